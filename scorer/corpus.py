@@ -1,0 +1,100 @@
+"""Annotated text in memory."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from scorer.problem import Problem
+from scorer.spans import Span, outermost, reading_order, strongest_first
+
+Nesting = Literal["outer", "all"]
+Repair = Literal["conlleval", "discard"]
+Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """Tokens and their entities.
+
+    `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
+    hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`.
+    """
+
+    tokens: tuple[str, ...]
+    spans: tuple[Span, ...] = ()
+    inner: tuple[Span, ...] = ()
+    scores: Mapping[Span, float] = field(default_factory=dict)
+    domain: str | None = None
+    text: str | None = None
+    offsets: tuple[tuple[int, int], ...] = ()
+    path: str = field(default="", compare=False, repr=False)
+    lines: Sequence[int] = field(default=(), compare=False, repr=False)
+
+    def view(self, nesting: Nesting) -> tuple[Span, ...]:
+        return self.spans + self.inner if nesting == "all" else self.spans
+
+    def with_spans(
+        self,
+        spans: Iterable[Span],
+        scores: Mapping[Span, float] | None = None,
+        votes: Mapping[Span, float] | None = None,
+    ) -> "Sentence":
+        """The same text with any set of spans, brought to the official view."""
+        ranked = strongest_first(spans, scores or {}, votes)
+        official = outermost(ranked)
+        inner = sorted(set(ranked).difference(official), key=reading_order)
+        return replace(self, spans=tuple(official), inner=tuple(inner), scores=scores or {})
+
+    def mention(self, span: Span) -> str:
+        """The words of a span, spelled as in the raw text where there is one."""
+        if self.text is not None and self.offsets:
+            return self.text[self.offsets[span.start][0] : self.offsets[span.end - 1][1]]
+        return " ".join(self.tokens[span.start : span.end])
+
+    def line(self, token: int = 0) -> int | None:
+        return self.lines[token] if self.lines else None
+
+    def place(self, token: int = 0) -> str:
+        return f"{self.path}:{self.line(token)}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. `columns` names each tag column's type, "" where the file does not show it."""
+
+    form: Form = "stacked"
+    columns: tuple[str, ...] = ()
+    separator: str = " "
+    newline: str = "\n"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The sentences of one file, folder or zip. `repairs` are the places where an `I-` opened an entity."""
+
+    sentences: Sequence[Sentence]
+    path: str = ""
+    layout: Layout = Layout()
+    repair: Repair = "conlleval"
+    repairs: Sequence[Problem] = ()
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return iter(self.sentences)
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    @property
+    def types(self) -> set[str]:
+        return {span.type for sentence in self for span in sentence.view("all")}
+
+    @property
+    def domains(self) -> list[str]:
+        return list(dict.fromkeys(sentence.domain for sentence in self if sentence.domain))
+
+    def require_entities(self, role: str) -> "Corpus":
+        """Refuse a blind test set where labels are needed: 0.00 would look like a result."""
+        if not any(sentence.spans for sentence in self):
+            message = f"has no entities, so it cannot serve as {role}. Is it the blind test set? Give a labelled file."
+            raise Problem(self.path, None, message)
+        return self

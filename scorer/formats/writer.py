@@ -1,0 +1,118 @@
+"""The one writer: sentences to any form, counting the spans that the form cannot hold."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from scorer.corpus import Layout, Sentence
+from scorer.formats import bio, jsonl
+from scorer.formats.atomic import whole_file
+from scorer.problem import Problem, quoted
+from scorer.spans import Span, outermost, strongest_first, uncrossed
+from scorer.task import Task
+
+BREAKS_A_ROW = re.compile(r"[ \t\r\n]")
+
+
+@dataclass
+class Writer:
+    """Writes a sentence at a time. Among spans over the same tokens, the subtypes of `task` come after its types."""
+
+    stream: IO[bytes]
+    layout: Layout
+    task: Task | None = None
+    written: int = field(default=0, init=False)
+    dropped: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.column_of = {kind: column for column, kind in enumerate(self.layout.columns)}
+        self.subtype_rank = {kind: rank for rank, kind in enumerate(self.task.parents if self.task else (), 1)}
+
+    def add(self, sentence: Sentence) -> None:
+        newline = self.layout.newline
+        if self.layout.form == "jsonl":
+            held = self._lossless(sentence)
+            text = jsonl.line_of(sentence, held) + newline
+        else:
+            placed = self._placed(sentence)
+            held = [span for span, _ in placed]
+            text = (newline if self.written else "") + newline.join(self._rows(sentence, placed)) + newline
+            if not self.written and text.startswith("\ufeff"):  # or a reader would take the token's for the file's mark
+                text = "\ufeff" + text
+        self.stream.write(text.encode())
+        self.written += 1
+        self.dropped += len(sentence.view("all")) - len(held)
+
+    def _lossless(self, sentence: Sentence) -> Sequence[Span]:
+        """All spans, unless a crossing one would take an official span's place when they are read back."""
+        spans = sentence.view("all")
+        if not sentence.inner or set(sentence.with_spans(spans, sentence.scores).spans) == set(sentence.spans):
+            return spans
+        return _nested(sentence)
+
+    def _placed(self, sentence: Sentence) -> list[tuple[Span, int]]:
+        """The spans that the form holds, each with its tag column."""
+        if self.layout.form == "tokens":
+            return []
+        if self.layout.form == "columns":
+            for span in sentence.spans:
+                if span.type not in self.column_of:
+                    message = f"{span.type} has no column in this task. Name the right one with --task."
+                    raise Problem(sentence.path, sentence.line(span.start), message)
+            return [(span, self.column_of[span.type]) for span in sentence.spans]
+        if self.layout.form == "flat":
+            ranked = strongest_first(sentence.spans, sentence.scores)
+            ranked.sort(key=lambda span: span.type in self.subtype_rank)
+            return [(span, 0) for span in outermost(ranked, across_types=True)]
+        depth = [0] * len(sentence.tokens)
+        placed = []
+        for span in sorted(_nested(sentence), key=lambda s: (-s.length, self.subtype_rank.get(s.type, 0))):
+            level = max(depth[span.start : span.end])
+            depth[span.start : span.end] = [level + 1] * span.length
+            if self.layout.form != "levels" or level < len(self.layout.columns):
+                placed.append((span, level))
+        return placed
+
+    def _rows(self, sentence: Sentence, placed: list[tuple[Span, int]]) -> Sequence[str]:
+        _require_plain_tokens(sentence)
+        form, separator = self.layout.form, self.layout.separator
+        if form == "tokens":
+            return sentence.tokens
+        padded = form in ("columns", "levels")
+        width = len(self.layout.columns) if padded else 1 + max((level for _, level in placed), default=0)
+        outside = (separator + "O") * (width if padded else 1)
+        rows = [token + outside for token in sentence.tokens]
+        joiner = "|" if form == "piped" else separator
+        for position, tags in bio.encode(placed, width).items():
+            shown = tags if padded else [tag for tag in tags if tag != "O"]
+            rows[position] = sentence.tokens[position] + separator + joiner.join(shown)
+        return rows
+
+
+def _nested(sentence: Sentence) -> Sequence[Span]:
+    """The official spans, and the inner ones that nest cleanly in them."""
+    if not sentence.inner:
+        return sentence.spans
+    around = {(span.type, position): span for span in sentence.spans for position in range(span.start, span.end)}
+    inside = [s for s in sentence.inner if (outer := around.get((s.type, s.start))) and outer.contains(s)]
+    return [*sentence.spans, *uncrossed(strongest_first(inside, sentence.scores))]
+
+
+def _require_plain_tokens(sentence: Sentence) -> None:
+    if not sentence.tokens:
+        raise Problem(sentence.path, None, "has a sentence without tokens, which only JSON Lines can hold. Remove it.")
+    if BREAKS_A_ROW.search("".join(sentence.tokens)):
+        position, token = next(pair for pair in enumerate(sentence.tokens) if BREAKS_A_ROW.search(pair[1]))
+        message = f"the token {quoted(token)} holds white space, which only JSON Lines can. Split it, or write .jsonl."
+        raise Problem(sentence.path, sentence.line(position), message)
+
+
+def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout, task: Task | None = None) -> int:
+    """Write a whole file, and return how many spans its form could not hold."""
+    with whole_file(path) as stream:
+        writer = Writer(stream, layout, task)
+        for sentence in sentences:
+            writer.add(sentence)
+    return writer.dropped

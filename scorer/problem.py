@@ -1,0 +1,31 @@
+"""The one exception for input that cannot be used."""
+
+from difflib import get_close_matches
+from collections.abc import Iterable
+from os import PathLike
+
+
+class Problem(Exception):
+    """What is wrong with an input, where, and how to mend it."""
+
+    def __init__(self, path: str | PathLike[str] | None, line: int | None, message: str) -> None:
+        super().__init__(path, line, message)
+        self.path = str(path) if path else None
+        self.line = line
+        self.message = message
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return f"{place}: {self.message}" if place else self.message
+
+
+def quoted(text: str) -> str:
+    """User's text for a message: short, with control characters visible."""
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def choices(wrong: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, or all of them."""
+    names = list(known)
+    near = get_close_matches(wrong, names, n=1, cutoff=0.75)
+    return f"Did you mean {near[0]}?" if near else f"Known: {', '.join(names)}."
