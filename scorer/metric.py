@@ -1,13 +1,12 @@
 """The official metric: exact spans, counted first and divided last."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from scorer.alignment import require_aligned
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.spans import Span
 
 if TYPE_CHECKING:
     import pandas
@@ -24,7 +23,7 @@ class Counts:
     fn: int = 0
 
     @classmethod
-    def of(cls, predicted: Collection[Span], gold: Collection[Span]) -> "Counts":
+    def of(cls, predicted: Collection[Hashable], gold: Collection[Hashable]) -> "Counts":
         right = len(set(predicted).intersection(gold))
         return cls(right, len(predicted) - right, len(gold) - right)
 

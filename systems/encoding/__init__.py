@@ -1,0 +1,1 @@
+"""From words to one vector each: normalisation, sub-words, windows and the Hugging Face model."""

@@ -1,0 +1,65 @@
+"""The encoder: a vector for every word of a sentence of any length."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from systems.encoding.subwords import Splitter, Window, Windows
+from systems.settings import Settings
+
+# Sub-words per call when one long sentence has many windows.
+CALL_BUDGET = 16_384
+
+
+class Encoder(nn.Module):
+    """A word's vector is the model's first output at its first sub-word."""
+
+    def __init__(self, model: Any, tokenizer: Any, settings: Settings) -> None:
+        super().__init__()
+        self.model = model
+        self.tokenizer = tokenizer
+        self.width: int = model.config.hidden_size
+        self.split = Splitter(tokenizer, min(settings.max_subwords, _limit(model, tokenizer)), settings.normalise_arabic)
+        self.bf16 = False
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def forward(self, sentences: Sequence[Windows]) -> tuple[Tensor, Tensor]:
+        """Float32 vectors (batch, words, width), and the mask (batch, words) of the real words."""
+        windows = [window for sentence in sentences for window in sentence]
+        rows = max(1, CALL_BUDGET // max(len(window.ids) for window in windows))
+        vectors = torch.cat([self._word_vectors(windows[at : at + rows]) for at in range(0, len(windows), rows)])
+        lengths = [sum(len(window.firsts) for window in sentence) for sentence in sentences]
+        mask = torch.arange(max(lengths)) < torch.tensor(lengths).unsqueeze(1)
+        # A padded place repeats the word before it; the mask keeps it out of every result.
+        source = (mask.flatten().cumsum(0) - 1).to(self.device)
+        return vectors.index_select(0, source).unflatten(0, mask.shape), mask.to(self.device)
+
+    def _word_vectors(self, windows: Sequence[Window]) -> Tensor:
+        """(words of all windows, width)"""
+        longest = max(len(window.ids) for window in windows)
+        pad = [self.tokenizer.pad_token_id or 0]
+        ids = torch.tensor([window.ids + pad * (longest - len(window.ids)) for window in windows])
+        attention = torch.arange(longest) < torch.tensor([len(window.ids) for window in windows]).unsqueeze(1)
+        firsts = torch.tensor([row * longest + at for row, window in enumerate(windows) for at in window.firsts])
+        states = self.states(ids.to(self.device), attention.long().to(self.device))
+        return states.flatten(0, 1).index_select(0, firsts.to(self.device)).float()
+
+    def states(self, ids: Tensor, attention: Tensor) -> Tensor:
+        """(rows, sub-words) to (rows, sub-words, width)"""
+        model = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            return model(input_ids=ids, attention_mask=attention)[0]
+
+
+def _limit(model: Any, tokenizer: Any) -> int:
+    """The most sub-words that the model takes. RoBERTa's positions start after its padding index."""
+    positions = getattr(model.config, "max_position_embeddings", None) or 0
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if getattr(table, "padding_idx", None) is not None:
+        positions -= model.config.pad_token_id + 1
+    return min(positions, tokenizer.model_max_length) if positions > 0 else tokenizer.model_max_length

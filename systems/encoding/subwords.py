@@ -1,0 +1,67 @@
+"""Words to sub-words, cut into overlapping windows that fit the encoder."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+from systems.encoding.arabic import normalise
+
+
+class Window(NamedTuple):
+    """One row of encoder input, and where in it the words that it answers for begin."""
+
+    ids: list[int]
+    firsts: list[int]
+
+
+# A sentence's windows, in order. Each word belongs to exactly one.
+Windows = list[Window]
+
+
+def subword_count(windows: Windows) -> int:
+    return sum(len(window.ids) for window in windows)
+
+
+class Splitter:
+    def __init__(self, tokenizer: Any, limit: int, normalise_arabic: bool) -> None:
+        self.tokenizer = tokenizer
+        self.normalise_arabic = normalise_arabic
+        probe = tokenizer(["a"], is_split_into_words=True)
+        words = probe.word_ids()
+        first, count = words.index(0), words.count(0)
+        self.prefix: list[int] = probe["input_ids"][:first]
+        self.suffix: list[int] = probe["input_ids"][first + count :]
+        self.room = limit - len(self.prefix) - len(self.suffix)
+
+    def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Windows]:
+        pieces = self.pieces(chain.from_iterable(sentences))
+        return [self._windows([pieces[word] for word in sentence]) for sentence in sentences]
+
+    def pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
+        """Each distinct word is tokenised once. One with no sub-word gets the unknown token, so none shifts."""
+        distinct = list(dict.fromkeys(words))
+        if not distinct:
+            return {}
+        texts = [[normalise(word) if self.normalise_arabic else word] for word in distinct]
+        found = self.tokenizer(
+            texts, is_split_into_words=True, add_special_tokens=False, return_attention_mask=False, verbose=False
+        )["input_ids"]
+        unknown = [self.tokenizer.unk_token_id or 0]
+        return {word: ids[: self.room] or unknown for word, ids in zip(distinct, found, strict=True)}
+
+    def _windows(self, words: list[list[int]]) -> Windows:
+        """Neighbouring windows share a quarter of their room, and split the words in it down the middle."""
+        ids = list(chain.from_iterable(words))
+        firsts = list(accumulate(map(len, words), initial=0))[:-1]
+        margin = self.room // 8
+        windows = []
+        done = 0
+        while done < len(words):
+            start = max(0, min(firsts[done] - margin, len(ids) - self.room))
+            end = start + self.room
+            upto = len(words) if end >= len(ids) else bisect_left(firsts, end - margin)
+            shift = len(self.prefix) - start
+            windows.append(Window(self.prefix + ids[start:end] + self.suffix, [at + shift for at in firsts[done:upto]]))
+            done = upto
+        return windows

@@ -1,0 +1,1 @@
+"""One file per system. `head` is what they share, and `tags` what those trained on BIO tags share."""

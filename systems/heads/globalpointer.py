@@ -1,0 +1,91 @@
+"""GlobalPointer (Su et al., 2022), over a band of lengths so that memory is linear in the sentence."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import log
+
+import torch
+from torch import Tensor, nn
+
+from scorer import Sentence, Span
+from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
+
+KEY_SIZE = 32
+LEAST_BAND = 16
+
+
+class GlobalPointerHead(Head):
+    """A score for each type, start and end: query · key, with rotary positions."""
+
+    def __init__(self, spec: HeadSpec) -> None:
+        super().__init__(spec)
+        self.band = max(spec.longest_entity, LEAST_BAND)
+        self.projection = nn.Linear(spec.width, 2 * len(self.labels) * KEY_SIZE)
+        self.bias = nn.Parameter(torch.zeros(len(self.labels)))
+
+    def start_at_prior(self, train: Sequence[Sentence]) -> None:
+        seen = Counter(span.type for sentence in train for span in sentence.view("all"))
+        pairs = sum(min(len(s.tokens) - start, self.band) for s in train for start in range(len(s.tokens)))
+        self.bias.data = torch.tensor([log((seen[label] + 0.5) / (pairs + 1)) for label in self.labels])
+
+    def scores(self, words: Tensor, mask: Tensor) -> Tensor:
+        """(batch, types, start, length - 1), with -inf for spans that run past their sentence."""
+        size = words.size(1)
+        band = min(self.band, size)
+        projected = self.projection(words).unflatten(2, (2, -1, KEY_SIZE)).permute(2, 0, 3, 1, 4)
+        queries, keys = rotate(projected)  # each (batch, types, words, key)
+        products = banded_products(queries, keys, band) / KEY_SIZE**0.5 + self.bias[:, None, None]
+        last = torch.arange(size, device=mask.device).unsqueeze(1) + torch.arange(band, device=mask.device)
+        return products.masked_fill(last >= mask.sum(1).view(-1, 1, 1, 1), -torch.inf)
+
+    def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
+        scores = self.scores(words, mask)
+        true = torch.zeros(scores.shape, dtype=torch.bool)
+        cells = true.numpy()
+        for row, sentence in enumerate(gold):
+            for span in sentence.view("all"):
+                if span.length <= self.band:  # swapping entities cannot pass it, but a caller's own data might
+                    cells[row, self.index[span.type], span.start, span.length - 1] = True
+        true = true.to(scores.device)
+        missed = log_one_plus_sum_exp((-scores).masked_fill(~true, -torch.inf))
+        spurious = log_one_plus_sum_exp(scores.masked_fill(true, -torch.inf))
+        return ((missed + spurious) * self.class_weights).sum()
+
+    def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
+        scores = self.scores(words, mask)
+        likely = scores >= log(CANDIDATE_FLOOR / (1 - CANDIDATE_FLOOR))
+        found = [Found([], {}) for _ in range(len(words))]
+        chances = scores[likely].sigmoid().tolist()
+        for (row, kind, start, extra), chance in zip(likely.nonzero().tolist(), chances, strict=True):
+            span = Span(self.labels[kind], start, start + extra + 1)
+            found[row].scores[span] = chance
+            if chance > 0.5:
+                found[row].spans.append(span)
+        return found
+
+
+def rotate(vectors: Tensor) -> Tensor:
+    """Rotary positions on (..., words, key): a product of two then depends on their distance, not their place."""
+    half = vectors.size(-1) // 2
+    speeds = 10_000 ** (-torch.arange(half, dtype=torch.float64) / half)
+    angles = torch.arange(vectors.size(-2)).unsqueeze(1) * speeds
+    cos, sin = (wave.to(vectors.dtype).to(vectors.device) for wave in (angles.cos(), angles.sin()))
+    left, right = vectors.chunk(2, dim=-1)
+    return torch.cat([left * cos - right * sin, left * sin + right * cos], dim=-1)
+
+
+def banded_products(queries: Tensor, keys: Tensor, band: int) -> Tensor:
+    """(..., words, band): query i times keys i to i + band - 1, in blocks of `band` queries."""
+    size = queries.size(-2)
+    spare = -size % band
+    blocks = nn.functional.pad(queries, (0, 0, 0, spare)).unflatten(-2, (-1, band))  # (..., blocks, band, key)
+    reach = nn.functional.pad(keys, (0, 0, 0, spare + band - 1)).unfold(-2, 2 * band - 1, band)
+    products = (blocks @ reach).flatten(-2)  # (..., blocks, band * (2 * band - 1))
+    # Reading rows one longer than they were written moves row i left by i.
+    skewed = nn.functional.pad(products, (0, band)).unflatten(-1, (band, 2 * band))[..., :band]
+    return skewed.flatten(-3, -2)[..., :size, :]
+
+
+def log_one_plus_sum_exp(scores: Tensor) -> Tensor:
+    """(batch, types, start, length) to (batch, types)"""
+    return nn.functional.pad(scores.flatten(2), (0, 1)).logsumexp(2)

@@ -1,0 +1,59 @@
+"""What a system is: a map from word vectors to a loss and to scored spans."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from scorer import Sentence, Span, Task
+
+# Rejected spans at least this probable are kept as candidates for a merge.
+CANDIDATE_FLOOR = 0.01
+
+
+@dataclass(frozen=True)
+class HeadSpec:
+    width: int
+    task: Task
+    longest_entity: int
+
+
+class Found(NamedTuple):
+    """One sentence's predicted spans, and the probabilities of those and of rejected candidates."""
+
+    spans: list[Span]
+    scores: dict[Span, float]
+
+
+class Head(nn.Module, ABC):
+    """A head sees whole sentences: `words` is (batch, words, width) in float32, `mask` is (batch, words)."""
+
+    class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
+
+    def __init__(self, spec: HeadSpec) -> None:
+        super().__init__()
+        self.spec = spec
+        self.labels = spec.task.labels
+        self.index = {label: index for index, label in enumerate(self.labels)}
+        self.register_buffer("class_weights", torch.ones(len(self.labels)), persistent=False)
+
+    @abstractmethod
+    def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
+        """Summed over the batch, not averaged, so that a batch can be split over steps and devices."""
+
+    @abstractmethod
+    def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
+        """One result per sentence."""
+
+    def start_at_prior(self, train: Sequence[Sentence]) -> None:
+        """Set the output biases from the training set, so that no epoch is spent on learning that most words are O."""
+
+    def weigh_classes(self, train: Sequence[Sentence]) -> None:
+        """Weigh each type by the inverse square root of its frequency, such that the mean entity weighs 1."""
+        seen = Counter(span.type for sentence in train for span in sentence.spans)
+        counts = torch.tensor([max(seen[label], 1) for label in self.labels], dtype=torch.float32)
+        self.class_weights.copy_(counts.rsqrt() * counts.sum() / counts.sqrt().sum())

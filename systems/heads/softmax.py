@@ -1,0 +1,35 @@
+"""The organisers' baseline."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from scorer import Sentence
+from systems.heads.head import Found, Head, HeadSpec
+from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, tag_counts, tag_tensor
+
+
+class SoftmaxHead(Head):
+    """A three-way softmax over O, B and I for each type."""
+
+    def __init__(self, spec: HeadSpec) -> None:
+        super().__init__(spec)
+        self.output = nn.Linear(spec.width, len(self.labels) * 3)
+
+    def logits(self, words: Tensor) -> Tensor:
+        """(batch, words, types, 3)"""
+        return self.output(words).unflatten(2, (-1, 3))
+
+    def start_at_prior(self, train: Sequence[Sentence]) -> None:
+        counts = tag_counts((span for s in train for span in s.spans), self.index, sum(len(s.tokens) for s in train))
+        self.output.bias.data = (counts / counts.sum(1, keepdim=True)).log().flatten()
+
+    def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
+        tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask)
+        likelihood = self.logits(words).log_softmax(3).gather(3, tags.unsqueeze(3)).squeeze(3)
+        return -(likelihood * mask.unsqueeze(2) * self.class_weights).sum()
+
+    def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
+        chances = self.logits(words).softmax(3)
+        chain = independent_chain(chances[..., BEGIN], chances[..., INSIDE], mask)
+        return found_spans(chances.argmax(3), chain, mask, self.labels)

@@ -1,0 +1,83 @@
+"""Between spans and BIO tensors, for the heads that are trained on tags."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from scorer import Span
+from systems.heads.head import CANDIDATE_FLOOR, Found
+
+OUTSIDE, BEGIN, INSIDE = 0, 1, 2
+
+
+class Chain(NamedTuple):
+    """Per word and type, each (batch, words, types): the probability that an entity opens there, and that it goes on
+    to the next word, if this is its first word or a later one. A span's probability is a product of these."""
+
+    opens: Tensor
+    first_goes_on: Tensor
+    later_goes_on: Tensor
+
+
+def tag_tensor(spans: Sequence[Iterable[Span]], index: Mapping[str, int], mask: Tensor) -> Tensor:
+    """(batch, words, types) of OUTSIDE, BEGIN and INSIDE. Spans of types not in `index` are left out."""
+    tags = torch.zeros(*mask.shape, len(index), dtype=torch.long)
+    cells = tags.numpy()
+    for row, sentence in enumerate(spans):
+        for kind, start, end in sentence:
+            if kind in index:
+                cells[row, start:end, index[kind]] = INSIDE
+                cells[row, start, index[kind]] = BEGIN
+    return tags.to(mask.device)
+
+
+def tag_counts(spans: Iterable[Span], index: Mapping[str, int], words: int) -> Tensor:
+    """(types, 3): how many of `words` have each tag, with a half added so that none is impossible."""
+    counts = [[words + 0.5, 0.5, 0.5] for _ in index]
+    for span in spans:
+        if span.type in index:
+            row = counts[index[span.type]]
+            row[OUTSIDE] -= span.length
+            row[BEGIN] += 1
+            row[INSIDE] += span.length - 1
+    return torch.tensor(counts).view(-1, 3)
+
+
+def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
+    """For tags drawn word by word with these probabilities (batch, words, types). An `I` after an `O` opens."""
+    begin, inside = begin * mask.unsqueeze(2), inside * mask.unsqueeze(2)
+    edge = torch.zeros_like(begin[:, :1])
+    outside_before = 1 - torch.cat([edge, (begin + inside)[:, :-1]], dim=1)
+    goes_on = torch.cat([inside[:, 1:], edge], dim=1)
+    return Chain(begin + inside * outside_before.clamp(min=0), goes_on, goes_on)
+
+
+def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
+    """Decode `tags` (batch, words, types) as conlleval does, and score those spans and the candidates by `chain`."""
+    tags = (tags * mask.unsqueeze(2)).cpu()
+    opens = (chain.opens * mask.unsqueeze(2)).cpu()
+    before = torch.cat([torch.zeros_like(tags[:, :1]), tags[:, :-1]], dim=1)
+    starts = (tags == BEGIN) | ((tags == INSIDE) & (before == OUTSIDE))
+    tag, is_start, opening = tags.numpy(), starts.numpy(), opens.numpy()
+    first, later = chain.first_goes_on.cpu().numpy(), chain.later_goes_on.cpu().numpy()
+    lengths = mask.sum(1).tolist()
+
+    found = [Found([], {}) for _ in lengths]
+    for row, start, kind in (starts | (opens >= CANDIDATE_FLOOR)).nonzero().tolist():
+        chosen_end = 0
+        if is_start[row, start, kind]:
+            chosen_end = start + 1
+            while chosen_end < lengths[row] and tag[row, chosen_end, kind] == INSIDE:
+                chosen_end += 1
+            found[row].spans.append(Span(labels[kind], start, chosen_end))
+        alive = opening.item(row, start, kind)
+        for end in range(start + 1, lengths[row] + 1):
+            goes_on = (first if end == start + 1 else later).item(row, end - 1, kind) if end < lengths[row] else 0.0
+            if end == chosen_end or alive * (1 - goes_on) >= CANDIDATE_FLOOR:
+                found[row].scores[Span(labels[kind], start, end)] = alive * (1 - goes_on)
+            alive *= goes_on
+            if alive < CANDIDATE_FLOOR and end >= chosen_end:
+                break
+    return found

@@ -1,0 +1,59 @@
+"""Every training word's vector and tag, searched exactly by cosine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from systems.tensor_files import open_tensors, save_tensors
+
+# The similarities held at once are QUERY_BLOCK by ENTRY_BLOCK, 64 MB, whatever the sizes of store and input.
+QUERY_BLOCK = 1024
+ENTRY_BLOCK = 16_384
+TEMPERATURE = 1.0
+
+
+@dataclass(frozen=True)
+class Store:
+    vectors: Tensor  # (entries, width), of length 1
+    classes: Tensor  # (entries,)
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device) -> "Store":
+        with open_tensors(path, "Build it again with `harness knn`, or predict with --no-knn.") as file:
+            return cls(file.get_tensor("vectors").to(device), file.get_tensor("classes").to(device))
+
+    def save(self, path: Path) -> None:
+        save_tensors(path, {"vectors": self.vectors, "classes": self.classes})
+
+    def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """Cosines and entry indices, each (queries, k), nearest first."""
+        blocks = [self._search_block(block, k) for block in normalize(queries, dim=1).split(QUERY_BLOCK)]
+        return torch.cat([cosines for cosines, _ in blocks]), torch.cat([indices for _, indices in blocks])
+
+    def _search_block(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        best = queries.new_empty(len(queries), 0)
+        nearest = best.long()
+        for start in range(0, len(self.vectors), ENTRY_BLOCK):
+            entries = self.vectors[start : start + ENTRY_BLOCK]
+            cosines, indices = (queries @ entries.T).topk(min(k, len(entries)), sorted=False)
+            cosines, indices = torch.cat([best, cosines], dim=1), torch.cat([nearest, indices + start], dim=1)
+            best, kept = cosines.topk(min(k, cosines.size(1)))
+            nearest = indices.gather(1, kept)
+        return best, nearest
+
+    def vote(self, cosines: Tensor, indices: Tensor, classes: int) -> Tensor:
+        """(queries, classes): each neighbour gives its tag the weight exp(cosine / temperature), normalised."""
+        weights = (cosines / TEMPERATURE).softmax(1)
+        return weights.new_zeros(len(weights), classes).scatter_add_(1, self.classes[indices], weights)
+
+    def mixer(self, k: int, model_weight: float) -> Callable[[Tensor, Tensor], Tensor] | None:
+        """For `FlatHead.mix`; None where the neighbours have no say."""
+
+        def mix(vectors: Tensor, chances: Tensor) -> Tensor:
+            return self.vote(*self.search(vectors, k), chances.size(1)).lerp(chances, model_weight)
+
+        return mix if model_weight < 1 else None

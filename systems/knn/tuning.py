@@ -1,0 +1,65 @@
+"""Building a run's store, and choosing k and the model's weight on dev."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch.nn.functional import normalize
+
+from scorer import Corpus, Counts, Problem, Sentence
+from systems.heads.flat import FlatHead
+from systems.knn.store import Store
+from systems.manifest import KnnChoice
+from systems.run import Run
+from systems.tagger import Tagger
+
+NEIGHBOURS = (8, 16, 32, 64, 128, 256, 512)
+MODEL_WEIGHTS = tuple(tenth / 10 for tenth in range(11))
+
+
+def add_knn(run: Run, train: Sequence[Corpus], dev: Corpus, system: str | None = None) -> KnnChoice:
+    """Build the store from `train`, tune it on `dev`, and keep both in the run."""
+    manifest = run.manifest()
+    if not manifest.finished:
+        raise Problem(run.folder, None, "is unfinished. Run its `harness train` command again first.")
+    with run.locked(), torch.inference_mode():
+        tagger = run.load(system, knn=False)
+        if not isinstance(tagger.head, FlatHead):
+            raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a `flat` or `joint` one.")
+        for corpus in (*train, dev):
+            manifest.task.require_types(corpus.require_entities("kNN data"))
+        store = build_store(tagger, tagger.head, [sentence for corpus in train for sentence in corpus])
+        manifest.knn = choose(tagger, tagger.head, store, dev.sentences)
+        store.save(run.store_path)
+        run.save_manifest(manifest)
+    return manifest.knn
+
+
+def build_store(tagger: Tagger, head: FlatHead, train: Sequence[Sentence]) -> Store:
+    size, device = sum(len(sentence.tokens) for sentence in train), tagger.encoder.device
+    store = Store(torch.empty(size, tagger.encoder.width, device=device), torch.empty(size, device=device).long())
+    done = 0
+    for indices, words, mask in tagger.encoded(train):
+        rows = slice(done, done := done + int(mask.sum()))
+        store.vectors[rows] = normalize(words[mask], dim=1)
+        store.classes[rows] = head.classes([train[index] for index in indices], mask)[mask]
+    return store
+
+
+def choose(tagger: Tagger, head: FlatHead, store: Store, dev: Sequence[Sentence]) -> KnnChoice:
+    """One search serves the whole grid. Ties go to the model, then to fewer neighbours."""
+    grid: dict[tuple[float, int], Counts] = defaultdict(Counts)
+    for indices, words, mask in tagger.encoded(dev):
+        gold = {(row, span) for row, index in enumerate(indices) for span in dev[index].spans}
+        subtypes = {(row, s) for row, f in enumerate(head.decode(words, mask)) for s in f.spans if s.type not in head.main}
+        chances = head.output(words).softmax(2)
+        cosines, nearest = store.search(words[mask], max(NEIGHBOURS))
+        for k in NEIGHBOURS:
+            votes = chances.clone()
+            votes[mask] = store.vote(cosines[:, :k], nearest[:, :k], chances.size(2))
+            for weight in MODEL_WEIGHTS:
+                found = head.decode_chances(votes.lerp(chances, weight), mask)
+                main = {(row, span) for row, sentence in enumerate(found) for span in sentence.spans}
+                grid[weight, k] += Counts.of(main | subtypes, gold)
+    weight, k = max(grid, key=lambda key: (grid[key].f1, key[0], -key[1]))
+    return KnnChoice(k, weight, grid[weight, k].f1, grid[1.0, k].f1)

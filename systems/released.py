@@ -1,0 +1,53 @@
+"""A released Hugging Face token-classification model as a tagger, with no training."""
+
+import re
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForTokenClassification
+
+from scorer import Problem, Task
+from scorer.problem import quoted
+from scorer.task import task_for
+from systems import hardware
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained
+from systems.heads.flat import FlatHead
+from systems.heads.head import HeadSpec
+from systems.heads.sigmoid import SigmoidHead
+from systems.settings import Settings
+from systems.tagger import Tagger
+
+
+class Reorder(nn.Module):
+    """Puts a checkpoint's logits in a head's order. A tag that the checkpoint lacks is never chosen."""
+
+    order: Tensor
+
+    def __init__(self, theirs: list[str], ours: list[str]) -> None:
+        super().__init__()
+        self.register_buffer("order", torch.tensor([theirs.index(tag) if tag in theirs else -1 for tag in ours]))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return nn.functional.pad(logits, (0, 1), value=-torch.inf)[..., self.order]
+
+
+def load_released(name: str, task: Task | None = None, *, normalise_arabic: bool = False) -> Tagger:
+    """With `O` among its labels the model is one softmax; without, a sigmoid per label."""
+    model, tokenizer, missing = load_pretrained(name, AutoModelForTokenClassification)
+    if missing:
+        message = f"is not a trained token-classification model (it lacks {min(missing)}). Use it as an --encoder."
+        raise Problem(name, None, message)
+    tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
+    for tag in tags:
+        if not re.fullmatch(r"O|[BI]-[^\s|]+", tag) or tags.count(tag) > 1:
+            message = f"has the label {quoted(tag)}. Each id2label entry must be a different O, B-TYPE or I-TYPE."
+            raise Problem(name, None, message)
+    types = {tag[2:] for tag in tags if tag != "O"}
+    task = task_for(types, task)
+    spec = HeadSpec(len(tags), task, 0)
+    head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
+    ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
+    head.add_module("output", Reorder(tags, ours))
+    encoder = Encoder(model, tokenizer, Settings(normalise_arabic=normalise_arabic))
+    return Tagger(encoder, head).to(hardware.processes().device).eval()

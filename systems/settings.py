@@ -1,0 +1,74 @@
+"""Everything that shapes a training, and the recipes that set it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from scorer.formats.toml import load_toml, validated
+from scorer.problem import Problem, choices
+
+RECIPES = Path(__file__).with_name("recipes")
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Precision = Literal["float32", "bf16", "int8"]
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """docs/training.md explains each."""
+
+    encoder: str = "UBC-NLP/ARBERTv2"
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 1
+    epochs: Count = 8
+    patience: Count = 3
+    batch_size: Count = 16
+    learning_rate: Rate | None = None
+    head_learning_rate: Rate = 3e-3
+    schedule: Literal["linear", "constant", "exponential"] = "linear"
+    warmup: Share = 0.1
+    decay: Rate = 0.95
+    weight_decay: Share = 0.01
+    max_grad_norm: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
+    encoder_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
+    class_weighted_loss: bool = False
+    freeze_word_embeddings: bool = False
+    max_subwords: Annotated[int, msgspec.Meta(ge=8)] = 512
+    normalise_arabic: bool = True
+    weight_averaging: Share = 0.0
+    swap_entities: Share = 0.0
+    lowercase: Share = 0.0
+    precision: Literal["auto", "float32", "bf16"] = "auto"
+    gradient_accumulation: Count = 1
+    gradient_checkpointing: bool = False
+    checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
+
+    def updated(self, changes: dict[str, Any], origin: Path | str | None) -> "Settings":
+        for name in changes:
+            if name not in self.__struct_fields__:
+                raise Problem(origin, None, f"{name} is not a setting. {choices(name, self.__struct_fields__)}")
+        return validated(msgspec.structs.asdict(self) | changes, Settings, origin)
+
+
+# These change how a training fits the machine, not what it learns, so a resumed one may differ in them.
+RESOURCE_SETTINGS = frozenset({"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes"})
+
+
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    system: str | None = None
+    task: str | None = None
+    encoder: str | None = None
+    training: dict[str, Any] = {}
+
+
+def recipe_path(name: str) -> Path:
+    known = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    if name not in known and not Path(name).is_file():
+        raise Problem(name, None, f"is neither a recipe nor a file. {choices(name, known)}")
+    return known.get(name, Path(name))
+
+
+def load_recipe(name: str) -> Recipe:
+    return load_toml(recipe_path(name), Recipe)

@@ -1,0 +1,77 @@
+"""An encoder and a head: the model that is trained, saved and asked for spans."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import torch
+from accelerate.utils import gather_object
+from torch import Tensor, nn
+
+from scorer import Sentence, Task
+from scorer.formats.raw_text import tokenise
+from systems import hardware
+from systems.encoding.batching import CALL_COST, padded_batches
+from systems.encoding.encoder import Encoder
+from systems.encoding.subwords import Windows, subword_count
+from systems.heads.head import Found, Head
+
+# Words that are read, sorted by length and tagged together. It bounds memory, whatever the input's size.
+CHUNK_WORDS = 50_000
+# Sub-words per batch. A CPU is quickest while a batch's activations fit its cache.
+BATCH_SUBWORDS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
+
+
+class Tagger(nn.Module):
+    def __init__(self, encoder: Encoder, head: Head, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.dropout = nn.Dropout(dropout)
+        self.head = head
+        self.batch_subwords: int | None = None
+
+    @property
+    def task(self) -> Task:
+        return self.head.spec.task
+
+    def forward(self, windows: Sequence[Windows], gold: Sequence[Sentence]) -> Tensor:
+        """The batch's summed loss."""
+        words, mask = self.encoder(windows)
+        return self.head.loss(self.dropout(words), mask, gold)
+
+    def tag(self, texts: str | Iterable[str]) -> list[Sentence]:
+        """Tag raw strings. Each result has `spans`, their `scores`, and the tokens' character `offsets`."""
+        return list(self.predict(map(tokenise, [texts] if isinstance(texts, str) else texts)))
+
+    def predict(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        """The same sentences in the same order with predicted spans, as a stream."""
+        chunk: list[Sentence] = []
+        words = 0
+        for sentence in sentences:
+            chunk.append(sentence)
+            words += len(sentence.tokens) + 1
+            if words >= CHUNK_WORDS:
+                yield from self._predict_chunk(chunk)
+                chunk, words = [], 0
+        yield from self._predict_chunk(chunk)
+
+    def encoded(self, sentences: Sequence[Sentence], part: slice = slice(None)) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """For each batch, or a `part` of them: the sentences' indices, their word vectors and the mask."""
+        self.eval()
+        windows = self.encoder.split([sentence.tokens for sentence in sentences])
+        device = self.encoder.device.type
+        budget = self.batch_subwords or BATCH_SUBWORDS.get(device, BATCH_SUBWORDS["cpu"])
+        sizes = [subword_count(sentence) for sentence in windows]
+        for batch in padded_batches(sizes, budget, CALL_COST if device == "cpu" else budget // 4)[part]:
+            if indices := [index for index in batch if sizes[index]]:
+                with torch.inference_mode():
+                    words, mask = self.encoder([windows[index] for index in indices])
+                yield indices, words, mask
+
+    def _predict_chunk(self, sentences: Sequence[Sentence]) -> list[Sentence]:
+        # Every process makes the same batches and takes its share, so their number does not change the result.
+        world = hardware.processes()
+        ours: list[tuple[int, Found]] = []
+        with hardware.memory_advice("Lower --batch-subwords."), torch.inference_mode():
+            for indices, words, mask in self.encoded(sentences, slice(world.process_index, None, world.num_processes)):
+                ours += zip(indices, self.head.decode(words, mask), strict=True)
+        found = dict(gather_object(ours))
+        return [sentence.with_spans(*found.get(index, Found([], {}))) for index, sentence in enumerate(sentences)]

@@ -1,0 +1,71 @@
+"""Fresh variants of the training sentences for each epoch, so that a model reads context and not only names."""
+
+import random
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from scorer import Sentence, Span
+from scorer.spans import reading_order
+from systems.settings import Settings
+
+
+class Augmenter:
+    def __init__(self, train: Sequence[Sentence], settings: Settings) -> None:
+        self.train = train
+        self.settings = settings
+        self.mentions: dict[str, list[Sentence]] = defaultdict(list)
+        if settings.swap_entities:
+            distinct = {(kind, part.tokens): part for s in train for kind, part in parts(s) if kind}
+            for (kind, _), mention in distinct.items():
+                self.mentions[kind].append(mention)
+
+    def epoch(self, rng: random.Random) -> Sequence[Sentence]:
+        sentences = [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
+        if self.settings.lowercase:
+            sentences = [lowercased(s) if rng.random() < self.settings.lowercase else s for s in sentences]
+        return sentences
+
+    def words(self) -> set[str]:
+        """Every word that any epoch can hold."""
+        words = {token for sentence in self.train for token in sentence.tokens}
+        return words | {word.lower() for word in words} if self.settings.lowercase else words
+
+    def _swapped(self, sentence: Sentence, rng: random.Random) -> Sentence:
+        tokens: list[str] = []
+        spans: list[Span] = []
+        inner: list[Span] = []
+        for kind, part in parts(sentence):
+            if kind and rng.random() < self.settings.swap_entities:
+                part = rng.choice(self.mentions[kind])
+            spans += moved(part.spans, len(tokens))
+            inner += moved(part.inner, len(tokens))
+            tokens += part.tokens
+        return Sentence(tuple(tokens), tuple(spans), tuple(inner), domain=sentence.domain)
+
+
+def parts(sentence: Sentence) -> list[tuple[str, Sentence]]:
+    """Cut a sentence wherever no span is cut. A part that is one outermost entity, with all that nests in it, comes
+    with its type; plain words and crossing entities come with ""."""
+    inside = {at for span in sentence.view("all") for at in range(span.start + 1, span.end)}
+    edges = {0, len(sentence.tokens), *(at for span in sentence.spans for at in (span.start, span.end))}
+    cuts = sorted(edges - inside)
+    spans = sorted(sentence.spans, key=lambda span: reading_order(span)[:2])
+    starts = [span.start for span in spans]
+    found = []
+    for start, end in pairwise(cuts):
+        held = moved(spans[bisect_left(starts, start) : bisect_left(starts, end)], -start)
+        inner = moved([span for span in sentence.inner if start <= span.start < end], -start)
+        kind = held[0].type if held and held[0].length == end - start else ""
+        found.append((kind, Sentence(sentence.tokens[start:end], held, inner)))
+    return found
+
+
+def moved(spans: Sequence[Span], by: int) -> tuple[Span, ...]:
+    return tuple(Span(kind, start + by, end + by) for kind, start, end in spans)
+
+
+def lowercased(sentence: Sentence) -> Sentence:
+    return replace(sentence, tokens=tuple(token.lower() for token in sentence.tokens))

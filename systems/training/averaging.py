@@ -1,0 +1,38 @@
+"""A moving average of the weights, which is what gets scored and saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+
+class WeightAverage:
+    """Averages over about the last `horizon` steps; with no horizon it is the weights themselves."""
+
+    def __init__(self, parameters: dict[str, nn.Parameter], horizon: float) -> None:
+        self.parameters = parameters if horizon > 1 else {}
+        self.horizon = horizon
+        self.weights = {name: parameter.detach().clone() for name, parameter in self.parameters.items()}
+
+    @torch.no_grad()
+    def update(self, steps_done: int) -> None:
+        # Early on it looks back over a quarter of the steps, so the untrained start fades quickly.
+        share = max(1 / max(self.horizon, 1), min(1, 4 / steps_done))
+        for name, parameter in self.parameters.items():
+            self.weights[name].lerp_(parameter, share)
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    @torch.no_grad()
+    def _swap(self) -> None:
+        for name, parameter in self.parameters.items():
+            current = parameter.clone()
+            parameter.copy_(self.weights[name])
+            self.weights[name] = current

@@ -1,0 +1,63 @@
+"""All that an interrupted training needs, in one file that is replaced whole."""
+
+from pathlib import Path
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from scorer import Problem
+from systems.manifest import Manifest
+from systems.tensor_files import open_tensors, save_tensors
+
+START_OVER = "Start again with --force."
+
+
+class Progress(msgspec.Struct):
+    """The manifest holds the finished epochs; the rest is the epoch under way."""
+
+    manifest: Manifest
+    step: int = 0
+    steps_done: int = 0
+    loss: float = 0.0
+    seconds: float = 0.0
+
+
+def read_progress(path: Path) -> Progress:
+    with open_tensors(path, START_OVER) as file:
+        try:
+            return msgspec.json.decode((file.metadata() or {}).get("progress", ""), type=Progress)
+        except msgspec.MsgspecError as error:
+            raise Problem(path, None, f"is damaged ({error}). {START_OVER}") from None
+
+
+class Checkpoint:
+    """Random state is not stored: each epoch and step seeds its own."""
+
+    def __init__(
+        self, path: Path, parameters: dict[str, nn.Parameter], optimiser: torch.optim.Optimizer, average: dict[str, Tensor]
+    ) -> None:
+        self.path = path
+        self.parameters = parameters
+        self.optimiser = optimiser
+        self.average = average
+
+    def save(self, progress: Progress) -> None:
+        tensors: dict[str, Tensor] = {f"average/{name}": tensor for name, tensor in self.average.items()}
+        for name, parameter in self.parameters.items():
+            tensors[f"weight/{name}"] = parameter
+            tensors |= {f"{key}/{name}": value for key, value in self.optimiser.state.get(parameter, {}).items()}
+        save_tensors(self.path, tensors, progress=msgspec.json.encode(progress).decode())
+
+    @torch.no_grad()
+    def restore(self) -> None:
+        with open_tensors(self.path, START_OVER) as file:
+            for key in file.keys():  # noqa: SIM118 (not a dict)
+                kind, name = key.split("/", 1)
+                parameter, tensor = self.parameters.get(name), file.get_tensor(key)
+                if parameter is None or (kind == "weight" and tensor.shape != parameter.shape):
+                    raise Problem(self.path, None, f"does not fit the encoder or the head as they are now. {START_OVER}")
+                if kind in ("weight", "average"):
+                    (parameter if kind == "weight" else self.average[name]).copy_(tensor)
+                else:
+                    self.optimiser.state[parameter][kind] = tensor.to(parameter.device, copy=True)

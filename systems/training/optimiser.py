@@ -1,0 +1,40 @@
+"""AdamW, its rates and their schedule."""
+
+import torch
+
+from systems.settings import Settings
+from systems.tagger import Tagger
+from systems.training.embeddings import SeenRows
+
+# The rate that suits a 12-layer, 384-wide encoder. In inverse proportion to the layers' size, it becomes the usual
+# 5e-5 for a base encoder and 1.4e-5 for a large one.
+SMALL_RATE = 2e-4
+SMALL_SIZE = 12 * 384**2
+
+
+def encoder_rate(tagger: Tagger, settings: Settings) -> float:
+    size = getattr(tagger.encoder.model.config, "num_hidden_layers", 12) * tagger.encoder.width**2
+    return settings.learning_rate or SMALL_RATE * min(1, SMALL_SIZE / size)
+
+
+def adamw(tagger: Tagger, settings: Settings) -> torch.optim.AdamW:
+    """Biases, norms and embeddings are not decayed."""
+    tables = (torch.nn.Embedding, SeenRows)
+    embeddings = {id(p) for module in tagger.modules() if isinstance(module, tables) for p in module.parameters()}
+    groups = []
+    for part, rate in ((tagger.encoder, encoder_rate(tagger, settings)), (tagger.head, settings.head_learning_rate)):
+        trained = [p for p in part.parameters() if p.requires_grad]
+        for decayed in (True, False):
+            chosen = [p for p in trained if (p.dim() > 1 and id(p) not in embeddings) == decayed]
+            groups.append({"params": chosen, "peak": rate, "weight_decay": settings.weight_decay * decayed})
+    return torch.optim.AdamW(groups, fused=True)
+
+
+def rate_factor(settings: Settings, epoch: int, step: int, steps: int) -> float:
+    """The share of the peak rate at a step, both counted from 0."""
+    progress = (epoch + (step + 0.5) / steps) / settings.epochs
+    if progress < settings.warmup:
+        return progress / settings.warmup
+    if settings.schedule == "linear":
+        return (1 - progress) / (1 - settings.warmup)
+    return settings.decay**epoch if settings.schedule == "exponential" else 1.0
