@@ -1,7 +1,7 @@
 """Annotated text in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from scorer.problem import Problem
@@ -33,17 +33,19 @@ class Sentence:
     def view(self, nesting: Nesting) -> tuple[Span, ...]:
         return self.spans + self.inner if nesting == "all" else self.spans
 
-    def with_spans(
-        self,
-        spans: Iterable[Span],
-        scores: Mapping[Span, float] | None = None,
-        votes: Mapping[Span, float] | None = None,
-    ) -> "Sentence":
+    def with_spans(self, spans: Iterable[Span], scores: Mapping[Span, float] | None = None) -> "Sentence":
         """The same text with any set of spans, brought to the official view."""
-        ranked = strongest_first(spans, scores or {}, votes)
-        official = outermost(ranked)
-        inner = sorted(set(ranked).difference(official), key=reading_order)
-        return replace(self, spans=tuple(official), inner=tuple(inner), scores=scores or {})
+        return self.with_ranked(strongest_first(spans, scores or {}), scores or {})
+
+    def with_ranked(self, ranked: Sequence[Span], scores: Mapping[Span, float]) -> "Sentence":
+        """The same, for distinct spans in the order in which they win a crossing."""
+        official = tuple(outermost(ranked))
+        inner = (
+            tuple(sorted(set(ranked).difference(official), key=reading_order)) if len(official) < len(ranked) else ()
+        )
+        return Sentence(
+            self.tokens, official, inner, scores, self.domain, self.text, self.offsets, self.path, self.lines
+        )
 
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""

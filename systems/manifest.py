@@ -55,6 +55,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     finished: bool = False
     knn: KnnChoice | None = None
 
+    @property
+    def dev_f1(self) -> float | None:
+        """Of the epoch that was kept."""
+        return next((epoch.dev["f1"] for epoch in self.epochs if epoch.dev and epoch.epoch == self.best_epoch), None)
+
     def changes_since(self, earlier: "Manifest") -> list[str]:
         """What makes this another training than `earlier`, in words."""
         then, now = earlier._identity(), self._identity()

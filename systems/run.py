@@ -53,6 +53,10 @@ class Run:
     def store_path(self) -> Path:
         return self.folder / "knn.safetensors"
 
+    @property
+    def int8_path(self) -> Path:
+        return self.folder / "encoder.int8.onnx"
+
     def manifest(self) -> Manifest:
         if not self.manifest_path.is_file():
             others = sorted(path.parent.name for path in self.folder.parent.glob("*/manifest.json"))
@@ -99,6 +103,7 @@ class Run:
         with whole_path(self.weights_path) as part:
             save_tensors(part, encoder_weights | head_weights, format="pt")
             # What belongs to a replaced run goes only now that the new weights are safely on disk.
+            self.int8_path.unlink(missing_ok=True)
             if manifest.best_epoch == 1 or not self.manifest_path.exists():
                 self.manifest_path.unlink(missing_ok=True)
                 self.store_path.unlink(missing_ok=True)

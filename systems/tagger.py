@@ -53,7 +53,9 @@ class Tagger(nn.Module):
                 chunk, words = [], 0
         yield from self._predict_chunk(chunk)
 
-    def encoded(self, sentences: Sequence[Sentence], part: slice = slice(None)) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+    def encoded(
+        self, sentences: Sequence[Sentence], part: slice = slice(None)
+    ) -> Iterator[tuple[list[int], Tensor, Tensor]]:
         """For each batch, or a `part` of them: the sentences' indices, their word vectors and the mask."""
         self.eval()
         windows = self.encoder.split([sentence.tokens for sentence in sentences])

@@ -1,10 +1,10 @@
 """Files are written whole or not at all."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-import sys
 from typing import IO
 
 from scorer.problem import Problem

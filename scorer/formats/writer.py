@@ -30,7 +30,8 @@ class Writer:
         self.column_of = {kind: column for column, kind in enumerate(self.layout.columns)}
         self.subtype_rank = {kind: rank for rank, kind in enumerate(self.task.parents if self.task else (), 1)}
 
-    def add(self, sentence: Sentence) -> None:
+    def add(self, sentence: Sentence) -> int:
+        """Returns how many spans were written."""
         newline = self.layout.newline
         if self.layout.form == "jsonl":
             held = self._lossless(sentence)
@@ -44,6 +45,7 @@ class Writer:
         self.stream.write(text.encode())
         self.written += 1
         self.dropped += len(sentence.view("all")) - len(held)
+        return len(held)
 
     def _lossless(self, sentence: Sentence) -> Sequence[Span]:
         """All spans, unless a crossing one would take an official span's place when they are read back."""

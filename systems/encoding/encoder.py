@@ -1,6 +1,6 @@
 """The encoder: a vector for every word of a sentence of any length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -21,8 +21,11 @@ class Encoder(nn.Module):
         self.model = model
         self.tokenizer = tokenizer
         self.width: int = model.config.hidden_size
-        self.split = Splitter(tokenizer, min(settings.max_subwords, _limit(model, tokenizer)), settings.normalise_arabic)
+        self.split = Splitter(
+            tokenizer, min(settings.max_subwords, _limit(model, tokenizer)), settings.normalise_arabic
+        )
         self.bf16 = False
+        self.faster_states: Callable[[Tensor, Tensor], Tensor] | None = None
 
     @property
     def device(self) -> torch.device:
@@ -46,7 +49,7 @@ class Encoder(nn.Module):
         ids = torch.tensor([window.ids + pad * (longest - len(window.ids)) for window in windows])
         attention = torch.arange(longest) < torch.tensor([len(window.ids) for window in windows]).unsqueeze(1)
         firsts = torch.tensor([row * longest + at for row, window in enumerate(windows) for at in window.firsts])
-        states = self.states(ids.to(self.device), attention.long().to(self.device))
+        states = (self.faster_states or self.states)(ids.to(self.device), attention.long().to(self.device))
         return states.flatten(0, 1).index_select(0, firsts.to(self.device)).float()
 
     def states(self, ids: Tensor, attention: Tensor) -> Tensor:

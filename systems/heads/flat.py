@@ -34,7 +34,9 @@ class FlatHead(Head):
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
         words = sum(len(sentence.tokens) for sentence in train)
-        inside = tag_counts((span for s in train for span in self.expressible(s)), self.main, words)[:, BEGIN:].flatten()
+        inside = tag_counts((span for s in train for span in self.expressible(s)), self.main, words)[
+            :, BEGIN:
+        ].flatten()
         counts = torch.cat([(words - inside.sum()).clamp(min=0.5).view(1), inside])
         self.output.bias.data = (counts / counts.sum()).log()
 

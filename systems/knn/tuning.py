@@ -51,7 +51,9 @@ def choose(tagger: Tagger, head: FlatHead, store: Store, dev: Sequence[Sentence]
     grid: dict[tuple[float, int], Counts] = defaultdict(Counts)
     for indices, words, mask in tagger.encoded(dev):
         gold = {(row, span) for row, index in enumerate(indices) for span in dev[index].spans}
-        subtypes = {(row, s) for row, f in enumerate(head.decode(words, mask)) for s in f.spans if s.type not in head.main}
+        subtypes = {
+            (row, s) for row, f in enumerate(head.decode(words, mask)) for s in f.spans if s.type not in head.main
+        }
         chances = head.output(words).softmax(2)
         cosines, nearest = store.search(words[mask], max(NEIGHBOURS))
         for k in NEIGHBOURS:

@@ -35,7 +35,11 @@ class Checkpoint:
     """Random state is not stored: each epoch and step seeds its own."""
 
     def __init__(
-        self, path: Path, parameters: dict[str, nn.Parameter], optimiser: torch.optim.Optimizer, average: dict[str, Tensor]
+        self,
+        path: Path,
+        parameters: dict[str, nn.Parameter],
+        optimiser: torch.optim.Optimizer,
+        average: dict[str, Tensor],
     ) -> None:
         self.path = path
         self.parameters = parameters
@@ -56,7 +60,9 @@ class Checkpoint:
                 kind, name = key.split("/", 1)
                 parameter, tensor = self.parameters.get(name), file.get_tensor(key)
                 if parameter is None or (kind == "weight" and tensor.shape != parameter.shape):
-                    raise Problem(self.path, None, f"does not fit the encoder or the head as they are now. {START_OVER}")
+                    raise Problem(
+                        self.path, None, f"does not fit the encoder or the head as they are now. {START_OVER}"
+                    )
                 if kind in ("weight", "average"):
                     (parameter if kind == "weight" else self.average[name]).copy_(tensor)
                 else:

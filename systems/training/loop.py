@@ -105,7 +105,9 @@ class Loop:
         norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm, foreach=True)
         mean = float(self.accelerator.reduce(total, "mean"))
         if not math.isfinite(mean + float(norm)):
-            message = "the loss is no longer finite. Lower learning_rate and head_learning_rate, and train with --force."
+            message = (
+                "the loss is no longer finite. Lower learning_rate and head_learning_rate, and train with --force."
+            )
             raise Problem(self.run.folder, None, message)
         self.optimiser.step()
         self.optimiser.zero_grad()
@@ -117,8 +119,12 @@ class Loop:
         best = counts is None or counts.f1 > self._best_f1() or not self._best_f1()
         number = len(manifest.epochs) + 1
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, counts.as_dict() if counts else None))
-        scores = f"  dev P {counts.precision:.2%} R {counts.recall:.2%} F1 {counts.f1:.2%}{' *' * best}" if counts else ""
-        log.info("epoch %d/%d  loss %.4f  %.0f s%s", number, self.settings.epochs, progress.loss, progress.seconds, scores)
+        scores = (
+            f"  dev P {counts.precision:.2%} R {counts.recall:.2%} F1 {counts.f1:.2%}{' *' * best}" if counts else ""
+        )
+        log.info(
+            "epoch %d/%d  loss %.4f  %.0f s%s", number, self.settings.epochs, progress.loss, progress.seconds, scores
+        )
         progress.step, progress.loss, progress.seconds = 0, 0.0, 0.0
         if best:
             manifest.best_epoch = number

@@ -42,9 +42,18 @@ def train(
     settings: Settings,
     *,
     force: bool = False,
+    reuse: bool = False,
 ) -> Manifest:
-    """Train into `run`, or resume it. Without `dev` the last epoch is kept; without `task` the data gives the types."""
+    """Train into `run`, or resume it. Without `dev` the last epoch is kept; without `task` the data gives the types.
+
+    A finished run is replaced by `force`, returned as it is by `reuse` if it is this very training, and else refused.
+    """
     manifest = plan(system, data, dev, task, settings)
+    if reuse and not force and run.manifest_path.exists():
+        found = run.manifest()
+        if found.finished and not manifest.changes_since(found):
+            log.info("%s is trained already.", run.folder)
+            return found
     accelerator = new_accelerator()
     manifest.bf16 = hardware.use_bf16(settings.precision, accelerator.device)
     with run.locked() if accelerator.is_main_process else nullcontext(), hardware.memory_advice(MEMORY_REMEDY):
@@ -55,7 +64,9 @@ def train(
         loop = Loop(new_tagger(manifest, augmenter), augmenter, run, progress, accelerator)
         if resumed:
             loop.checkpoint.restore()
-            log.info("Resuming %s at epoch %d, step %d.", run.folder, len(resumed.manifest.epochs) + 1, resumed.step + 1)
+            log.info(
+                "Resuming %s at epoch %d, step %d.", run.folder, len(resumed.manifest.epochs) + 1, resumed.step + 1
+            )
         accelerator.wait_for_everyone()
         loop.fit(dev)
     if dev and not any(epoch.dev and epoch.dev["recall"] for epoch in progress.manifest.epochs):
@@ -96,7 +107,9 @@ def new_tagger(manifest: Manifest, data: Augmenter) -> Tagger:
     torch.manual_seed(settings.seed)
     model, tokenizer, missing = load_pretrained(settings.encoder, AutoModel, settings.encoder_dropout)
     if untrained := sorted(name for name in missing if "pooler" not in name):
-        log.warning("%s lacks %d weights, such as %s; they start at random.", settings.encoder, len(untrained), untrained[0])
+        log.warning(
+            "%s lacks %d weights, such as %s; they start at random.", settings.encoder, len(untrained), untrained[0]
+        )
     encoder = Encoder(model, tokenizer, settings)
     encoder.bf16 = manifest.bf16
     if hardware.cpu_only():

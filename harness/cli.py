@@ -1,0 +1,72 @@
+"""The command line: results on stdout, notes on stderr; exit 1 for refused input and 2 for wrong usage."""
+
+import errno
+import io
+import logging
+import sys
+from typing import Any
+
+import click
+
+from harness.commands import analysing, demo, merging, predicting, submitting, training
+from harness.commands.options import is_first_process
+from scorer import Problem
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except Problem as problem:
+            raise click.ClickException(str(problem)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends quietly when a reader such as `head` has had enough
+                raise
+            message = f"{error.strerror or error}. Check the path, its permissions and the free space."
+            raise click.ClickException(str(Problem(error.filename, None, message))) from None
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+class Notes(logging.Handler):
+    """The packages' log on stderr. Of several processes, only the first speaks."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if is_first_process():
+            click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="nested-ner-harness")
+def main() -> None:
+    """Train, vote, score and submit nested named-entity recognition.
+
+    What a flag leaves out comes from harness.toml in the current folder. Start with `harness demo`.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for package in ("harness", "systems", "scorer"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [Notes()], False
+        logger.setLevel(logging.INFO)
+
+
+for command in (
+    demo.demo,
+    training.train,
+    predicting.predict,
+    merging.ensemble,
+    analysing.score,
+    submitting.validate,
+    submitting.submit,
+    submitting.convert,
+    analysing.compare,
+    analysing.errors,
+    analysing.report,
+    analysing.agree,
+    training.knn,
+    training.systems,
+    training.recipes,
+):
+    main.add_command(command)

@@ -1,0 +1,1 @@
+"""The demo: its working folder and its synthetic, model-labelled Arabic corpus."""

@@ -1,0 +1,55 @@
+"""Laying out the demo's working folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+from scorer import Problem
+from scorer.formats.atomic import whole_file
+from scorer.task import DEFAULT, built_in_tasks
+
+DATA = Path(__file__).with_name("data")
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MARK = "# Written by `harness demo`, which replaces this file and its own runs each time."
+SYSTEMS = ("crf", "globalpointer", "sigmoid")
+
+STEPS = (
+    *(f"train --system {system} --force" for system in SYSTEMS),
+    *(f"predict --system {system}" for system in SYSTEMS),
+    f"ensemble {' '.join(SYSTEMS)} --min-votes 2",
+    "score ensemble data/test",
+    f"compare {' '.join(SYSTEMS)} ensemble --gold data/test",
+    "submit ensemble --force",
+    "validate submissions/demo_pred_ensemble.zip",
+)
+
+
+def lay_out(folder: Path, encoder: str, epochs: int) -> None:
+    config = folder / "harness.toml"
+    is_ours = config.is_file() and config.read_bytes().startswith(MARK.encode())
+    if folder.is_dir() and any(folder.iterdir()) and not is_ours:
+        raise Problem(folder, None, "holds files of yours. Give the demo a new folder: harness demo DIR.")
+    domains = sorted(file.stem for file in (DATA / "test").glob("*.txt"))
+    files = {
+        config: f"""{MARK}
+task = "task.toml"
+train = "data/train.txt"
+dev = "data/dev.txt"
+test = "data/test"
+encoder = {json.dumps(encoder, ensure_ascii=False)}
+team = "demo"
+
+[training]
+epochs = {epochs}
+batch_size = 8
+""",
+        folder / "task.toml": f"""# AdaptNER's types and rules, with the demo's test domains.
+name = "demo"
+types = {json.dumps(built_in_tasks()[DEFAULT].types)}
+domains = {json.dumps(domains)}
+""",
+    }
+    for path, text in files.items():
+        with whole_file(path) as stream:
+            stream.write(text.encode())
+    shutil.copytree(DATA, folder / "data", dirs_exist_ok=True, copy_function=shutil.copyfile)

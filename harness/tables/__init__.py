@@ -1,0 +1,1 @@
+"""Results as tables: `results` says what is in them, `render` how they look in each format."""

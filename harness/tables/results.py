@@ -1,0 +1,97 @@
+"""The tables of each result."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from harness.tables.render import Cell, Figure, Table, percent
+from scorer import Counts, Score
+from scorer.analysis.agreement import Agreement
+from scorer.analysis.errors import NOTHING, ErrorAnalysis
+
+if TYPE_CHECKING:
+    from scorer.analysis.significance import Leaderboard
+
+COUNTS = ["TP", "FP", "FN", "Precision", "Recall", "F1"]
+
+
+def count_cells(counts: Counts) -> list[Cell]:
+    return [counts.tp, counts.fp, counts.fn, percent(counts.precision), percent(counts.recall), percent(counts.f1)]
+
+
+def score_tables(score: Score) -> list[Table]:
+    *parts, overall = ([group, name, *count_cells(counts)] for group, name, counts in score.rows())
+    macro: list[Cell] = ["overall", "macro", *[percent(None)] * 5, percent(score.macro_f1)]
+    return [Table("Score", ["Group", "Name", *COUNTS], [*parts, macro, overall])]
+
+
+def leaderboard_tables(board: "Leaderboard") -> list[Table]:
+    best = board.systems[0]
+    tops = {domain: max(system.by_domain[domain] for system in board.systems) for domain in best.by_domain}
+    rows: list[list[Cell]] = [
+        [
+            system.name,
+            percent(system.precision),
+            percent(system.recall),
+            percent(system.f1, system.f1 == best.f1),
+            percent(system.ci_low),
+            percent(system.ci_high),
+            Figure("" if system.p_value is None else f"{max(system.p_value, 0.0001):.4f}"),
+            *(percent(system.by_domain[domain], system.by_domain[domain] == top) for domain, top in tops.items()),
+        ]
+        for system in board.systems
+    ]
+    return [Table("Leaderboard", ["System", "Precision", "Recall", "F1", "95% low", "95% high", "p", *tops], rows)]
+
+
+def error_tables(analysis: ErrorAnalysis, top: int) -> list[Table]:
+    classes = {**analysis.classes, "total": analysis.overall}
+    frequent: list[list[Cell]] = [
+        [
+            error.count,
+            error.kind.replace("_", " "),
+            f"{error.path}:{error.line}",
+            *(text or "" for text in (error.gold_type, error.predicted_type, error.gold_text, error.predicted_text)),
+        ]
+        for error in analysis.most_frequent(top)
+    ]
+    tables = [
+        Table("Error classes", ["Class", "FP", "FN"], [[k.replace("_", " "), c.fp, c.fn] for k, c in classes.items()]),
+        Table(
+            "Wojood-Fine classes", ["Class", "FN"], [[k.replace("_", " "), n] for k, n in analysis.fine_classes.items()]
+        ),
+        confusion_table(analysis),
+        _breakdown("Inner against outer entities", "Position", analysis.by_nesting),
+        _breakdown("By span length", "Tokens", analysis.by_length),
+        _breakdown("Seen against unseen in training", "Mention", analysis.by_seen),
+        Table(
+            "Most frequent errors",
+            ["Times", "Class", "First at", "Gold", "Predicted", "Gold text", "Predicted text"],
+            frequent,
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def confusion_table(analysis: ErrorAnalysis) -> Table:
+    """As a list of pairs: 21 types or more would not fit a page as a matrix."""
+    pairs = sorted(analysis.confusion.items(), key=lambda item: (-item[1], item[0]))
+    rows: list[list[Cell]] = [[*pair, count] for pair, count in pairs if pair[0] != pair[1] and NOTHING not in pair]
+    return Table("Type confusions", ["Gold", "Predicted", "Times"], rows)
+
+
+def _breakdown(title: str, key: str, rows: Mapping[str, Counts]) -> Table:
+    return Table(title, [key, *COUNTS], [[name, *count_cells(counts)] for name, counts in rows.items()])
+
+
+def agreement_tables(agreement: Agreement) -> list[Table]:
+    def kappa(value: float | None) -> Figure:
+        return Figure("" if value is None else f"{value:.4f}")
+
+    rows: list[list[Cell]] = [
+        [name, tag.both, tag.only_first, tag.only_second, kappa(tag.kappa), percent(tag.f1)]
+        for name, tag in agreement.by_tag.items()
+    ]
+    spans = agreement.spans
+    rows.append(["(mean over tags)", *[percent(None)] * 3, kappa(agreement.macro_kappa), percent(None)])
+    rows.append(["(exact spans)", spans.tp, spans.fp, spans.fn, kappa(None), percent(spans.f1)])
+    return [Table("Agreement", ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)]

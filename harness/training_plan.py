@@ -1,0 +1,31 @@
+"""What a training is to be, from the flags, a recipe and `harness.toml`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness.workspace import CONFIG, Config
+from systems.settings import Recipe, Settings, load_recipe
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    system: str | None
+    task: str | None
+    settings: Settings
+
+
+def training_plan(config: Config, name: str | None, recipe_name: str | None, flags: dict[str, Any]) -> TrainingPlan:
+    """Each layer overrides the one before: `[training]`, the recipe, the run's `[members.NAME]`, the flags."""
+    member = dict(config.members.get(name or "", {}))
+    system, member_recipe = member.pop("system", None), member.pop("recipe", None)
+    recipe_name = recipe_name or member_recipe
+    recipe = load_recipe(str(recipe_name)) if recipe_name else Recipe()
+    settings = Settings()
+    for origin, encoder, changes in (
+        (CONFIG, config.encoder, config.training),
+        (recipe_name, recipe.encoder, recipe.training),
+        (CONFIG, None, member),
+        (None, None, flags),
+    ):
+        settings = settings.updated(({"encoder": encoder} if encoder else {}) | changes, origin)
+    return TrainingPlan(str(system) if system else recipe.system, recipe.task, settings)

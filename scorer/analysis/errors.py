@@ -1,0 +1,118 @@
+"""Where a prediction loses its points. Every breakdown adds up to the scorer's counts."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
+from scorer.corpus import Corpus, Nesting, Sentence
+from scorer.metric import Counts, score
+from scorer.spans import Span, reading_order
+from scorer.task import Task, task_for
+
+NOTHING = "(none)"
+LENGTHS = ("1", "2", "3", "4", "5+")
+
+
+@dataclass
+class RepeatedError:
+    """One error by its class, types and text, with its first place in the gold file."""
+
+    kind: str
+    gold_type: str | None
+    gold_text: str | None
+    predicted_type: str | None
+    predicted_text: str | None
+    path: str
+    line: int | None
+    count: int = 0
+
+
+@dataclass
+class ErrorAnalysis:
+    overall: Counts
+    signature: str
+    classes: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(CLASSES, Counts()))
+    # (gold type, predicted type): right spans and paired errors; NOTHING stands for the missing side.
+    confusion: Counter[tuple[str, str]] = field(default_factory=Counter)
+    by_nesting: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(("outer", "inner"), Counts()))
+    by_length: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(LENGTHS, Counts()))
+    by_seen: dict[str, Counts] = field(default_factory=dict)
+    fine_classes: dict[str, int] = field(default_factory=dict)
+    repeated: dict[tuple[str | None, ...], RepeatedError] = field(default_factory=dict)
+
+    def most_frequent(self, top: int) -> list[RepeatedError]:
+        return sorted(self.repeated.values(), key=lambda error: -error.count)[:top]
+
+    def as_dict(self, top: int = 20) -> dict[str, Any]:
+        confusion: dict[str, dict[str, int]] = {}
+        for (gold, predicted), count in sorted(self.confusion.items()):
+            confusion.setdefault(gold, {})[predicted] = count
+        breakdowns = {"by_nesting": self.by_nesting, "by_length": self.by_length, "by_seen": self.by_seen}
+        return {
+            "overall": self.overall.as_dict(),
+            "classes": {name: {"fp": counts.fp, "fn": counts.fn} for name, counts in self.classes.items()},
+            "confusion": confusion,
+            **{key: {name: counts.as_dict() for name, counts in rows.items()} for key, rows in breakdowns.items()},
+            "fine_classes": self.fine_classes,
+            "most_frequent": [asdict(error) for error in self.most_frequent(top)],
+            "signature": self.signature,
+        }
+
+
+def analyse_errors(
+    prediction: Corpus,
+    gold: Corpus,
+    train: Iterable[Corpus] = (),
+    *,
+    task: Task | None = None,
+    nesting: Nesting = "outer",
+    ignore_tokens: bool = False,
+) -> ErrorAnalysis:
+    """With `train`, a mention counts as seen if its words are an entity of any type there."""
+    scored = score(prediction, gold, nesting=nesting, ignore_tokens=ignore_tokens)
+    subtypes = task_for(scored.by_type, task).parents
+    seen = {s.tokens[span.start : span.end] for corpus in train for s in corpus for span in s.view("all")}
+    analysis = ErrorAnalysis(scored.overall, scored.signature)
+    analysis.by_seen = dict.fromkeys(("seen", "unseen") if seen else (), Counts())
+    analysis.fine_classes = dict.fromkeys(FINE_CLASSES if subtypes else (), 0)
+    for ours, theirs in zip(prediction, gold, strict=True):
+        predicted, true = ours.view(nesting), theirs.view(nesting)
+        right = set(predicted).intersection(true)
+        analysis.confusion.update((span.type, span.type) for span in right)
+        for spans, wrong in ((true, Counts(fn=1)), (predicted, Counts(fp=1))):
+            inner = _inner(spans)
+            for span in spans if wrong.fn else set(spans) - right:
+                outcome = Counts(tp=1) if span in right else wrong
+                analysis.by_nesting["inner" if span in inner else "outer"] += outcome
+                analysis.by_length[LENGTHS[min(span.length, len(LENGTHS)) - 1]] += outcome
+                if seen:
+                    analysis.by_seen["seen" if theirs.tokens[span.start : span.end] in seen else "unseen"] += outcome
+        for mistake in mistakes(predicted, true, subtypes):
+            _record(analysis, mistake, theirs)
+            if subtypes and mistake.gold:
+                analysis.fine_classes[fine_class(mistake.gold, mistake.predicted, predicted, subtypes)] += 1
+    return analysis
+
+
+def _record(analysis: ErrorAnalysis, mistake: Mistake, sentence: Sentence) -> None:
+    kind, gold, predicted = mistake
+    analysis.classes[kind] += Counts(fp=int(predicted is not None), fn=int(gold is not None))
+    analysis.confusion[gold.type if gold else NOTHING, predicted.type if predicted else NOTHING] += 1
+    theirs, ours = ((span.type, sentence.mention(span)) if span else (None, None) for span in (gold, predicted))
+    line = sentence.line(min(span.start for span in (gold, predicted) if span))
+    error = RepeatedError(kind, *theirs, *ours, sentence.path, line)
+    analysis.repeated.setdefault((kind, *theirs, *ours), error).count += 1
+
+
+def _inner(spans: Collection[Span]) -> set[Span]:
+    """The spans that lie within a longer one, of any type."""
+    inner = set()
+    widest = Span("", 0, 0)
+    for span in sorted(spans, key=reading_order):
+        if span.end > widest.end:
+            widest = span
+        elif span.length < widest.length:
+            inner.add(span)
+    return inner

@@ -1,0 +1,55 @@
+"""The exact-span vote."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import fsum, isfinite, lcm
+
+from scorer.corpus import Corpus, Sentence
+from scorer.merge.members import aligned, common_layout, common_text
+from scorer.problem import Problem
+from scorer.spans import Span, strongest_first
+from scorer.task import Task
+
+
+def vote(
+    members: Sequence[Corpus],
+    min_votes: float | None = None,
+    weights: Sequence[float] | None = None,
+    *,
+    task: Task | None = None,
+    ignore_tokens: bool = False,
+) -> Corpus:
+    """Keep each span that has at least `min_votes`, by default more than half. A member has as many as its weight.
+
+    A kept span's score is its share of the votes.
+    """
+    votes, needed = _whole_votes(weights or [1] * len(members), len(members), min_votes)
+    sentences = [_vote(versions, votes, needed) for versions in aligned(members, ignore_tokens)]
+    return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair)
+
+
+def _whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
+    """Weights scaled to whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
+    if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
+        raise Problem(None, None, f"--weights needs {members} numbers, one per input: none negative, not all 0.")
+    exact = [Fraction(str(weight)) for weight in weights]
+    if min_votes is not None and not (isfinite(min_votes) and 0 < Fraction(str(min_votes)) <= sum(exact)):
+        raise Problem(None, None, f"--min-votes must be above 0 and at most {float(sum(exact)):g}, all the votes.")
+    least = Fraction(str(min_votes or 0))
+    scale = lcm(*(number.denominator for number in (*exact, least)))
+    votes = [int(weight * scale) for weight in exact]
+    return votes, int(least * scale) or sum(votes) // 2 + 1
+
+
+def _vote(versions: Sequence[Sentence], votes: Sequence[int], needed: int) -> Sentence:
+    tally: dict[Span, int] = {}
+    for version, count in zip(versions, votes, strict=True):
+        for span in version.view("all"):
+            tally[span] = tally.get(span, 0) + count
+    total = sum(votes)
+    shares = {span: count / total for span, count in tally.items() if count >= needed}
+    scored = [version.scores for version in versions if version.scores]
+    ranked = strongest_first(
+        shares, {span: fsum(s.get(span, 0) for s in scored) for span in shares} if scored else {}, tally
+    )
+    return common_text(versions).with_ranked(ranked, shares)

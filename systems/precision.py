@@ -1,0 +1,25 @@
+"""Faster, inexact arithmetic for the encoder at prediction time. Heads always run in float32."""
+
+from pathlib import Path
+
+from scorer import Problem
+from systems import hardware
+from systems.encoding.encoder import Encoder
+
+
+def set_precision(encoder: Encoder, precision: str, cache: Path | None = None) -> str:
+    """Returns the precision in force. The int8 model is kept at `cache`, since making it takes a while."""
+    if precision != "int8":
+        encoder.bf16 = hardware.use_bf16(precision, encoder.device)
+        return "bf16" if encoder.bf16 else "float32"
+    if encoder.device.type != "cpu":
+        raise Problem(None, None, "int8 is for prediction on a CPU. On a GPU, use --precision bf16.")
+    try:
+        from systems.encoding.int8 import int8_states
+    except ImportError as error:
+        message = (
+            f"int8 needs ONNX Runtime ({error}). Install the extra from the project's folder: pip install '.[int8]'"
+        )
+        raise Problem(None, None, message) from None
+    encoder.faster_states = int8_states(encoder, cache)
+    return "int8"
