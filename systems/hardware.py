@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 
 from scorer.problem import Problem
 
@@ -13,7 +14,8 @@ log = logging.getLogger(__name__)
 
 
 def cpu_only() -> bool:
-    return not (torch.cuda.is_available() or torch.backends.mps.is_available())
+    asked = parse_flag_from_env("ACCELERATE_USE_CPU")
+    return asked or not (torch.cuda.is_available() or torch.backends.mps.is_available())
 
 
 def processes() -> PartialState:

@@ -1,5 +1,6 @@
 """JSON Lines, the lossless form: a sentence per line, with scores, candidates, domain and character offsets."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
@@ -48,7 +49,16 @@ def sentences(source: Source, lines: Iterable[str]) -> Iterator[Sentence]:
             raise Problem(source.name, number, f"{error}. Each line must be one object like {SHAPE}.") from None
         except RecursionError:
             raise Problem(source.name, number, f"this JSON is nested too deeply. Write it like {SHAPE}.") from None
+        if record.spans is None:
+            _require_no_other_labels(line, source, number)
         yield _sentence(record, source, number)
+
+
+def _require_no_other_labels(line: str, source: Source, number: int) -> None:
+    """Labels under another tool's key must not be read as no labels."""
+    for key, value in msgspec.json.decode(line, type=dict[str, msgspec.Raw]).items():
+        if re.search("span|entit|tag|label|^ner|^ents", key, re.I) and bytes(value) not in (b"null", b"[]"):
+            raise Problem(source.name, number, f"this line has `{key}` but no `spans`. Write it like {SHAPE}.")
 
 
 def _sentence(record: Record, source: Source, line: int) -> Sentence:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Layers(nn.Module):
-    """The encoder after its word embeddings. Those stay in torch: they are only looked up, and would double the file."""
+    """The encoder after its word embeddings, which are only looked up and would double the file."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()

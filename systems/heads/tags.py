@@ -54,6 +54,7 @@ def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
     return Chain(begin + inside * outside_before.clamp(min=0), goes_on, goes_on)
 
 
+@torch.no_grad()
 def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
     """Decode `tags` (batch, words, types) as conlleval does, and score those spans and the candidates by `chain`."""
     tags = (tags * mask.unsqueeze(2)).cpu()
@@ -61,7 +62,7 @@ def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str])
     before = torch.cat([torch.zeros_like(tags[:, :1]), tags[:, :-1]], dim=1)
     starts = (tags == BEGIN) | ((tags == INSIDE) & (before == OUTSIDE))
     tag, is_start, opening = tags.numpy(), starts.numpy(), opens.numpy()
-    first, later = chain.first_goes_on.cpu().numpy(), chain.later_goes_on.cpu().numpy()
+    first, later = chain.first_goes_on.numpy(force=True), chain.later_goes_on.numpy(force=True)
     lengths = mask.sum(1).tolist()
 
     found = [Found([], {}) for _ in lengths]

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Loop:
-    """Every process plans the same batches and takes a share of each, so their number does not change what is learnt."""
+    """All processes plan the same batches and take a share of each, so their number changes nothing learnt."""
 
     def __init__(self, tagger: Tagger, data: Augmenter, run: Run, progress: Progress, accelerator: Accelerator) -> None:
         self.tagger = tagger
@@ -81,7 +81,7 @@ class Loop:
             torch.manual_seed(seeds[step] + self.accelerator.process_index)
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * rate_factor(self.settings, epoch, step, len(batches))
-            loss = self._step(batches[step], windows, sentences)
+            loss = self.step(batches[step], windows, sentences)
             progress.step += 1
             progress.steps_done += 1
             progress.loss += loss / len(batches)
@@ -90,7 +90,7 @@ class Loop:
             if time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
                 self._save_checkpoint()
 
-    def _step(self, batch: list[int], windows: Sequence[Windows], sentences: Sequence[Sentence]) -> float:
+    def step(self, batch: list[int], windows: Sequence[Windows], sentences: Sequence[Sentence]) -> float:
         world, pieces = self.accelerator.num_processes, self.settings.gradient_accumulation
         ours = batch[self.accelerator.process_index :: world]
         # A process with no sentence of its own must still join the exchange of gradients.

@@ -1,0 +1,147 @@
+"""The things that `model_speed` times. Each lives in a process of its own, so that its peak memory is its own."""
+
+import random
+import resource
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from transformers import AutoConfig, AutoModel, logging
+
+from benchmarks.plain_recipe import PlainModel
+from benchmarks.shell import WOJOOD
+from scorer import load_task, read
+from systems import hardware, registry
+from systems.encoding.batching import training_batches
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained
+from systems.encoding.subwords import subword_count
+from systems.heads.head import HeadSpec
+from systems.manifest import Manifest
+from systems.run import Run
+from systems.settings import Settings
+from systems.tagger import BATCH_SUBWORDS, Tagger
+from systems.training.augmentation import Augmenter
+from systems.training.checkpoint import Progress
+from systems.training.loop import Loop
+from systems.training.train import new_accelerator, new_tagger, plan
+
+PREDICTION_BATCH = 32
+TRAIN, TEST = read(WOJOOD / "train.txt"), read(WOJOOD / "test.txt")
+# Does one of the turns, or warms up for turn -1, and returns how many sentences that stands for.
+Work = Callable[[int], float]
+
+
+def planned(system: str, encoder: str, **changes: object) -> Manifest:
+    return plan(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, **changes))
+
+
+def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
+    torch.manual_seed(seed)
+    manifest = planned(system, encoder)
+    width = AutoConfig.from_pretrained(encoder).hidden_size
+    head = registry.head_class(system)(HeadSpec(width, manifest.task, manifest.longest_entity))
+    head.start_at_prior(TRAIN.sentences)
+    return head
+
+
+def plain_model(system: str, encoder: str, seed: int = 1) -> PlainModel:
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    return PlainModel(encoder, system, new_head(system, encoder, seed)).to(hardware.processes().device)
+
+
+def quantiles(batches: list, size: Callable, count: int) -> list:
+    """Batches evenly spaced by padded size, which stand for the epoch better than its first few would."""
+    ordered = sorted(batches, key=size)
+    return [ordered[int((turn + 0.5) * len(ordered) / count)] for turn in range(count)]
+
+
+def plain_training(system: str, encoder: str, turns: int) -> Work:
+    model, size = plain_model(system, encoder), Settings().batch_size
+    optimiser = model.optimiser(5e-5, 3e-3)
+    order = random.Random(1).sample(TRAIN.sentences, len(TRAIN))
+    batches = [order[at : at + size] for at in range(0, len(order) - size + 1, size)]
+    chosen = quantiles(
+        batches, lambda batch: max(len(model.tokenizer.tokenize(" ".join(s.tokens))) for s in batch), turns
+    )
+
+    def step(turn: int) -> float:
+        model.step(chosen[max(turn, 0)], optimiser)
+        return size
+
+    return step
+
+
+def our_training(system: str, encoder: str, turns: int) -> Work:
+    manifest, data = planned(system, encoder), Augmenter(TRAIN.sentences, Settings())
+    accelerator = new_accelerator()
+    manifest.bf16 = hardware.use_bf16("auto", accelerator.device)
+    loop = Loop(new_tagger(manifest, data), data, Run(Path("unused")), Progress(manifest), accelerator)
+    loop.model.train()
+    windows = loop.tagger.encoder.split([sentence.tokens for sentence in TRAIN])
+    sizes = [subword_count(sentence) for sentence in windows]
+    batches = training_batches(sizes, manifest.settings.batch_size, random.Random(1))
+    chosen = quantiles(batches, lambda batch: len(batch) * max(sizes[index] for index in batch), turns)
+
+    def step(turn: int) -> float:
+        loop.step(chosen[max(turn, 0)], windows, TRAIN.sentences)
+        return len(TRAIN) / len(batches)
+
+    return step
+
+
+def plain_prediction(system: str, encoder: str, turns: int) -> Work:
+    model = plain_model(system, encoder)
+    return lambda turn: len(model.predict(TEST.sentences if turn >= 0 else TEST.sentences[:4], PREDICTION_BATCH))
+
+
+def bare_encoder(encoder: str) -> Encoder:
+    return Encoder(*load_pretrained(encoder, AutoModel)[:2], Settings()).to(hardware.processes().device)
+
+
+def our_prediction(system: str, encoder: str, turns: int) -> Work:
+    tagger = Tagger(bare_encoder(encoder), new_head(system, encoder)).to(hardware.processes().device)
+    return lambda turn: len(list(tagger.predict(TEST.sentences if turn >= 0 else TEST.sentences[:4])))
+
+
+def floor(system: str, encoder: str, turns: int) -> Work:
+    """The bare encoder on ready-made batches of sentences with exactly equal lengths."""
+    bare = bare_encoder(encoder)
+    by_length = defaultdict(list)
+    for windows in bare.split([sentence.tokens for sentence in TEST]):
+        for window in windows:
+            by_length[len(window.ids)].append(window.ids)
+    budget = BATCH_SUBWORDS[bare.device.type]
+    batches = [b for n, rows in by_length.items() for b in torch.tensor(rows).to(bare.device).split(budget // n)]
+
+    @torch.inference_mode()
+    def encode(turn: int) -> float:
+        for batch in batches if turn >= 0 else batches[:4]:
+            bare.model(input_ids=batch)
+        return len(TEST)
+
+    return encode
+
+
+class Contender:
+    """The state of one worker process."""
+
+    work: Work
+
+    @classmethod
+    def prepare(cls, make: Callable[..., Work], *arguments: object) -> None:
+        cls.work = make(*arguments)
+        cls.work(-1)
+
+    @classmethod
+    def turn(cls, number: int) -> tuple[float, float, float]:
+        """Sentences, seconds, and the peak so far in MB: the GPU's if there is one."""
+        started = time.perf_counter()
+        sentences = cls.work(number)
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        return sentences, time.perf_counter() - started, (torch.cuda.max_memory_allocated() or peak) / 2**20

@@ -1,0 +1,32 @@
+"""The baseline scorer: read both column files, and call seqeval once per type. Prints micro-F1."""
+
+import sys
+from pathlib import Path
+
+from seqeval.metrics import classification_report
+
+
+def read(path: str) -> list[list[list[str]]]:
+    sentences: list[list[list[str]]] = [[]]
+    with Path(path).open(encoding="utf-8") as lines:
+        for line in lines:
+            if fields := line.split():
+                sentences[-1].append(fields[1:])
+            elif sentences[-1]:
+                sentences.append([])
+    return [sentence for sentence in sentences if sentence]
+
+
+def main(prediction_path: str, gold_path: str) -> None:
+    files = read(gold_path), read(prediction_path)
+    right = counted = 0.0
+    for column in range(len(files[0][0][0])):
+        gold, prediction = ([[row[column] for row in sentence] for sentence in file] for file in files)
+        micro = classification_report(gold, prediction, output_dict=True, zero_division=0)["micro avg"]
+        right += micro["recall"] * micro["support"]
+        counted += micro["support"] + sum(tag[0] == "B" for sentence in prediction for tag in sentence)
+    print(2 * right / counted)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

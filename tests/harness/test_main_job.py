@@ -1,0 +1,130 @@
+import hashlib
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from scorer import read
+
+
+def test_from_training_to_the_zip(project, harness):
+    for system in ("crf", "globalpointer", "sigmoid"):
+        harness(f"train --system {system}")
+        harness(f"predict --system {system}")
+    harness("ensemble crf globalpointer sigmoid --min-votes 2")
+    result = json.loads(harness("score ensemble gold --format json").stdout)
+    assert result["overall"]["f1"] > 0.9
+    assert list(result["by_domain"]) == ["Art", "Sport"]
+    assert list(result["overall"]) == ["tp", "fp", "fn", "precision", "recall", "f1"]
+
+    packed = Path(harness("submit ensemble").stdout.strip())
+    assert "is valid" in harness(f"validate {packed}").stdout
+    with zipfile.ZipFile(packed) as archive:
+        assert archive.namelist() == ["Team_pred_adaptner.txt"]
+        rows = archive.read("Team_pred_adaptner.txt").split(b"\r\n")
+    blind = b"\r\n".join(Path(f"blind/{name}.txt").read_bytes() for name in ("Art", "Sport")).split(b"\r\n")
+    assert [(row.split(b" ")[0], row.count(b" ")) for row in rows] == [
+        (row.split(b" ")[0], row.count(b" ")) for row in blind
+    ]
+
+    record = json.loads(packed.with_suffix(".record.json").read_text())
+    assert record["zip"]["sha256"] == hashlib.sha256(packed.read_bytes()).hexdigest()
+    assert record["entities_by_domain"] == {name: c["tp"] + c["fp"] for name, c in result["by_domain"].items()}
+    origin = record["prediction"]["origin"]
+    assert origin["vote"]["min_votes"] == 2
+    assert [member["origin"]["manifest"]["system"] for member in origin["members"]] == [
+        "crf",
+        "globalpointer",
+        "sigmoid",
+    ]
+
+
+def test_the_final_fit_has_no_dev(project, harness, nested):
+    assert "epoch 2 of 2, no dev" in harness(f"train --system crf --train {nested} --train gold --epochs 2").stdout
+    assert "no dev" in harness("train --system crf --name other --no-dev --epochs 1").stdout
+    assert len(json.loads(Path("runs/crf/manifest.json").read_text())["train"]) == 2
+
+
+def test_flags_override_a_member_which_overrides_its_recipe(project, harness, file, encoder):
+    member = f"[members.mine]\nrecipe = 'namaa-sigmoid'\nencoder = '{encoder}'\nseed = 5\nepochs = 9\n"
+    file("harness.toml", Path("harness.toml").read_text() + member)
+    harness("train --name mine --epochs 1")
+    manifest = json.loads(Path("runs/mine/manifest.json").read_text())
+    assert manifest["system"] == "sigmoid"
+    assert [manifest["settings"][key] for key in ("epochs", "seed", "batch_size")] == [1, 5, 32]
+
+
+def test_several_seeds_in_one_go(project, harness):
+    assert "±" in harness("train --system flat --seeds 1,2 --epochs 2").stdout
+    assert harness("train --system flat --seeds 1,2,3 --epochs 2").stderr.count("is trained already") == 2
+
+
+def test_subtypes_are_trained_written_voted_and_scored(project, harness, fine):
+    for system in ("softmax", "joint"):
+        harness(f"train --system {system} --task wojood-fine --train {fine} --no-dev --epochs 25 --set batch_size=8")
+        harness(f"predict --system {system} {fine} -o {system}.txt")
+    harness("ensemble softmax.txt joint.txt -o vote.txt")
+    assert " B-GPE B-TOWN\n" in Path("vote.txt").read_text("utf-8")
+    assert json.loads(harness(f"score vote.txt {fine} --format json").stdout)["by_type"]["TOWN"]["tp"] > 0
+    assert "missing subtype" in harness(f"errors vote.txt {fine}").stdout
+
+
+def test_where_predictions_go(project, harness, file):
+    harness("train --system crf")
+    harness("predict --run runs/crf gold")
+    assert sorted(path.name for path in Path("submissions").glob("[!.]*")) == ["crf.gold.jsonl", "crf.gold.txt"]
+    assert [set(s.spans) for s in read("submissions/crf.gold.jsonl")] == [
+        set(s.spans) for s in read("submissions/crf.gold.txt")
+    ]
+    assert harness("predict --system crf gold -o -").stdout == Path("submissions/crf.gold.txt").read_text("utf-8")
+    assert "would change the input" in harness("predict --system crf -o blind/new.txt", 1).stderr
+    file("mine.jsonl", "precious")
+    harness("predict --system crf -o mine.txt")
+    assert Path("mine.jsonl").read_text() == "precious"
+
+    text = "وصل  أحمد خليل إلى بيروت يوم الأحد."
+    tagged = json.loads(harness("predict --system crf -", stdin=f"{text}\n").stdout)
+    assert [text[span["start_char"] : span["end_char"]] for span in tagged["spans"]] == ["أحمد خليل", "بيروت", "الأحد"]
+    harness(f"predict --system crf {file('news.txt', text)}")
+    assert read("submissions/crf.news.jsonl").sentences[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict --system crf", "runs/crf: is not a trained run"),
+        ("train --system cfr", "cfr is not a system"),
+        ("train --system crf --dev blind", "blind: has no entities"),
+        ("train --system crf --encoder no/such", "no/such: could not be downloaded"),
+        (
+            "train --system crf --train odd.txt",
+            "odd.txt:1: PERSON is not a type of the task adaptner. Did you mean PERS?",
+        ),
+        ("train --system crf --set epoch=3", "Did you mean epochs?"),
+        ("train --system crf --epochs 0", "Expected `int` >= 1 - at `epochs`"),
+        ("train --system crf --name ../x", "cannot name a run"),
+        ("score nothing gold", "neither is submissions/nothing.txt"),
+        ("convert odd.txt --to jsonl -o ./odd.txt", "would change the input"),
+        ("demo .", "holds files of yours"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(project, harness, file, line, message):
+    file("odd.txt", "a B-PERSON\n")
+    assert message in harness(line, 1).stderr
+    assert not [*Path().glob("runs/[!.]*"), *Path().glob("submissions/*")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.safetensors", "cut", "is missing or damaged"),
+        ("manifest.json", "{", "is damaged"),
+        ("manifest.json", '{"format_version": 99}', "from a later release"),
+        ("tokenizer.json", "{", "cannot be loaded"),
+    ],
+)
+def test_a_damaged_run_is_named(project, harness, file, name, content, message):
+    harness("train --system sigmoid --epochs 1")
+    file(f"runs/sigmoid/{name}", content)
+    assert message in harness("predict --system sigmoid", 1).stderr

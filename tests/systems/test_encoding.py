@@ -1,0 +1,97 @@
+import random
+
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from tokenizers.pre_tokenizers import ByteLevel
+
+from scorer import Corpus, Problem, read, score
+from systems import load
+from systems.encoding.arabic import normalise
+from systems.encoding.batching import padded_batches, training_batches
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained
+from systems.encoding.subwords import Splitter
+from systems.run import Run
+from systems.settings import Settings
+from systems.training.train import train
+
+
+@pytest.fixture(scope="module")
+def bert(encoder):
+    return Encoder(*load_pretrained(str(encoder), transformers.AutoModel)[:2], Settings())
+
+
+@torch.no_grad()
+def test_a_word_is_its_first_subword_as_transformers_gives_it(bert):
+    words = ["Hello", "نابلس", "a.b", "x"]
+    inputs = bert.tokenizer(words, is_split_into_words=True, return_tensors="pt")
+    expected = bert.model(**inputs)[0][0, [inputs.word_ids().index(at) for at in range(4)]]
+    vectors, mask = bert(bert.split([["a", "longersentence"] * 4, words]))
+    torch.testing.assert_close(vectors[1][mask[1]], expected)
+
+
+@given(st.lists(st.text("abc", min_size=1, max_size=30), min_size=1, max_size=30), st.integers(8, 40))
+def test_every_word_is_in_exactly_one_window(bert, words, limit):
+    [windows] = Splitter(bert.tokenizer, limit, True)([words])
+    firsts = [window.ids[at] for window in windows for at in window.firsts]
+    assert bert.tokenizer.convert_ids_to_tokens(firsts) == [word[0] for word in words]
+    assert max(len(window.ids) for window in windows) <= limit
+
+
+def test_windows_overlap_so_that_words_have_context_on_both_sides(bert):
+    [windows] = bert.split([["a"] * 200])
+    assert all(window.firsts[0] > 4 and window.firsts[-1] < 35 for window in windows[1:-1])
+
+
+@pytest.mark.parametrize("word", ["\u200f", "\u200b", "\ufeff", "ـ"])
+def test_a_word_without_subwords_is_unknown_and_shifts_nothing(bert, word):
+    [[window]] = bert.split([["a", word, "b"]])
+    assert bert.tokenizer.convert_ids_to_tokens([window.ids[at] for at in window.firsts]) == ["a", "[UNK]", "b"]
+
+
+def test_arabic_normalisation():
+    assert [normalise(word) for word in ("نَابُلْس", "نابـــلس", "ﻧﺎﺑﻠﺲ", "أحمد", "½")] == ["نابلس"] * 3 + ["أحمد", "½"]
+
+
+@pytest.mark.parametrize("kind", ["roberta", "distilbert", "t5"])
+def test_other_architectures_train_through_windows_and_load(kind, tmp_path, bert, quick, nested):
+    tokenizer, size = bert.tokenizer, {"vocab_size": len(bert.tokenizer)}
+    if kind == "roberta":
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
+        tokenizer = transformers.RobertaTokenizer({piece: at for at, piece in enumerate(pieces)}, [])
+        size |= {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 24}
+        size |= {"max_position_embeddings": 18}
+    elif kind == "distilbert":
+        size |= {"dim": 24, "n_layers": 1, "n_heads": 2, "hidden_dim": 24, "max_position_embeddings": 8}
+    else:
+        size |= {"d_model": 24, "num_layers": 1, "num_heads": 2, "d_kv": 12, "d_ff": 24}
+    transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **size)).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    gold = read(nested)
+    manifest = train(
+        Run(tmp_path / "run"), "sigmoid", [gold], gold, None, replace(quick, encoder=str(tmp_path), epochs=6)
+    )
+    tagger = load(tmp_path / "run")
+    assert manifest.epochs[-1].loss < manifest.epochs[0].loss
+    assert score(Corpus(list(tagger.predict(gold))), gold).overall.f1 == manifest.dev_f1
+    if kind == "roberta":
+        assert tagger.encoder.tokenizer.convert_ids_to_tokens(tagger.encoder.split.pieces(["a"])["a"]) == ["Ġ", "a"]
+
+
+def test_an_encoder_that_cannot_be_found_says_how_to_name_a_local_one():
+    with pytest.raises(Problem, match=r"(?s)no/such-encoder: could not be downloaded.*--encoder FOLDER"):
+        load_pretrained("no/such-encoder", transformers.AutoModel)
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=80))
+def test_batches_hold_every_sentence_once(sizes):
+    padded = padded_batches(sizes, 500, 30)
+    for batches in (padded, training_batches(sizes, 8, random.Random(0))):
+        assert sorted(index for batch in batches for index in batch) == list(range(len(sizes)))
+    for batch in padded:
+        area = len(batch) * max(sizes[index] for index in batch)
+        assert area <= min(500, 30 + sum(sizes[index] for index in batch))

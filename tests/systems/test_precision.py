@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+
+from scorer import read
+from systems import hardware
+
+
+@pytest.mark.parametrize("precision", ["bf16", "int8"])
+def test_faster_precisions_are_close_but_not_the_default(project, harness, monkeypatch, precision):
+    if precision == "int8":
+        pytest.importorskip("onnxruntime")
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: True)
+    harness("train --system crf")
+    harness("predict --system crf -o exact.jsonl")
+    harness(f"predict --system crf --precision {precision} -o fast.jsonl")
+    exact, fast = read("exact.jsonl").sentences, read("fast.jsonl").sentences
+    assert [s.spans for s in fast] == [s.spans for s in exact]
+    assert [s.scores for s in fast] != [s.scores for s in exact]
+    for ours, theirs in zip(fast, exact, strict=True):
+        assert [ours.scores[s] for s in ours.spans] == pytest.approx([theirs.scores[s] for s in ours.spans], abs=0.05)
+    assert Path("runs/crf/encoder.int8.onnx").exists() == (precision == "int8")
+    harness("train --system crf --epochs 1 --force")
+    assert not Path("runs/crf/encoder.int8.onnx").exists()

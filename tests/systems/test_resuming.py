@@ -1,0 +1,93 @@
+import os
+import signal
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+import torch
+from msgspec.structs import replace
+from safetensors.torch import load_file
+
+from scorer import Problem, read
+from systems.run import Run
+from systems.training.train import train
+
+
+@pytest.fixture
+def fit(tmp_path, quick, nested):
+    def run(name, data=nested, force=False, **changes):
+        changes = {"epochs": 3, "batch_size": 4, "checkpoint_minutes": 0, "weight_averaging": 0.5} | changes
+        settings = replace(quick, swap_entities=0.5, **changes)
+        train(Run(tmp_path / name), "crf", [read(data)], read(nested), None, settings, force=force)
+        return load_file(tmp_path / name / "model.safetensors")
+
+    return run
+
+
+def interrupted(monkeypatch, at, training):
+    """Ctrl-C just before the `at`-th file would take its place. Returns whether the training got that far."""
+    calls, original = count(), Path.replace
+
+    def failing(self, target):
+        if next(calls) == at:
+            raise KeyboardInterrupt
+        return original(self, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing)
+        try:
+            training()
+        except KeyboardInterrupt:
+            return True
+    return False
+
+
+def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, monkeypatch, tmp_path):
+    unbroken = fit("unbroken")
+    for at in count():
+        name = f"run{at}"
+        if not interrupted(monkeypatch, at, lambda name=name: fit(name)):
+            break
+        if Run(tmp_path / name).manifest_path.exists():
+            assert Run(tmp_path / name).load().tag("نابلس")
+        torch.testing.assert_close(fit(name), unbroken, atol=0, rtol=0)
+    assert at > 12
+
+
+def test_changes_are_named_and_never_resumed(fit, monkeypatch, file, nested):
+    assert interrupted(monkeypatch, 1, lambda: fit("run"))
+    other = file("other", nested.read_text("utf-8").replace("B-GPE", "B-PERS", 1))
+    with pytest.raises(Problem, match="the training data has other content; epochs was 3 and is now 4"):
+        fit("run", other, epochs=4)
+    torch.testing.assert_close(fit("run", epochs=4, force=True), fit("fresh", epochs=4), atol=0, rtol=0)
+
+
+def test_a_finished_run_is_replaced_only_by_force_and_only_by_a_model(fit, monkeypatch, tmp_path):
+    first = fit("run")
+    with pytest.raises(Problem, match="is a finished run"):
+        fit("run")
+    assert interrupted(monkeypatch, 1, lambda: fit("run", seed=2, force=True))
+    torch.testing.assert_close(load_file(tmp_path / "run/model.safetensors"), first)
+    assert Run(tmp_path / "run").manifest().finished
+
+
+def test_two_trainings_cannot_share_a_run(fit, tmp_path):
+    with Run(tmp_path / "run").locked(), pytest.raises(Problem, match="another training"):
+        fit("run")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_killed_process_resumes_to_the_same_weights(project, harness):
+    line = "train --system sigmoid --epochs 12 --set checkpoint_minutes=0 --name"
+    with subprocess.Popen(
+        [sys.executable, "-m", "harness", *line.split(), "killed"], stderr=subprocess.PIPE
+    ) as process:
+        next(row for row in process.stderr if row.startswith(b"epoch 2/"))
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert "Resuming" in harness(f"{line} killed").stderr
+    harness(f"{line} whole")
+    torch.testing.assert_close(*(load_file(f"runs/{n}/model.safetensors") for n in ("killed", "whole")), atol=0, rtol=0)
+    assert {path.name for path in Path("runs/killed").iterdir()} == {path.name for path in Path("runs/whole").iterdir()}
