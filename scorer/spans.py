@@ -1,6 +1,6 @@
 """Spans, and the one rule that settles their overlaps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -29,7 +29,7 @@ def strongest_first(
 ) -> list[Span]:
     """More votes, then the higher score, then the longer, then the earlier."""
     tally = votes or {}
-    return sorted(set(spans), key=lambda s: (-tally.get(s, 0), -scores.get(s, 0), -s.length, s.start, s.type))
+    return sorted(set(spans), key=lambda s: (-tally.get(s, 0), -scores.get(s, 0), s.start - s.end, s.start, s.type))
 
 
 def uncrossed(ranked: Iterable[Span], *, across_types: bool = False) -> list[Span]:
@@ -49,13 +49,21 @@ def uncrossed(ranked: Iterable[Span], *, across_types: bool = False) -> list[Spa
     return kept
 
 
-def outermost(ranked: Iterable[Span], *, across_types: bool = False) -> list[Span]:
+def outermost(ranked: Sequence[Span], *, across_types: bool = False) -> list[Span]:
     """Settle crossings by rank, then let a span give way to one around it. Per type, this is the official view."""
+    kept = _uncovered(sorted(ranked, key=reading_order), across_types)
+    if len(kept) == len(ranked):  # nothing overlaps, as is usual
+        return kept
+    settled = sorted(uncrossed(ranked, across_types=across_types), key=lambda span: (span.start, -span.end))
+    return sorted(_uncovered(settled, across_types), key=reading_order)
+
+
+def _uncovered(ordered: Iterable[Span], across_types: bool) -> list[Span]:
     covered: dict[str, int] = {}
     kept = []
-    for span in sorted(uncrossed(ranked, across_types=across_types), key=lambda s: (s.start, -s.end)):
+    for span in ordered:
         group = "" if across_types else span.type
         if span.start >= covered.get(group, 0):
             covered[group] = span.end
             kept.append(span)
-    return sorted(kept, key=reading_order)
+    return kept

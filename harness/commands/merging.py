@@ -1,5 +1,7 @@
 """Commands that combine predictions."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import click
 
 from harness.commands import options
@@ -8,12 +10,13 @@ from harness.origin import describe, note_origin
 from harness.outputs import layout_for
 from harness.workspace import SUBMISSIONS, protect
 from scorer import write
+from scorer.corpus import Form
 from scorer.merge.vote import vote
 from scorer.task import task_for
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:
-    return None if text is None else [click.FLOAT.convert(part, option, context) for part in text.split(",")]
+    return None if text is None else [click.FLOAT(part, option, context) for part in text.split(",")]
 
 
 @click.command()
@@ -30,7 +33,7 @@ def ensemble(
     min_votes: float | None,
     weights: list[float] | None,
     output: str,
-    to: str | None,
+    to: Form | None,
     ignore_tokens: bool,
 ) -> None:
     """Merge predictions by exact-span vote."""
@@ -38,9 +41,10 @@ def ensemble(
         raise click.UsageError("A vote needs at least two predictions.")
     members = [reading.prediction(name) for name in names]
     protect(output, [member.path for member in members])
+    described = ThreadPoolExecutor(1).map(describe, [member.path for member in members])  # hashed during the vote
     merged = vote(members, min_votes, weights, task=reading.task, ignore_tokens=ignore_tokens)
     task = task_for(merged.types, reading.task)
     layout = layout_for(output, to, merged.layout, task)
     note_written(output, layout.form, write(merged, output, layout, task))
     method = {"min_votes": min_votes or "more than half", "weights": weights, "repair": reading.repair}
-    note_origin(output, {"vote": method, "members": [describe(member.path) for member in members]})
+    note_origin(output, {"vote": method, "members": list(described)})

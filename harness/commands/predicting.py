@@ -18,6 +18,7 @@ from harness.origin import describe, note_origin, sha256
 from harness.outputs import layout_for
 from harness.workspace import SUBMISSIONS, protect, required, run_folder, run_name, same_path
 from scorer import Layout, Problem, Sentence, Task
+from scorer.corpus import Form
 from scorer.formats.atomic import whole_file
 from scorer.formats.reader import Reader
 from scorer.formats.writer import Writer
@@ -42,7 +43,7 @@ log = logging.getLogger(__name__)
 @click.option("--normalise-arabic", is_flag=True, help="For a --model that was trained on normalised text.")
 @options.reads
 def predict(
-    reading: Reading, source: str | None, output: str | None, to: str | None, raw: bool | None, **model: Any
+    reading: Reading, source: str | None, output: str | None, to: Form | None, raw: bool | None, **model: Any
 ) -> None:
     """Tag the test set, another file or folder, or raw text (- is stdin).
 

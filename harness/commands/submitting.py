@@ -13,6 +13,7 @@ from harness.outputs import layout_for
 from harness.packing import pack, submission_name
 from harness.workspace import SUBMISSIONS, prediction_path, protect, required
 from scorer import Problem, validation, write
+from scorer.corpus import Form
 from scorer.task import task_for
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ def submit(reading: Reading, file: str, against: str | None, team: str | None, o
 @click.option("--to", type=options.FORMS, required=True)
 @click.option("-o", "--output", metavar="FILE", required=True, help="- prints.")
 @options.reads
-def convert(reading: Reading, file: str, to: str, output: str) -> None:
+def convert(reading: Reading, file: str, to: Form, output: str) -> None:
     """Write a file in another form, or its columns in the task's order."""
     path = prediction_path(file)
     protect(output, [path])

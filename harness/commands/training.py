@@ -27,7 +27,7 @@ def _assignments(context: click.Context, option: click.Parameter, texts: tuple[s
 
 
 def _seeds(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
-    return list(dict.fromkeys(click.INT.convert(part, option, context) for part in text.split(","))) if text else []
+    return list(dict.fromkeys(click.INT(part, option, context) for part in text.split(","))) if text else []
 
 
 def labelled_data(

@@ -100,7 +100,8 @@ def _record(analysis: ErrorAnalysis, mistake: Mistake, sentence: Sentence) -> No
     kind, gold, predicted = mistake
     analysis.classes[kind] += Counts(fp=int(predicted is not None), fn=int(gold is not None))
     analysis.confusion[gold.type if gold else NOTHING, predicted.type if predicted else NOTHING] += 1
-    theirs, ours = ((span.type, sentence.mention(span)) if span else (None, None) for span in (gold, predicted))
+    theirs = (gold.type, sentence.mention(gold)) if gold else (None, None)
+    ours = (predicted.type, sentence.mention(predicted)) if predicted else (None, None)
     line = sentence.line(min(span.start for span in (gold, predicted) if span))
     error = RepeatedError(kind, *theirs, *ours, sentence.path, line)
     analysis.repeated.setdefault((kind, *theirs, *ours), error).count += 1

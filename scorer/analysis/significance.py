@@ -60,11 +60,12 @@ def compare(
     standings = []
     for name in ranking:
         overall, pair = scores[name].overall, (counts[ranking[0]], counts[name], resamples, seed)
-        against_best = (None, None, None) if name == ranking[0] else (paired_p_value(*pair), *gap_interval(*pair))
+        p_value = None if name == ranking[0] else paired_p_value(*pair)
+        gap = (None, None) if name == ranking[0] else gap_interval(*pair)
         low, high = interval(counts[name], resamples, seed)
         by_domain = {domain: counted.f1 for domain, counted in scores[name].by_domain.items()}
         standings.append(
-            Standing(name, overall.f1, low, high, *against_best, overall.precision, overall.recall, by_domain)
+            Standing(name, overall.f1, low, high, p_value, gap[0], gap[1], overall.precision, overall.recall, by_domain)
         )
     method = f"ci:bootstrap-95|test:paired-permutation|resamples:{resamples}|seed:{seed}"
     return Leaderboard(standings, scores, f"{scores[ranking[0]].signature}|{method}")

@@ -1,7 +1,8 @@
 """BIO tags to spans and back."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from scorer.formats import limits
@@ -51,7 +52,7 @@ def _remedy(tag: str) -> str:
     return "A row is one token without spaces, then tags: O, B-TYPE or I-TYPE."
 
 
-def decode(rows: Sequence[Tags], *, discard: bool = False) -> Decoded:
+def decode(rows: Iterable[Tags], *, discard: bool = False) -> Decoded:
     """Decode each channel as conlleval does: an `I-` with nothing to continue opens an entity, unless `discard`."""
     openings = []
     ends: list[int] = []
@@ -82,8 +83,9 @@ def decode(rows: Sequence[Tags], *, discard: bool = False) -> Decoded:
 
 def encode(placed: Iterable[tuple[Span, int]], width: int) -> dict[int, list[str]]:
     """The rows of the tokens that have an entity, given each span's column."""
-    rows: dict[int, list[str]] = {}
+    rows: dict[int, list[str]] = defaultdict((["O"] * width).copy)
     for (kind, start, end), column in placed:
-        for position in range(start, end):
-            rows.setdefault(position, ["O"] * width)[column] = ("B-" if position == start else "I-") + kind
+        for position in range(start + 1, end):
+            rows[position][column] = "I-" + kind
+        rows[start][column] = "B-" + kind
     return rows

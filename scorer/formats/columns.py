@@ -50,7 +50,7 @@ class TagReader:
         self.counts.update(tails)
         if len(self.counts) > len(self.parsed):
             self._parse_new(tails, lines)
-        spans, inner, opened_by_i = bio.decode([self.parsed[tail] for tail in tails], discard=self.discard)
+        spans, inner, opened_by_i = bio.decode(map(self.parsed.__getitem__, tails), discard=self.discard)
         for span in opened_by_i:
             self.repairs.append(Problem(self.source.name, lines[span.start], f"I-{span.type} opens an entity"))
         return Sentence(tuple(map(intern, tokens)), spans, inner, domain=domain, path=self.source.name, lines=lines)

@@ -25,7 +25,7 @@ def aligned(members: Sequence[Corpus], ignore_tokens: bool = False) -> Iterator[
 def common_text(versions: Sequence[Sentence]) -> Sentence:
     """The sentence in the spelling that most members have, with a domain if any knows it."""
     first = versions[0]
-    if all(version.tokens == first.tokens and version.domain == first.domain for version in versions):
+    if all(version.tokens == first.tokens and version.domain == first.domain for version in versions[1:]):
         return first
     tokens = tuple(_commonest(spellings) for spellings in zip(*(version.tokens for version in versions), strict=True))
     return replace(first, tokens=tokens, domain=min((v.domain for v in versions if v.domain), default=None))
