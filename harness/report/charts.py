@@ -10,7 +10,9 @@ from contextlib import contextmanager
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from scorer import Score
 from scorer.analysis.errors import NOTHING
@@ -20,6 +22,12 @@ from scorer.metric import NO_DOMAIN
 INK = "#2458a6"
 # Past this many types or domains a chart is unreadable, and keeps the most frequent.
 MOST = 60
+LABEL_SIDES = (
+    (4, -3, "left", "bottom"),
+    (-4, -3, "right", "bottom"),
+    (0, 3, "center", "bottom"),
+    (0, -4, "center", "top"),
+)
 
 
 @contextmanager
@@ -54,14 +62,24 @@ def support_against_f1(score: Score) -> str:
     points: dict[tuple[int, float], list[str]] = {}
     for kind in _frequent_types(score):
         points.setdefault((by_type[kind].support, 100 * by_type[kind].f1), []).append(kind)
-    for rank, (point, kinds) in enumerate(sorted(points.items())):
-        axes.plot(*point, "o", color=INK, markersize=4)
-        offset = (4, 3 if rank % 2 or not point[1] else -9)
-        axes.annotate("\n".join(_labels(kinds)), point, xytext=offset, textcoords="offset points", fontsize=7)
     axes.set_xscale("symlog", linthresh=1)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.set(xlabel="Gold entities", ylabel="F1", ylim=(-4, 106), xlim=(-0.1, 3 * max(points)[0]))
+    axes.plot(*zip(*points, strict=True), "o", color=INK, markersize=4)
+    _label_points(axes, points)
     return _image(axes)
+
+
+def _label_points(axes: Axes, points: dict[tuple[int, float], list[str]]) -> None:
+    """Each label takes the first side of its point that is free."""
+    taken = [Bbox([at, at]).padded(3) for at in axes.transData.transform(list(points))]
+    for point, kinds in points.items():
+        label = axes.annotate("\n".join(_labels(kinds)), point, (0, 0), textcoords="offset points", fontsize=7)
+        for x, y, side, level in LABEL_SIDES:
+            label.set(position=(x, y), ha=side, va=level)
+            if not (box := label.get_window_extent()).count_overlaps(taken):
+                break
+        taken.append(box)
 
 
 def confusions(score: Score, confusion: Counter[tuple[str, str]]) -> str:
@@ -105,7 +123,7 @@ def _labels(names: Sequence[str]) -> list[str]:
 
 
 def _axes(width: float, height: float) -> Axes:
-    axes = Figure((width, height), layout="constrained").subplots()
+    axes = FigureCanvasAgg(Figure((width, height), layout="constrained")).figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

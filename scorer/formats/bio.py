@@ -49,7 +49,7 @@ def _remedy(tag: str) -> str:
         return "The file's lines end in CR alone: save it with LF or CRLF."
     if re.match(r"[SELU]-", tag):
         return "Only BIO is read: write S- and U- as B-, and E- and L- as I-."
-    return "A row is one token without spaces, then tags: O, B-TYPE or I-TYPE."
+    return "A row is one token without spaces, then tags (O, B-TYPE or I-TYPE), with no header, quotes or other fields."
 
 
 def decode(rows: Iterable[Tags], *, discard: bool = False) -> Decoded:

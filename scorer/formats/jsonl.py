@@ -7,18 +7,17 @@ from typing import Annotated
 import msgspec
 
 from scorer.corpus import Sentence
-from scorer.formats import limits
+from scorer.formats import bio, limits
 from scorer.formats.columns import too_long
 from scorer.formats.sources import Source
-from scorer.problem import Problem
+from scorer.problem import Problem, quoted
 from scorer.spans import Span, reading_order
-from scorer.task import TypeName
 
 SHAPE = '{"tokens": [...], "spans": [{"type": "ORG", "start": 0, "end": 2}]}'
 
 
 class SpanRecord(msgspec.Struct, omit_defaults=True):
-    type: TypeName
+    type: str
     start: int
     end: int
     score: float | None = None
@@ -46,7 +45,7 @@ def sentences(source: Source, lines: Iterable[str]) -> Iterator[Sentence]:
         try:
             record = DECODER.decode(line)
         except (msgspec.MsgspecError, UnicodeError) as error:
-            raise Problem(source.name, number, f"{error}. Each line must be one object like {SHAPE}.") from None
+            raise Problem(source.name, number, f"{error}. Each line is one object like {SHAPE}, with no NaN.") from None
         except RecursionError:
             raise Problem(source.name, number, f"this JSON is nested too deeply. Write it like {SHAPE}.") from None
         if record.spans is None:
@@ -69,6 +68,8 @@ def _sentence(record: Record, source: Source, line: int) -> Sentence:
         raise Problem(source.name, line, f"there are {size} tokens but {len(record.offsets)} offsets. Give one each.")
     scores: dict[Span, float] = {}
     for entry in (record.candidates or []) + (record.spans or []):
+        if not bio.TAG.fullmatch(f"B-{entry.type}"):
+            raise Problem(source.name, line, f"{quoted(entry.type)} is not a type. Write one word, without a '|'.")
         if not 0 <= entry.start < entry.end <= size:
             message = (
                 f"the span {entry.start} to {entry.end} does not fit {size} tokens. "

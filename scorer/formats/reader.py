@@ -15,6 +15,7 @@ from scorer.problem import Problem
 from scorer.task import Task, built_in_tasks
 
 JSON_OBJECT = re.compile(r'\s*\[?\s*\{\s*"[^"]+"\s*:')
+TAG_AFTER_COMMA = re.compile(r'^[^ \t]*[,;]"?(O|[BI]-[^\s,;]{1,99})"?$')
 OPENING_LINES = 20
 
 
@@ -61,6 +62,8 @@ class Reader:
         if "\0" in first:
             message = "is binary, or UTF-16 without its mark. Save it as UTF-8 text, or give --encoding utf-16."
             raise Problem(source.name, 1, message)
+        if "\r" in first.strip():
+            raise Problem(source.name, 1, "has lines that end in CR alone. Save it with LF or CRLF.")
 
         if not self.raw and (JSON_OBJECT.match(first) or source.name.lower().endswith((".jsonl", ".json"))):
             yield from jsonl.sentences(source, lines)
@@ -72,8 +75,9 @@ class Reader:
 
             yield from raw_text.sentences(source, lines)
         else:
-            if "\r" in first:
-                raise Problem(source.name, 1, "has lines that end in CR alone. Save it with LF or CRLF.")
+            if 2 * sum(bool(TAG_AFTER_COMMA.search(line)) for line in opening) > len(opening):
+                message = "has commas or semicolons before its tags. Save it with tabs or spaces between the fields."
+                raise Problem(source.name, 1, message)
             both_sides = GOLD_BESIDE_PREDICTION.fullmatch(first)
             yield from tags.sentences(one_side(source, lines, self.gold) if both_sides else lines)
             known = [*([self.task] if self.task else []), *built_in_tasks().values()]

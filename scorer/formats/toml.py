@@ -27,4 +27,4 @@ def validated(table: Any, kind: type[T], path: Path | str | None) -> T:
     try:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise Problem(path, None, f"{str(error).replace('`$.', '`')}. Correct or remove that setting.") from None
+        raise Problem(path, None, f"{str(error).replace('`$.', '`')}. Correct that setting.") from None

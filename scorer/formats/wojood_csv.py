@@ -32,19 +32,24 @@ def delimiter_of(line: str) -> str | None:
 def sentences(tags: TagReader, lines: Iterable[str], header_line: int, delimiter: str) -> Iterator[Sentence]:
     seen = set()
     rows = _rows(tags.source.name, islice(lines, header_line - 1, None), header_line - 1, delimiter)
-    for key, group in groupby(rows, lambda row: (row.sentence, row.domain)):
-        numbers, _, tokens, tails, _ = zip(*islice(group, limits.SENTENCE_TOKENS + 1), strict=True)
+    for key, group in groupby(rows, lambda row: row.sentence):
+        numbers, _, tokens, tails, domains = zip(*islice(group, limits.SENTENCE_TOKENS + 1), strict=True)
         if len(tokens) > limits.SENTENCE_TOKENS:
             raise too_long(tags.source, numbers[-1])
         if key in seen:
-            message = f"sentence {quoted(key[0])} resumes after another. Sort the rows by sentence and word position."
+            message = f"sentence {quoted(key)} resumes after another. Sort the rows by sentence and word position."
             raise Problem(tags.source.name, numbers[0], message)
         seen.add(key)
-        yield tags.sentence(list(tokens), list(tails), numbers, key[1] or tags.source.domain)
+        if len(named := sorted(set(domains) - {""})) > 1:
+            message = (
+                f"sentence {quoted(key)} is in both {quoted(named[0])} and {quoted(named[1])}. Give it one domain."
+            )
+            raise Problem(tags.source.name, numbers[0], message)
+        yield tags.sentence(list(tokens), list(tails), numbers, max(domains) or tags.source.domain)
 
 
 def _rows(path: str, lines: Iterable[str], skipped: int, delimiter: str) -> Iterator[Row]:
-    table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    table = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         header = [name.strip().lower() for name in next(table)]
         if missing := [name for name in (SENTENCE_ID, TOKEN, TAGS) if header.count(name) != 1]:

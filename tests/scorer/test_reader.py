@@ -98,6 +98,8 @@ def test_domains_come_from_file_names_in_alphabetical_order(file):
         ("a O O O\nb O O\nc O O O\n", "f:2: this row has 2 tags, where others have 3"),
         ("a O\nb\n", "f:2: this row has 0 tags"),
         ("a O\nb ORG\n", "f:2: 'ORG' is not a tag"),
+        ("a,O\nb,B-X\n", "f:1: has commas or semicolons before its tags"),
+        ("Sub_corpus,global_sentence_id,token,tags\nA,1,a,O\nB,1,b,O\n", "f:2: sentence '1' is in both"),
         ("a S-ORG\n", "f:1: .*Only BIO"),
         ("a O\rb O\r", "f:1: .*CR alone"),
         ("\n\n", "f: is empty"),

@@ -36,11 +36,14 @@ function draw(sentence) {
   const words = element("words");
   words.dir = sentence.rtl ? "rtl" : "ltr";
   gold.reverse();
+  let latinRun = null; // Latin words in a right-to-left sentence keep their own order.
   sentence.tokens.forEach((token, at) => {
     const word = element("word");
     word.append(...gold.map((lane) => bar(lane, at, "gold")), element("token", token));
     word.append(...predicted.map((lane) => bar(lane, at, "predicted")));
-    words.append(word);
+    if (!sentence.rtl || !/^\p{Script=Latin}/u.test(token)) latinRun = null;
+    else latinRun ??= words.appendChild(Object.assign(element("words"), { dir: "ltr" }));
+    (latinRun ?? words).append(word);
   });
   const drawn = element("sentence");
   drawn.append(element("place", sentence.place), words);
