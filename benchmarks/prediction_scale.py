@@ -37,7 +37,7 @@ def main() -> None:
 
     sample = read(WOJOOD / "train.txt").sentences
     rows = []
-    for size in (2000, 20_000):
+    for size in (1500, 15_000):
         write(islice(cycle(sample), size), "input.txt", Layout())
         seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", RUNS / "crf"])
         rows.append([f"{size:,} sentences", "crf", seconds, round(megabytes)])

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from seqeval.metrics import classification_report
+from seqeval.metrics.sequence_labeling import precision_recall_fscore_support
 
 
 def read(path: str) -> list[list[list[str]]]:
@@ -22,9 +22,9 @@ def main(prediction_path: str, gold_path: str) -> None:
     right = counted = 0.0
     for column in range(len(files[0][0][0])):
         gold, prediction = ([[row[column] for row in sentence] for sentence in file] for file in files)
-        micro = classification_report(gold, prediction, output_dict=True, zero_division=0)["micro avg"]
-        right += micro["recall"] * micro["support"]
-        counted += micro["support"] + sum(tag[0] == "B" for sentence in prediction for tag in sentence)
+        precision, recall, _, support = precision_recall_fscore_support(gold, prediction, average="micro")
+        right += recall * support
+        counted += support + (recall * support / precision if precision else 0)
     print(2 * right / counted)
 
 

@@ -40,12 +40,13 @@ class Sentence:
     def with_ranked(self, ranked: Sequence[Span], scores: Mapping[Span, float]) -> "Sentence":
         """The same, for distinct spans in the order in which they win a crossing."""
         official = tuple(outermost(ranked))
-        inner = (
-            tuple(sorted(set(ranked).difference(official), key=reading_order)) if len(official) < len(ranked) else ()
-        )
-        return Sentence(
-            self.tokens, official, inner, scores, self.domain, self.text, self.offsets, self.path, self.lines
-        )
+        return self.with_official(official, tuple(sorted(set(ranked).difference(official), key=reading_order)), scores)
+
+    def with_official(
+        self, spans: tuple[Span, ...], inner: tuple[Span, ...], scores: Mapping[Span, float]
+    ) -> "Sentence":
+        """The same, for spans that are in the official view already."""
+        return Sentence(self.tokens, spans, inner, scores, self.domain, self.text, self.offsets, self.path, self.lines)
 
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""

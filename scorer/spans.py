@@ -1,6 +1,6 @@
 """Spans, and the one rule that settles their overlaps."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 
@@ -49,21 +49,23 @@ def uncrossed(ranked: Iterable[Span], *, across_types: bool = False) -> list[Spa
     return kept
 
 
-def outermost(ranked: Sequence[Span], *, across_types: bool = False) -> list[Span]:
+def outermost(ranked: Iterable[Span], *, across_types: bool = False) -> list[Span]:
     """Settle crossings by rank, then let a span give way to one around it. Per type, this is the official view."""
-    kept = _uncovered(sorted(ranked, key=reading_order), across_types)
-    if len(kept) == len(ranked):  # nothing overlaps, as is usual
-        return kept
-    settled = sorted(uncrossed(ranked, across_types=across_types), key=lambda span: (span.start, -span.end))
-    return sorted(_uncovered(settled, across_types), key=reading_order)
-
-
-def _uncovered(ordered: Iterable[Span], across_types: bool) -> list[Span]:
     covered: dict[str, int] = {}
     kept = []
-    for span in ordered:
+    for span in sorted(uncrossed(ranked, across_types=across_types), key=lambda s: (s.start, -s.end)):
         group = "" if across_types else span.type
         if span.start >= covered.get(group, 0):
             covered[group] = span.end
             kept.append(span)
-    return kept
+    return sorted(kept, key=reading_order)
+
+
+def any_overlap(ordered: Iterable[Span]) -> bool:
+    """Whether two spans of one type share a token, given spans in reading order. Usually none do."""
+    covered: dict[str, int] = {}
+    for kind, start, end in ordered:
+        if start < covered.get(kind, 0):
+            return True
+        covered[kind] = end
+    return False

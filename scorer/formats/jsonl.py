@@ -89,7 +89,7 @@ def _sentence(record: Record, source: Source, line: int) -> Sentence:
     return sentence.with_spans([Span(entry.type, entry.start, entry.end) for entry in record.spans or []], scores)
 
 
-def line_of(sentence: Sentence, spans: Iterable[Span]) -> str:
+def line_of(sentence: Sentence, spans: Iterable[Span]) -> bytes:
     kept = set(spans)
     record = Record(
         sentence.tokens,
@@ -99,7 +99,7 @@ def line_of(sentence: Sentence, spans: Iterable[Span]) -> str:
         sentence.text,
         sentence.offsets,
     )
-    return msgspec.json.encode(record).decode()
+    return msgspec.json.encode(record)
 
 
 def _records(sentence: Sentence, spans: Iterable[Span]) -> list[SpanRecord]:

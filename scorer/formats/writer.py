@@ -1,6 +1,7 @@
 """The one writer: sentences to any form, counting the spans that the form cannot hold."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,17 +33,17 @@ class Writer:
 
     def add(self, sentence: Sentence) -> int:
         """Returns how many spans were written."""
-        newline = self.layout.newline
+        newline = self.layout.newline.encode()
         if self.layout.form == "jsonl":
             held = self._lossless(sentence)
             text = jsonl.line_of(sentence, held) + newline
         else:
             placed = self._placed(sentence)
             held = [span for span, _ in placed]
-            text = (newline if self.written else "") + newline.join(self._rows(sentence, placed)) + newline
-            if not self.written and text.startswith("\ufeff"):  # or a reader would take the token's for the file's mark
-                text = "\ufeff" + text
-        self.stream.write(text.encode())
+            text = (newline if self.written else b"") + self._rows(sentence, placed)
+            if not self.written and text.startswith(BOM_UTF8):  # or a reader would take the token's for the file's mark
+                text = BOM_UTF8 + text
+        self.stream.write(text)
         self.written += 1
         self.dropped += len(sentence.view("all")) - len(held)
         return len(held)
@@ -77,20 +78,18 @@ class Writer:
                 placed.append((span, level))
         return placed
 
-    def _rows(self, sentence: Sentence, placed: list[tuple[Span, int]]) -> Sequence[str]:
-        _require_plain_tokens(sentence)
-        form, separator = self.layout.form, self.layout.separator
-        if form == "tokens":
-            return sentence.tokens
-        padded = form in ("columns", "levels")
+    def _rows(self, sentence: Sentence, placed: list[tuple[Span, int]]) -> bytes:
+        """Built as bytes: most of a row is ASCII, which in a `str` beside Arabic would take twice the room and time."""
+        form, separator, newline = self.layout.form, self.layout.separator, self.layout.newline
+        padded = form in ("columns", "levels", "tokens")
         width = len(self.layout.columns) if padded else 1 + max((level for _, level in placed), default=0)
-        outside = (separator + "O") * (width if padded else 1)
-        rows = [token + outside for token in sentence.tokens]
+        parts = [((separator + "O") * (width if padded else 1) + newline).encode()] * (2 * len(sentence.tokens))
+        parts[::2] = _plain_tokens(sentence)
         joiner = "|" if form == "piped" else separator
         for position, tags in bio.encode(placed, width).items():
             shown = tags if padded else [tag for tag in tags if tag != "O"]
-            rows[position] = sentence.tokens[position] + separator + joiner.join(shown)
-        return rows
+            parts[2 * position + 1] = f"{separator}{joiner.join(shown)}{newline}".encode()
+        return b"".join(parts)
 
 
 def _nested(sentence: Sentence) -> Sequence[Span]:
@@ -102,13 +101,16 @@ def _nested(sentence: Sentence) -> Sequence[Span]:
     return [*sentence.spans, *uncrossed(strongest_first(inside, sentence.scores))]
 
 
-def _require_plain_tokens(sentence: Sentence) -> None:
+def _plain_tokens(sentence: Sentence) -> list[bytes]:
     if not sentence.tokens:
         raise Problem(sentence.path, None, "has a sentence without tokens, which only JSON Lines can hold. Remove it.")
-    if BREAKS_A_ROW.search("".join(sentence.tokens)):
+    joined = " ".join(sentence.tokens).encode()
+    tokens = joined.split(b" ")
+    if len(tokens) > len(sentence.tokens) or b"\t" in joined or b"\r" in joined or b"\n" in joined:
         position, token = next(pair for pair in enumerate(sentence.tokens) if BREAKS_A_ROW.search(pair[1]))
         message = f"the token {quoted(token)} holds white space, which only JSON Lines can. Split it, or write .jsonl."
         raise Problem(sentence.path, sentence.line(position), message)
+    return tokens
 
 
 def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout, task: Task | None = None) -> int:

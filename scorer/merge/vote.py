@@ -7,7 +7,7 @@ from math import fsum, isfinite, lcm
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.members import aligned, common_layout, common_text
 from scorer.problem import Problem
-from scorer.spans import Span, strongest_first
+from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import Task
 
 
@@ -48,8 +48,8 @@ def _vote(versions: Sequence[Sentence], votes: Sequence[int], needed: int) -> Se
             tally[span] = tally.get(span, 0) + count
     total = sum(votes)
     shares = {span: count / total for span, count in tally.items() if count >= needed}
-    scored = [version.scores for version in versions if version.scores]
-    ranked = strongest_first(
-        shares, {span: fsum(s.get(span, 0) for s in scored) for span in shares} if scored else {}, tally
-    )
-    return common_text(versions).with_ranked(ranked, shares)
+    kept = sorted(shares, key=reading_order)
+    if any_overlap(kept):
+        scores = {span: fsum(version.scores.get(span, 0) for version in versions) for span in shares}
+        return common_text(versions).with_ranked(strongest_first(shares, scores, tally), shares)
+    return common_text(versions).with_official(tuple(kept), (), shares)
