@@ -34,7 +34,7 @@ def plain_run(epochs: int, seed: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--plain-seeds", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     enter("same-quality", train=WOJOOD / "train.txt", dev=WOJOOD / "val.txt", encoder=MINILM)

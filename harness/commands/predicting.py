@@ -97,6 +97,8 @@ def _load(
     if model:
         name, cache = Path(model).resolve().name, None
         tagger = load_released(model, reading.task, normalise_arabic=normalise_arabic)
+        if reading.task_flag and reading.task and tagger.task is not reading.task:
+            raise Problem(model, None, f"has types that {reading.task.name} lacks. Leave --task out.")
         origin = {"model": model, "normalise_arabic": normalise_arabic}
     else:
         saved = Run(run_folder(run or run_name(str(system))))

@@ -76,7 +76,11 @@ def convert(reading: Reading, file: str, to: Form, output: str) -> None:
     path = prediction_path(file)
     protect(output, [path])
     corpus = reading.read(path, any_order=True)
-    if to == "columns" and reading.task and len(corpus.layout.columns) == len(reading.task.labels):
+    if (
+        to == "columns"
+        and reading.task
+        and (reading.config.task or len(corpus.layout.columns) == len(reading.task.labels))
+    ):
         reading.task.require_types(corpus)  # a mistyped tag must not turn the task's columns into others
     task = task_for(corpus.types, reading.task)
     layout = layout_for(output, to, corpus.layout, task)

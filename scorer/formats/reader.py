@@ -48,7 +48,7 @@ class Reader:
                 raise Problem(source.name, None, "is empty. Check the path, or remove the file.")
             layouts.append(self.layout)
         # Domain files of several forms have no common one; a nested domain may also look flat by chance.
-        alike = len({(layout.form, len(layout.columns)) for layout in layouts}) == 1
+        alike = len({(layout.form, layout.columns) for layout in layouts}) == 1
         self.layout = layouts[0] if alike else replace(layouts[0], form="stacked", columns=())
 
     def _sentences(self, source: Source) -> Iterator[Sentence]:

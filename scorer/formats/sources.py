@@ -102,6 +102,8 @@ def open_zip(path: Path) -> zipfile.ZipFile:
 
 def _folder_sources(folder: Path) -> Iterator[Source]:
     files = [file for file in folder.iterdir() if file.is_file() and not CLUTTER.fullmatch(file.name)]
+    # `predict` writes its probabilities to NAME.jsonl, beside NAME.txt.
+    files = [file for file in files if file.suffix != ".jsonl" or not file.with_suffix(".txt").exists()]
     if not files:
         raise Problem(folder, None, "holds no data files. Name the folder that has one file per domain.")
     for file in sorted(files, key=lambda file: (file.stem.casefold(), file.name)):

@@ -87,6 +87,7 @@ def test_domains_come_from_file_names_in_alphabetical_order(file):
     files = {"test/Sport.txt": "c O\n", "test/art.txt": "a O", "test/Law.txt": "b O\n", "test/.DS_Store": "\0"}
     for name, text in files.items():
         file(name, text)
+    file("test/Law.jsonl", '{"tokens": ["b"]}')
     for path in ("test", file("test.zip", zipped(files | {"__MACOSX/test/._Law.txt": "\0"}))):
         assert [(s.domain, *s.tokens) for s in read(path)] == [("art", "a"), ("Law", "b"), ("Sport", "c")]
     assert read(file("w.csv", CSV)).domains == ["News", "Law"]
