@@ -1,8 +1,10 @@
 """Annotated text in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from scorer.problem import Problem
 from scorer.spans import Span, outermost, reading_order, strongest_first
@@ -12,8 +14,7 @@ Repair = Literal["conlleval", "discard"]
 Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl"]
 
 
-@dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     """Tokens and their entities.
 
     `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
@@ -23,12 +24,12 @@ class Sentence:
     tokens: tuple[str, ...]
     spans: tuple[Span, ...] = ()
     inner: tuple[Span, ...] = ()
-    scores: Mapping[Span, float] = field(default_factory=dict)
+    scores: Mapping[Span, float] = {}
     domain: str | None = None
     text: str | None = None
     offsets: tuple[tuple[int, int], ...] = ()
-    path: str = field(default="", compare=False, repr=False)
-    lines: Sequence[int] = field(default=(), compare=False, repr=False)
+    path: str = ""
+    lines: Sequence[int] = ()
 
     def view(self, nesting: Nesting) -> tuple[Span, ...]:
         return self.spans + self.inner if nesting == "all" else self.spans

@@ -20,7 +20,7 @@ def whole_file(path: str | Path) -> Iterator[IO[bytes]]:
         with _explained(path), Path(path).open("wb") as stream:
             yield stream
     else:
-        with whole_path(Path(path)) as part, part.open("wb") as stream:
+        with whole_path(Path(path)) as part, part.open("wb", buffering=2**20) as stream:
             yield stream
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from scorer.formats import limits
 from scorer.problem import quoted
@@ -13,21 +13,12 @@ TAG = re.compile(r"O|[BI]-[^\s|]+")
 FIELD = re.compile(r"[^ \t|]+")
 
 
-class Tags(NamedTuple):
-    """A token's tags as written, and as marks: ((type, level), begins). A type's second tag is its second level."""
-
-    fields: tuple[str, ...]
-    marks: tuple[tuple[tuple[str, int], bool], ...]
+# A token's entity tags, each as ((type, level), begins). A type's second tag in a row is its second level.
+Marks = tuple[tuple[tuple[str, int], bool], ...]
 
 
-class Decoded(NamedTuple):
-    spans: tuple[Span, ...]
-    inner: tuple[Span, ...]
-    opened_by_i: list[Span]
-
-
-def parse_tags(text: str) -> Tags:
-    """Raises ValueError, with the remedy, for a field that is not a tag."""
+def parse_tags(text: str) -> tuple[list[str], Marks]:
+    """The fields as written, and their marks. Raises ValueError, with the remedy, for a field that is not a tag."""
     fields: list[str] = []
     marks = []
     levels: dict[str, int] = {}
@@ -41,7 +32,7 @@ def parse_tags(text: str) -> Tags:
         if tag != "O":
             level = levels[tag[2:]] = levels.get(tag[2:], -1) + 1
             marks.append(((tag[2:], level), tag[0] == "B"))
-    return Tags(tuple(fields), tuple(marks))
+    return fields, tuple(marks)
 
 
 def _remedy(tag: str) -> str:
@@ -52,33 +43,30 @@ def _remedy(tag: str) -> str:
     return "A row is one token without spaces, then tags (O, B-TYPE or I-TYPE), with no header, quotes or other fields."
 
 
-def decode(rows: Iterable[Tags], *, discard: bool = False) -> Decoded:
-    """Decode each channel as conlleval does: an `I-` with nothing to continue opens an entity, unless `discard`."""
-    openings = []
-    ends: list[int] = []
-    latest: dict[tuple[str, int], int] = {}
-    for position, row in enumerate(rows):
-        for channel, begins in row.marks:
-            if not begins and channel in latest and ends[latest[channel]] == position:
-                ends[latest[channel]] += 1
-            else:
-                latest[channel] = len(ends)
-                openings.append((channel, position, begins))
-                ends.append(position + 1)
+def decode(rows: Sequence[Marks], discard: bool) -> tuple[tuple[Span, ...], tuple[Span, ...], list[Span]]:
+    """The official spans, the inner ones, and those of either that open with `I-`, which `discard` leaves out.
 
+    Each channel is decoded as conlleval does it.
+    """
     spans: list[Span] = []
     inner: list[Span] = []
     opened_by_i = []
-    for ((kind, level), start, begins), end in zip(openings, ends, strict=True):
-        span = Span(kind, start, end)
-        if not begins:
-            opened_by_i.append(span)
-        if begins or not discard:
-            (inner if level else spans).append(span)
+    size = len(rows)
+    for start in compress(range(size), rows):
+        for channel, begins in rows[start]:
+            if begins or not (start and ((channel, True) in rows[start - 1] or (channel, False) in rows[start - 1])):
+                end, goes_on = start + 1, (channel, False)
+                while end < size and goes_on in rows[end]:
+                    end += 1
+                span = Span(channel[0], start, end)
+                if not begins:
+                    opened_by_i.append(span)
+                if begins or not discard:
+                    (inner if channel[1] else spans).append(span)
     if inner:
         official = set(spans)
         inner = [span for span in dict.fromkeys(inner) if span not in official]
-    return Decoded(tuple(spans), tuple(inner), opened_by_i)
+    return tuple(spans), tuple(inner), opened_by_i
 
 
 def encode(placed: Iterable[tuple[Span, int]], width: int) -> dict[int, list[str]]:

@@ -1,9 +1,9 @@
 """Untokenised text: a line is a sentence, and punctuation is split off as in Wojood."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import regex
+from msgspec.structs import replace
 
 from scorer.corpus import Sentence
 from scorer.formats import limits

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -17,7 +18,7 @@ import webencodings
 from scorer.formats import limits
 from scorer.problem import Problem
 
-CHUNK_BYTES = 2**18
+CHUNK_BYTES = 2**16
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
 # What systems, editors and packagers leave beside the data.
 CLUTTER = re.compile(r"\..*|~\$.*|.*~|.*\.(bak|part|md)|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?", re.I)
@@ -48,6 +49,9 @@ class Source:
 
     def lines(self, encoding: str, remedy: str = ENCODING_REMEDY) -> Iterator[str]:
         """Only LF and CRLF end a line: U+2028 and U+0085 occur inside tokens."""
+        return chain.from_iterable(self._line_blocks(encoding, remedy))
+
+    def _line_blocks(self, encoding: str, remedy: str) -> Iterator[list[str]]:
         if webencodings.lookup(encoding) is None:
             raise Problem(None, None, f"{encoding!r} is not a known encoding. Try utf-8, utf-16 or windows-1256.")
         done, unfinished = 0, ""
@@ -61,12 +65,12 @@ class Source:
                     message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters. Split it."
                     raise Problem(self.name, done + 1, message)
                 done += len(lines)
-                yield from [line.rstrip("\r") for line in lines] if "\r" in text or self.newline != "\n" else lines
+                yield [line.rstrip("\r") for line in lines] if "\r" in text or self.newline != "\n" else lines
         except UnicodeDecodeError as error:
             line = done + 1 + error.object[: error.start].decode(error.encoding, "replace").count("\n")
             raise Problem(self.name, line, f"is not valid {encoding} text. {remedy}") from None
         if unfinished:
-            yield unfinished.rstrip("\r")
+            yield [unfinished.rstrip("\r")]
 
 
 def sources(path: str | Path) -> Iterator[Source]:

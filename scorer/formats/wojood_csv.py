@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scorer.corpus import Sentence
 from scorer.formats import limits
-from scorer.formats.columns import TagReader, too_long
+from scorer.formats.columns import TagReader
 from scorer.problem import Problem, quoted
 
 SENTENCE_ID, TOKEN, TAGS, DOMAIN = "global_sentence_id", "token", "tags", "sub_corpus"
@@ -34,8 +34,6 @@ def sentences(tags: TagReader, lines: Iterable[str], header_line: int, delimiter
     rows = _rows(tags.source.name, islice(lines, header_line - 1, None), header_line - 1, delimiter)
     for key, group in groupby(rows, lambda row: row.sentence):
         numbers, _, tokens, tails, domains = zip(*islice(group, limits.SENTENCE_TOKENS + 1), strict=True)
-        if len(tokens) > limits.SENTENCE_TOKENS:
-            raise too_long(tags.source, numbers[-1])
         if key in seen:
             message = f"sentence {quoted(key)} resumes after another. Sort the rows by sentence and word position."
             raise Problem(tags.source.name, numbers[0], message)
@@ -45,7 +43,7 @@ def sentences(tags: TagReader, lines: Iterable[str], header_line: int, delimiter
                 f"sentence {quoted(key)} is in both {quoted(named[0])} and {quoted(named[1])}. Give it one domain."
             )
             raise Problem(tags.source.name, numbers[0], message)
-        yield tags.sentence(list(tokens), list(tails), numbers, max(domains) or tags.source.domain)
+        yield tags.sentence(tokens, tails, numbers, max(domains) or tags.source.domain)
 
 
 def _rows(path: str, lines: Iterable[str], skipped: int, delimiter: str) -> Iterator[Row]:

@@ -1,10 +1,11 @@
 """What every merge asks of its inputs, and what it takes over from them. None of it depends on their order."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from scorer.alignment import require_aligned
 from scorer.corpus import Corpus, Layout, Sentence
@@ -12,23 +13,23 @@ from scorer.problem import Problem
 from scorer.task import Task, task_for
 
 
-def aligned(members: Sequence[Corpus], ignore_tokens: bool = False) -> Iterator[tuple[Sentence, ...]]:
-    """Each sentence as all the members have it."""
+def common_text(members: Sequence[Corpus], ignore_tokens: bool = False) -> Sequence[Sentence]:
+    """The text of distinct, aligned members: spelled as most have it, and with domains if any knows them."""
     for one, other in combinations([Path(member.path) for member in members if Path(member.path).exists()], 2):
         if one.name and one.samefile(other):
             raise Problem(other, None, "is given twice, and would outvote the others. Use --weights to favour it.")
     for member in members[1:]:
         require_aligned(member, members[0], ignore_tokens=ignore_tokens)
-    return zip(*members, strict=True)
+    if not ignore_tokens and not any(member.domains for member in members):
+        return members[0].sentences
+    return [_common_sentence(versions) for versions in zip(*members, strict=True)]
 
 
-def common_text(versions: Sequence[Sentence]) -> Sentence:
-    """The sentence in the spelling that most members have, with a domain if any knows it."""
-    first = versions[0]
-    if all(version.tokens == first.tokens and version.domain == first.domain for version in versions[1:]):
-        return first
-    tokens = tuple(_commonest(spellings) for spellings in zip(*(version.tokens for version in versions), strict=True))
-    return replace(first, tokens=tokens, domain=min((v.domain for v in versions if v.domain), default=None))
+def _common_sentence(versions: Sequence[Sentence]) -> Sentence:
+    tokens = versions[0].tokens
+    if any(version.tokens != tokens for version in versions):
+        tokens = tuple(map(_commonest, zip(*(version.tokens for version in versions), strict=True)))
+    return replace(versions[0], tokens=tokens, domain=min((v.domain for v in versions if v.domain), default=None))
 
 
 def common_layout(members: Sequence[Corpus], task: Task | None) -> Layout:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import fsum, isfinite, lcm
 
 from scorer.corpus import Corpus, Sentence
-from scorer.merge.members import aligned, common_layout, common_text
+from scorer.merge.members import common_layout, common_text
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import Task
@@ -24,7 +24,10 @@ def vote(
     A kept span's score is its share of the votes.
     """
     votes, needed = _whole_votes(weights or [1] * len(members), len(members), min_votes)
-    sentences = [_vote(versions, votes, needed) for versions in aligned(members, ignore_tokens)]
+    sentences = [
+        _vote(text, versions, votes, needed)
+        for text, *versions in zip(common_text(members, ignore_tokens), *members, strict=True)
+    ]
     return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair)
 
 
@@ -41,15 +44,18 @@ def _whole_votes(weights: Sequence[float], members: int, min_votes: float | None
     return votes, int(least * scale) or sum(votes) // 2 + 1
 
 
-def _vote(versions: Sequence[Sentence], votes: Sequence[int], needed: int) -> Sentence:
+def _vote(text: Sentence, versions: Sequence[Sentence], votes: Sequence[int], needed: int) -> Sentence:
+    views = [version.spans + version.inner for version in versions]
+    if views.count(versions[0].spans) == len(views):  # most sentences are unanimous
+        return text.with_official(views[0], (), dict.fromkeys(views[0], 1.0))
     tally: dict[Span, int] = {}
-    for version, count in zip(versions, votes, strict=True):
-        for span in version.view("all"):
+    for view, count in zip(views, votes, strict=True):
+        for span in view:
             tally[span] = tally.get(span, 0) + count
     total = sum(votes)
     shares = {span: count / total for span, count in tally.items() if count >= needed}
     kept = sorted(shares, key=reading_order)
     if any_overlap(kept):
         scores = {span: fsum(version.scores.get(span, 0) for version in versions) for span in shares}
-        return common_text(versions).with_ranked(strongest_first(shares, scores, tally), shares)
-    return common_text(versions).with_official(tuple(kept), (), shares)
+        return text.with_ranked(strongest_first(shares, scores, tally), shares)
+    return text.with_official(tuple(kept), (), shares)

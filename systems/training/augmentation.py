@@ -4,8 +4,9 @@ import random
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from scorer import Sentence, Span
 from scorer.spans import reading_order

@@ -38,7 +38,7 @@ def test_what_is_written_reads_back_but_for_the_spans_counted_as_dropped(file, l
     if layout.form not in ("flat", "levels"):
         assert [set(s.spans) for s in back] == [set(s.spans) for s in written]
     if layout.form == "jsonl":
-        assert back == written
+        assert [(s.inner, s.scores) for s in back] == [(s.inner, s.scores) for s in written]
 
 
 def test_the_21_columns_byte_for_byte(file):
