@@ -35,14 +35,18 @@ def plain_run(epochs: int, seed: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=2)
-    parser.add_argument("--plain-seeds", type=int, nargs="+", default=[1])
+    parser.add_argument("--plain-seeds", type=int, nargs="*", default=[1])
     arguments = parser.parse_args()
     enter("same-quality", train=WOJOOD / "train.txt", dev=WOJOOD / "val.txt", encoder=MINILM)
-    harness(f"train --system sigmoid --epochs {arguments.epochs} --seeds 1,2,3")
     rows = []
-    for seed in (1, 2, 3):
-        epochs = manifest(f"sigmoid-seed{seed}")["epochs"]
-        rows.append(["ours", seed, 100 * max(e["dev"]["f1"] for e in epochs), sum(e["seconds"] for e in epochs)])
+    for name, batching in (("sigmoid", "length"), ("random", "random")):
+        harness(
+            f"train --system sigmoid --name {name} --epochs {arguments.epochs} --seeds 1,2,3 --set batching={batching}"
+        )
+        for seed in (1, 2, 3):
+            epochs = manifest(f"{name}-seed{seed}")["epochs"]
+            best, seconds = max(e["dev"]["f1"] for e in epochs), sum(e["seconds"] for e in epochs)
+            rows.append([f"ours, {batching} batches", seed, 100 * best, seconds])
     for seed in arguments.plain_seeds:
         f1, seconds = plain_run(arguments.epochs, seed)
         rows.append(["plain", seed, 100 * f1, seconds])

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.commands import analysing, demo, merging, predicting, submitting, training
+from harness.commands import analysing, demo, merging, pipeline, predicting, submitting, training
 from harness.commands.options import is_first_process
 from scorer import Problem
 
@@ -57,6 +57,7 @@ for command in (
     training.train,
     predicting.predict,
     merging.ensemble,
+    merging.tune,
     analysing.score,
     submitting.validate,
     submitting.submit,
@@ -65,6 +66,8 @@ for command in (
     analysing.errors,
     analysing.report,
     analysing.agree,
+    pipeline.run,
+    training.holdout,
     training.knn,
     training.systems,
     training.recipes,

@@ -45,7 +45,9 @@ def check_content(corpus: Corpus, task: Task | None, test: Corpus | None) -> Ver
         task.require_types(corpus)
     if test:
         require_aligned(corpus, test)
-    corpus.require_entities("a submission")
+    if not any(sentence.spans for sentence in corpus):
+        message = "has no entities. Is it the blind test set itself? If it is a prediction, its model learnt nothing."
+        raise Problem(corpus.path, None, message)
     warnings = [Problem(r.path, r.line, f"{r.message}; `harness submit` writes it as B-.") for r in corpus.repairs]
     if task and test and test.domains and (absent := [name for name in task.domains if name not in test.domains]):
         message = f"lacks these domains of {task.name}: {', '.join(absent)}. Is it the whole test set?"

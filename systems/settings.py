@@ -24,6 +24,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     epochs: Count = 8
     patience: Count = 3
     batch_size: Count = 16
+    batching: Literal["length", "random"] = "length"
     learning_rate: Rate | None = None
     head_learning_rate: Rate = 3e-3
     schedule: Literal["linear", "constant", "exponential"] = "linear"
@@ -39,7 +40,6 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     normalise_arabic: bool = True
     weight_averaging: Share = 0.0
     swap_entities: Share = 0.0
-    lowercase: Share = 0.0
     precision: Literal["auto", "float32", "bf16"] = "auto"
     gradient_accumulation: Count = 1
     gradient_checkpointing: bool = False

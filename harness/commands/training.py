@@ -11,8 +11,9 @@ import click
 from harness.commands import options
 from harness.commands.options import Reading
 from harness.tables.render import Table, render
-from harness.workspace import RUNS, required, run_folder, run_name, same_path
-from scorer import Corpus, Problem
+from harness.tables.results import score_tables
+from harness.workspace import RUNS, SUBMISSIONS, protect, required, run_folder, run_name, same_path
+from scorer import Corpus, Layout, Problem, score, write
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,11 @@ def _assignments(context: click.Context, option: click.Parameter, texts: tuple[s
 
 def _seeds(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
     return list(dict.fromkeys(click.INT(part, option, context) for part in text.split(","))) if text else []
+
+
+set_option = click.option(
+    "--set", "changes", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Any setting."
+)
 
 
 def labelled_data(
@@ -59,8 +65,9 @@ def labelled_data(
 @click.option("--epochs", type=int, metavar="N")
 @click.option("--seed", type=int, metavar="N")
 @click.option("--seeds", metavar="N,N,N", callback=_seeds, help="A run NAME-seedN for each, with mean and deviation.")
-@click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Any setting.")
+@set_option
 @click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
+@click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
 @options.reads
 def train(
     reading: Reading,
@@ -73,6 +80,7 @@ def train(
     seeds: list[int],
     changes: dict[str, Any],
     force: bool,
+    reuse: bool,
     **flags: Any,
 ) -> None:
     """Train a system into runs/NAME. After a stop, the same command resumes."""
@@ -96,12 +104,54 @@ def train(
     for seed in seeds or [plan.settings.seed]:
         run = Run(RUNS / (f"{name}-seed{seed}" if seeds else name))
         settings = plan.settings.updated({"seed": seed}, None)
-        manifest = train_run(run, system, data, dev_data, reading.task, settings, force=force, reuse=bool(seeds))
+        manifest = train_run(
+            run, system, data, dev_data, reading.task, settings, force=force, reuse=reuse or bool(seeds)
+        )
         scores += [manifest.dev_f1] if manifest.dev_f1 is not None else []
         chosen = "no dev" if manifest.dev_f1 is None else f"dev F1 {100 * manifest.dev_f1:.2f}"
         options.echo_once(f"{run.folder}: epoch {manifest.best_epoch} of {len(manifest.epochs)}, {chosen}")
     if len(scores) > 1:
         options.echo_once(f"{name}: dev F1 {100 * statistics.mean(scores):.2f} ± {100 * statistics.stdev(scores):.2f}")
+
+
+@click.command()
+@click.option("--system", metavar="S", required=True)
+@click.option("--train", "train_file", metavar="FILE", help="A folder of domain files, or a file with domains.")
+@dev_option
+@click.option("--name", metavar="NAME", help="The runs go under runs/NAME.holdout. [the system's name]")
+@set_option
+@click.option("--force", is_flag=True, help="Train again.")
+@options.result_format
+@options.reads
+def holdout(
+    reading: Reading,
+    system: str,
+    train_file: str | None,
+    dev: str | None,
+    name: str | None,
+    changes: dict[str, Any],
+    force: bool,
+    form: str,
+) -> None:
+    """Score each training domain with a run that never saw it.
+
+    The predictions go to submissions/NAME.holdout.jsonl, on which `harness tune` can fit a merge.
+    """
+    from harness.training_plan import training_plan
+    from systems.training.holdout import held_out_predictions
+
+    plan = training_plan(reading.config, name or system, None, changes)
+    reading = replace(reading, task_flag=reading.task_flag or plan.task)
+    parts, dev_data = labelled_data(reading, [train_file] if train_file else [], dev)
+    data = Corpus([sentence for part in parts for sentence in part], parts[0].path, repair=reading.repair)
+    name = f"{run_name(name or system)}.holdout"
+    output = SUBMISSIONS / f"{name}.jsonl"
+    protect(output, [dev, *(part.path for part in parts)])
+    predicted = held_out_predictions(RUNS / name, system, data, dev_data, reading.task, plan.settings, force=force)
+    if options.is_first_process():
+        options.note_written(output, "jsonl", write(predicted, output, Layout("jsonl")))
+        result = score(predicted, data)
+        options.show(form, result.as_dict(), score_tables(result))
 
 
 @click.command()

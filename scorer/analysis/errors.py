@@ -103,7 +103,7 @@ def _record(analysis: ErrorAnalysis, mistake: Mistake, sentence: Sentence) -> No
     theirs = (gold.type, sentence.mention(gold)) if gold else (None, None)
     ours = (predicted.type, sentence.mention(predicted)) if predicted else (None, None)
     line = sentence.line(min(span.start for span in (gold, predicted) if span))
-    error = RepeatedError(kind, *theirs, *ours, sentence.path, line)
+    error = RepeatedError(kind, theirs[0], theirs[1], ours[0], ours[1], sentence.path, line)
     analysis.repeated.setdefault((kind, *theirs, *ours), error).count += 1
 
 

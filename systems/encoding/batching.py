@@ -24,6 +24,11 @@ def training_batches(sizes: Sequence[int], batch_size: int, rng: random.Random) 
     return [batch for batch in batches if batch]
 
 
+def random_batches(sizes: Sequence[int], batch_size: int, rng: random.Random) -> list[list[int]]:
+    order = rng.sample(range(len(sizes)), len(sizes))
+    return [order[at : at + batch_size] for at in range(0, len(order), batch_size)]
+
+
 def padded_batches(sizes: Sequence[int], budget: int, most_padding: int) -> list[list[int]]:
     """Longest first, each batch within `budget` sub-words with its padding, and with at most `most_padding`."""
     batches: list[list[int]] = []

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from msgspec.structs import replace
-
 from scorer import Sentence, Span
 from scorer.spans import reading_order
 from systems.settings import Settings
@@ -24,15 +22,7 @@ class Augmenter:
                 self.mentions[kind].append(mention)
 
     def epoch(self, rng: random.Random) -> Sequence[Sentence]:
-        sentences = [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
-        if self.settings.lowercase:
-            sentences = [lowercased(s) if rng.random() < self.settings.lowercase else s for s in sentences]
-        return sentences
-
-    def words(self) -> set[str]:
-        """Every word that any epoch can hold."""
-        words = {token for sentence in self.train for token in sentence.tokens}
-        return words | {word.lower() for word in words} if self.settings.lowercase else words
+        return [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
 
     def _swapped(self, sentence: Sentence, rng: random.Random) -> Sentence:
         tokens: list[str] = []
@@ -66,7 +56,3 @@ def parts(sentence: Sentence) -> list[tuple[str, Sentence]]:
 
 def moved(spans: Sequence[Span], by: int) -> tuple[Span, ...]:
     return tuple(Span(kind, start + by, end + by) for kind, start, end in spans)
-
-
-def lowercased(sentence: Sentence) -> Sentence:
-    return replace(sentence, tokens=tuple(token.lower() for token in sentence.tokens))

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from scorer import Corpus, Problem, Sentence
 from scorer.metric import micro
-from systems.encoding.batching import training_batches
+from systems.encoding.batching import CALL_COST, padded_batches, random_batches, training_batches
 from systems.encoding.subwords import Windows, subword_count
 from systems.manifest import Epoch
 from systems.run import Run
@@ -65,7 +65,8 @@ class Loop:
         rng = random.Random(f"{self.settings.seed}/{epoch}")
         sentences = self.data.epoch(rng)
         windows = self.tagger.encoder.split([sentence.tokens for sentence in sentences])
-        batches = training_batches([subword_count(sentence) for sentence in windows], self.settings.batch_size, rng)
+        plan = training_batches if self.settings.batching == "length" else random_batches
+        batches = plan([subword_count(sentence) for sentence in windows], self.settings.batch_size, rng)
         seeds = [rng.getrandbits(48) for _ in batches]
         self.model.train()
         steps = tqdm(
@@ -95,6 +96,8 @@ class Loop:
         ours = batch[self.accelerator.process_index :: world]
         # A process with no sentence of its own must still join the exchange of gradients.
         parts = [ours[piece::pieces] for piece in range(min(pieces, len(ours)))] or [batch[:1]]
+        if self.settings.batching == "random" and self.accelerator.device.type == "cpu":
+            parts = [group for part in parts for group in _like_lengths(part, windows)]
         weight = bool(ours) * world / self.words_per_step
         total = torch.zeros((), device=self.accelerator.device)
         for part in parts:
@@ -144,3 +147,9 @@ class Loop:
         if self.accelerator.is_main_process:
             self.checkpoint.save(self.progress)
         self.saved_at = time.monotonic()
+
+
+def _like_lengths(batch: list[int], windows: Sequence[Windows]) -> list[list[int]]:
+    """A mixed batch as a few passes with little padding. Their gradients add up to the batch's."""
+    sizes = [subword_count(windows[index]) for index in batch]
+    return [[batch[at] for at in group] for group in padded_batches(sizes, len(sizes) * max(sizes), 2 * CALL_COST)]

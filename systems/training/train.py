@@ -122,7 +122,8 @@ def new_tagger(manifest: Manifest, data: Augmenter) -> Tagger:
     if settings.freeze_word_embeddings:
         embedding.requires_grad_(False)
     else:
-        pieces = [encoder.split.prefix, encoder.split.suffix, *encoder.split.pieces(data.words()).values()]
+        words = (token for sentence in data.train for token in sentence.tokens)
+        pieces = [encoder.split.prefix, encoder.split.suffix, *encoder.split.pieces(words).values()]
         train_seen_rows(model, embedding, (piece for word in pieces for piece in word))
 
     head = registry.head_class(manifest.system)(HeadSpec(encoder.width, manifest.task, manifest.longest_entity))
@@ -136,7 +137,9 @@ def _resumable(run: Run, wanted: Manifest, force: bool) -> Progress | None:
     """The interrupted training to go on with, if it is the one wanted. Anything else is replaced only by `force`."""
     try:
         if not force and run.manifest_path.exists() and run.manifest().finished:
-            raise Problem(run.folder, None, "is a finished run. Choose another --name, or replace it with --force.")
+            changes = "".join(f"; {change}" for change in wanted.changes_since(run.manifest()))
+            message = f"is a finished run{changes}. Choose another --name, or replace it with `harness train --force`."
+            raise Problem(run.folder, None, message)
         if run.checkpoint_path.exists():
             progress = read_progress(run.checkpoint_path)
             _require_same(run, wanted, progress.manifest)

@@ -128,3 +128,32 @@ def test_a_damaged_run_is_named(project, harness, file, name, content, message):
     harness("train --system sigmoid --epochs 1")
     file(f"runs/sigmoid/{name}", content)
     assert message in harness("predict --system sigmoid", 1).stderr
+
+
+def test_run_goes_to_the_zip_and_skips_what_is_done(project, harness, file):
+    first = harness("run").stdout
+    assert first.count("$ harness predict") == 6
+    assert "is valid" in first
+    assert json.loads(harness("score ensemble gold --format json").stdout)["overall"]["f1"] > 0.9
+    again = harness("run")
+    assert "$ harness predict" not in again.stdout and "$ harness submit" not in again.stdout
+    assert again.stderr.count("is trained already") == 3
+    file("blind/Web.txt", "نابلس\r\n")
+    assert harness("run --vote").stdout.count("$ harness predict") == 3
+    assert len(list(Path("submissions").glob("*.zip"))) == 2
+
+
+def test_holdout_never_shows_a_run_its_own_domain(project, harness, nested):
+    result = json.loads(harness("holdout --system sigmoid --train gold --format json").stdout)
+    assert list(result["by_domain"]) == ["Art", "Sport"]
+    assert result["by_type"]["MONEY"]["tp"] == 0  # only Sport has one
+    art = json.loads(Path("runs/sigmoid.holdout/1-Art/manifest.json").read_text())
+    assert art["train"][0]["sentences"] == art["dev"]["sentences"] == 5
+    assert json.loads(harness("score sigmoid.holdout gold --format json").stdout) == result
+    assert "needs a domain" in harness(f"holdout --system sigmoid --train {nested}", 1).stderr
+
+
+def test_the_demo_runs_with_a_local_encoder(harness, encoder, monkeypatch):
+    monkeypatch.setattr("systems.training.optimiser.SMALL_RATE", 1e-2)  # a random encoder has everything to learn
+    shown = harness(f"demo --encoder {encoder} --epochs 6").stdout
+    assert all(part in shown for part in ("model-labelled", "$ harness train --system crf", "History", "is valid"))

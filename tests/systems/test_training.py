@@ -65,7 +65,7 @@ def test_the_same_seed_gives_the_same_weights(weights):
         {"normalise_arabic": False},
         {"weight_averaging": 0.9},
         {"swap_entities": 0.9},
-        {"lowercase": 0.9},
+        {"batching": "random"},
         {"precision": "bf16"},
     ],
     ids=str,

@@ -1,0 +1,45 @@
+"""The best set of spans that can stand together."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Literal
+
+from scorer.spans import Span
+
+# What spans of different types may do: "none" never overlap, "nested" never share both ends, "any" are free.
+Overlap = Literal["none", "nested", "any"]
+
+
+def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
+    """The spans with the greatest total gain, of which no two of one type overlap.
+
+    Under "nested", each stretch of words first keeps only its best type.
+    """
+    spans = sorted((span for span, gain in gains.items() if gain > 0), key=lambda span: (gains[span], span))
+    if len(spans) < 2:
+        return spans
+    if overlap == "nested":
+        spans = list({(span.start, span.end): span for span in spans}.values())
+    groups = defaultdict(list)
+    for span in sorted(spans, key=lambda span: span.end):
+        groups["" if overlap == "none" else span.type].append(span)
+    return [span for group in groups.values() for span in _best_disjoint(group, gains)]
+
+
+def _best_disjoint(spans: list[Span], gains: Mapping[Span, float]) -> list[Span]:
+    """Weighted interval scheduling, on spans in the order of their ends."""
+    ends = [span.end for span in spans]
+    before = [bisect_right(ends, span.start) for span in spans]
+    best = [0.0]
+    for span, compatible in zip(spans, before, strict=True):
+        best.append(max(best[-1], best[compatible] + gains[span]))
+    chosen = []
+    count = len(spans)
+    while count:
+        if best[count] > best[count - 1]:
+            chosen.append(spans[count - 1])
+            count = before[count - 1]
+        else:
+            count -= 1
+    return chosen

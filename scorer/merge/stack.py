@@ -1,0 +1,81 @@
+"""A tuned merge: logistic regression on the members' opinions of each span, then the best consistent set."""
+
+from collections.abc import Sequence
+from math import exp, fsum, log
+from typing import Annotated, Literal
+
+import msgspec
+
+from scorer.corpus import Corpus, Sentence
+from scorer.merge.consistent import Overlap, best_set
+from scorer.merge.members import common_layout, common_text
+from scorer.problem import Problem
+from scorer.spans import Span
+from scorer.task import Task
+
+Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
+# Stands in for the probability of a span that a member does not list: half of the least that our heads list.
+UNLISTED = 0.005
+
+
+class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    has_probabilities: bool
+    log_probability: Weight
+    predicted: Weight
+
+
+class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A span's log-odds are the sum of `bias`, its type's offset, `several_words` and each member's two terms."""
+
+    format_version: Literal[1] = 1
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    overlap: Overlap
+    bias: Weight
+    several_words: Weight
+    types: dict[str, Weight]
+    members: list[Member]
+
+    def sentence(self, text: Sentence, versions: Sequence[Sentence]) -> Sentence:
+        weights = [weight for member in self.members for weight in (member.log_probability, member.predicted)]
+        chances = {}
+        for span, opinion in opinions(versions).items():
+            odds = self.bias + self.types.get(span.type, 0) + self.several_words * (span.length > 1)
+            odds += fsum(weight * value for weight, value in zip(weights, opinion, strict=True))
+            chances[span] = 1 / (1 + exp(min(-odds, 700)))
+        kept = best_set({span: chance - self.threshold for span, chance in chances.items()}, self.overlap)
+        return text.with_spans(kept, chances)
+
+    def apply(self, members: Sequence[Corpus], task: Task | None = None, *, ignore_tokens: bool = False) -> Corpus:
+        """`members` come in the order of `self.members`."""
+        if len(members) != len(self.members):
+            names = ", ".join(member.name for member in self.members)
+            raise Problem(None, None, f"this merge was tuned for {names}. Give one prediction for each.")
+        for corpus, member in zip(members, self.members, strict=True):
+            if corpus.types and has_probabilities(corpus) != member.has_probabilities:
+                kind = (
+                    "with probabilities. Give its .jsonl"
+                    if member.has_probabilities
+                    else "without probabilities. Tune again with them, or give its column"
+                )
+                raise Problem(corpus.path, None, f"{member.name} was tuned {kind} file.")
+        rows = zip(common_text(members, ignore_tokens), *members, strict=True)
+        return Corpus([self.sentence(text, versions) for text, *versions in rows], layout=common_layout(members, task))
+
+
+def opinions(versions: Sequence[Sentence]) -> dict[Span, list[float]]:
+    """For each span that any member lists: each member's log probability, and whether it predicted the span."""
+    found: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
+    for version in versions:
+        predicted = set(version.spans)
+        for span, opinion in found.items():
+            chance = version.scores.get(span, span in predicted)
+            if not 0 <= chance <= 1.0001:
+                message = f"the score {chance} is not a probability. A tuned merge needs scores from 0 to 1, or none."
+                raise Problem(version.path, version.line(), message)
+            opinion += log(chance + UNLISTED), span in predicted
+    return found
+
+
+def has_probabilities(corpus: Corpus) -> bool:
+    return any(sentence.scores for sentence in corpus)

@@ -1,0 +1,76 @@
+import json
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from scorer import Corpus, Layout, Sentence, Span, write
+from scorer.merge.consistent import best_set
+from scorer.merge.tuning import logistic_regression, tune
+
+SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
+
+
+@given(st.dictionaries(st.sampled_from(SPANS), st.floats(-1, 1), max_size=7), st.sampled_from(["none", "any"]))
+def test_the_best_set_is_the_best_of_all_subsets(gains, overlap):
+    def consistent(spans):
+        clashes = (
+            a.start < b.end and b.start < a.end and (overlap == "none" or a.type == b.type)
+            for a, b in combinations(spans, 2)
+        )
+        return not any(clashes)
+
+    subsets = [subset for size in range(len(gains) + 1) for subset in combinations(gains, size) if consistent(subset)]
+    chosen = best_set(gains, overlap)
+    assert consistent(chosen)
+    assert sum(map(gains.get, chosen)) == pytest.approx(max(sum(map(gains.get, subset)) for subset in subsets))
+
+
+def test_under_nested_the_same_words_get_one_type():
+    outer, rival, inner = Span("X", 0, 2), Span("Y", 0, 2), Span("Y", 1, 2)
+    assert set(best_set({outer: 0.5, rival: 0.4, inner: 0.1}, "nested")) == {outer, inner}
+
+
+def test_the_regression_equals_scikit_learns():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(300, 4))
+    labels = features @ [2, -1, 0, 1] + rng.logistic(size=300) > 0
+    theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10).fit(features, labels).coef_[0]
+    np.testing.assert_allclose(logistic_regression(features, labels, np.full(4, 2.0)), theirs, atol=1e-5)
+
+
+def simulated(seed, trusted):
+    """Gold, and two members. In each domain the trusted one is right but timid, and the other guesses."""
+    rng, span = random.Random(seed), Span("X", 0, 1)
+    gold, members = [], {"a": [], "b": []}
+    for domain, knows in trusted.items():
+        for _ in range(150):
+            text, true = Sentence(("w",), domain=domain), rng.random() < 0.3
+            gold.append(text.with_spans([span] * true))
+            for name, sentences in members.items():
+                chance = (0.4 if true else 0.02) if name == knows else rng.random()
+                sentences.append(text.with_spans([span] * (chance > 0.5), {span: chance}))
+    return {name: Corpus(sentences) for name, sentences in members.items()}, Corpus(gold)
+
+
+def test_a_gain_that_does_not_carry_to_another_domain_is_not_reported():
+    assert tune(*simulated(0, {"news": "a", "web": "a"})).merged.f1 == 1
+    assert tune(*simulated(0, {"news": "a", "web": "b"})).merged.f1 < 0.6
+
+
+def test_tune_then_ensemble_in_any_order(harness):
+    for seed, part in enumerate((".dev", "")):
+        members, gold = simulated(seed, {None: "a"})
+        write(gold, f"gold{part}.txt", Layout())
+        for name, corpus in members.items():
+            write(corpus, f"submissions/{name}{part}.jsonl", Layout("jsonl"))
+            write(corpus, f"submissions/{name}{part}.txt", Layout())
+    assert "cross-validated over 5 folds" in harness("tune a.dev b.dev --gold gold.dev.txt").stdout
+    harness("ensemble b a --merge merge.toml")
+    assert json.loads(harness("score ensemble gold.txt --format json").stdout)["overall"]["f1"] == 1
+    assert "Give its .jsonl" in harness("ensemble a submissions/b.txt --merge merge.toml", 1).stderr
+    assert "one prediction for each" in harness("ensemble a --merge merge.toml", 1).stderr
