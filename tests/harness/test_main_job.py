@@ -144,7 +144,7 @@ def test_run_goes_to_the_zip_and_skips_what_is_done(project, harness, file):
 
 
 def test_holdout_never_shows_a_run_its_own_domain(project, harness, nested):
-    result = json.loads(harness("holdout --system sigmoid --train gold --format json").stdout)
+    result = json.loads(harness("holdout --system sigmoid --train gold --dev gold --format json").stdout)
     assert list(result["by_domain"]) == ["Art", "Sport"]
     assert result["by_type"]["MONEY"]["tp"] == 0  # only Sport has one
     art = json.loads(Path("runs/sigmoid.holdout/1-Art/manifest.json").read_text())
