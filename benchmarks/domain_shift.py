@@ -60,7 +60,8 @@ def calibration_error(prediction: Corpus, gold: Corpus) -> float:
 
 
 def report(title: str, members: dict[str, Corpus], merged: Corpus, gold: Corpus) -> None:
-    voted = vote(list(members.values()), 2)
+    as_columns = [Corpus([s.with_spans(s.spans) for s in member]) for member in members.values()]
+    voted = vote(as_columns, 2)
     rows = []
     for name, prediction in {**members, "vote": voted, "tuned merge": merged}.items():
         counts, error = micro(prediction, gold), None if name == "vote" else calibration_error(prediction, gold)

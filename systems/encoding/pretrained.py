@@ -1,5 +1,6 @@
 """Loading from the Hugging Face hub or a folder, without ever running a checkpoint's code."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ DROPOUT_KEYS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout"
 
 def load_pretrained(name: str, auto_class: Any, dropout: float | None = None) -> tuple[Any, Any, set[str]]:
     """The model in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
+    logging.getLogger(__name__).info("Loading %s.", name)
     with _quietly_or_problem(name):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         # A config can name an attention kernel to download, which is code.
@@ -32,9 +34,10 @@ def load_pretrained(name: str, auto_class: Any, dropout: float | None = None) ->
 
 @contextmanager
 def _quietly_or_problem(name: str) -> Iterator[None]:
-    """The library reports every unused weight, which here is expected: heads are ours."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
+    """The libraries would report every retry, and every unused weight, which here is expected: heads are ours."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("transformers", "huggingface_hub"))}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     transformers.logging.disable_progress_bar()
     try:
         yield
@@ -53,4 +56,5 @@ def _quietly_or_problem(name: str) -> Iterator[None]:
             )
         raise Problem(name, None, message) from None
     finally:
-        transformers.logging.set_verbosity(verbosity)
+        for logger, level in levels.items():
+            logger.setLevel(level)

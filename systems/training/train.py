@@ -68,7 +68,11 @@ def train(
                 "Resuming %s at epoch %d, step %d.", run.folder, len(resumed.manifest.epochs) + 1, resumed.step + 1
             )
         accelerator.wait_for_everyone()
-        loop.fit(dev)
+        try:
+            loop.fit(dev)
+        except KeyboardInterrupt:
+            log.info("Stopped. The same command resumes from the last checkpoint.")
+            raise
     if dev and not any(epoch.dev and epoch.dev["recall"] for epoch in progress.manifest.epochs):
         log.warning("Dev recall stayed 0: the model finds no entity. Train for more epochs, or on more data.")
     return progress.manifest
