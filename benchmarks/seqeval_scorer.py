@@ -1,6 +1,7 @@
 """The baseline scorer: read both column files, and call seqeval once per type. Prints micro-F1.
 
-`report` calls classification_report, as the organisers' code does; `lean` makes seqeval's cheapest call.
+`report` calls classification_report, which gives the figures that `harness score` does;
+`lean` makes seqeval's cheapest call.
 """
 
 import sys

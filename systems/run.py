@@ -22,7 +22,7 @@ from systems.heads.head import HeadSpec
 from systems.knn.store import Store
 from systems.manifest import FORMAT_VERSION, Manifest
 from systems.tagger import Tagger
-from systems.tensor_files import open_tensors, save_tensors
+from systems.tensor_files import fill, open_tensors
 
 log = logging.getLogger(__name__)
 HEAD = "harness_head."
@@ -101,7 +101,7 @@ class Run:
         """The encoder's weights keep their own names, so the folder is a Hugging Face encoder too."""
         head_weights = {HEAD + name: tensor for name, tensor in tagger.head.state_dict().items()}
         with whole_path(self.weights_path) as part:
-            save_tensors(part, encoder_weights | head_weights, format="pt")
+            fill(part, encoder_weights | head_weights, format="pt")
             # What belongs to a replaced run goes only now that the new weights are safely on disk.
             self.int8_path.unlink(missing_ok=True)
             if manifest.best_epoch == 1 or not self.manifest_path.exists():

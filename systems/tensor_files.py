@@ -14,17 +14,22 @@ from scorer.problem import Problem
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    with whole_path(path) as part:
+        fill(part, tensors, **metadata)
+
+
+def fill(part: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    """Write into a path from `whole_path`."""
     # Tied weights are one tensor under several names; the model ties them again when it loads.
     first_names = {(tensor.data_ptr(), tensor.shape): name for name, tensor in reversed(list(tensors.items()))}
     distinct = {name: tensors[name].detach().cpu().contiguous() for name in first_names.values()}
-    with whole_path(path) as part:
-        part.touch()
-        mode = part.stat().st_mode
-        try:
-            save_file(distinct, part, metadata or None)
-        except SafetensorError as error:
-            raise OSError(str(error)) from None
-        part.chmod(mode)  # the library makes its files private, whatever the umask
+    part.touch()
+    mode = part.stat().st_mode
+    try:
+        save_file(distinct, part, metadata or None)
+    except SafetensorError as error:
+        raise OSError(str(error).rpartition(": ")[2]) from None
+    part.chmod(mode)  # the library makes its files private, whatever the umask
 
 
 @contextmanager
