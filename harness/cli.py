@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.commands import analysing, demo, merging, pipeline, predicting, submitting, training
+from harness.commands import analysing, demo, listing, merging, pipeline, predicting, submitting, training
 from harness.commands.options import is_first_process
 from scorer import Problem
 
@@ -69,7 +69,7 @@ for command in (
     pipeline.run,
     training.holdout,
     training.knn,
-    training.systems,
-    training.recipes,
+    listing.systems,
+    listing.recipes,
 ):
     main.add_command(command)

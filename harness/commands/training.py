@@ -1,4 +1,4 @@
-"""Commands that make or extend a run: train and knn, and the lists of systems and recipes."""
+"""Commands that make or extend a run: train, holdout and knn."""
 
 import logging
 import statistics
@@ -10,7 +10,6 @@ import click
 
 from harness.commands import options
 from harness.commands.options import Reading
-from harness.tables.render import Table, render
 from harness.tables.results import score_tables
 from harness.workspace import RUNS, SUBMISSIONS, protect, required, run_folder, run_name, same_path
 from scorer import Corpus, Layout, Problem, score, write
@@ -178,25 +177,3 @@ def knn(reading: Reading, name: str, train_files: tuple[str, ...], dev: str | No
         f"{run.folder}: k {choice.k}, lambda {choice.model_weight}, "
         f"dev F1 {100 * choice.dev_f1:.2f} against {100 * choice.dev_f1_without:.2f} without"
     )
-
-
-@click.command()
-def systems() -> None:
-    """List the built-in and the installed systems."""
-    from systems.registry import installed
-
-    click.echo(render([Table("Systems", ["System", "Class"], list(installed().items()))], "table"))
-
-
-@click.command()
-@click.argument("name", required=False)
-def recipes(name: str | None) -> None:
-    """List the published recipes, or print one to copy and change."""
-    from systems.settings import RECIPES, recipe_path
-
-    if name:
-        click.echo(recipe_path(name).read_text(encoding="utf-8"), nl=False)
-    else:
-        files = sorted(RECIPES.glob("*.toml"))
-        rows = [[file.stem, file.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")] for file in files]
-        click.echo(render([Table("Recipes", ["Recipe", "Source"], rows)], "table"))
