@@ -63,8 +63,9 @@ def support_against_f1(score: Score) -> str:
     for kind in _frequent_types(score):
         points.setdefault((by_type[kind].support, 100 * by_type[kind].f1), []).append(kind)
     axes.set_xscale("symlog", linthresh=1)
+    axes.set_xticks([0, *(step * 10**power for power in range(7) for step in (1, 3))])
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.set(xlabel="Gold entities", ylabel="F1", ylim=(-4, 106), xlim=(-0.1, 3 * max(points)[0]))
+    axes.set(xlabel="Gold entities", ylabel="F1", ylim=(-4, 106), xlim=(min(points)[0] / 2 - 0.1, 2 * max(points)[0]))
     axes.plot(*zip(*points, strict=True), "o", color=INK, markersize=4)
     _label_points(axes, points)
     return _image(axes)
