@@ -1,12 +1,11 @@
 """A released Hugging Face token-classification model as a tagger, with no training."""
 
-import re
-
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification
 
 from scorer import Problem, Task
+from scorer.formats.bio import TAG
 from scorer.problem import quoted
 from scorer.task import task_for
 from systems import hardware
@@ -40,7 +39,7 @@ def load_released(name: str, task: Task | None = None, *, normalise_arabic: bool
         raise Problem(name, None, message)
     tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
     for tag in tags:
-        if not re.fullmatch(r"O|[BI]-[^\s|]+", tag) or tags.count(tag) > 1:
+        if not TAG.fullmatch(tag) or tags.count(tag) > 1:
             message = f"has the label {quoted(tag)}. Each id2label entry must be a different O, B-TYPE or I-TYPE."
             raise Problem(name, None, message)
     types = {tag[2:] for tag in tags if tag != "O"}

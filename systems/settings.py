@@ -13,7 +13,6 @@ RECIPES = Path(__file__).with_name("recipes")
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
-Precision = Literal["float32", "bf16", "int8"]
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

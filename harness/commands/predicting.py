@@ -74,8 +74,9 @@ def predict(
         deque(predictions, maxlen=0)
         return
     _write(predictions, total, outputs, tagger.task)
+    origin["input"] = {"path": source, "sha256": sha256(source)}
     for path in outputs:
-        note_origin(path, origin | {"input": {"path": source, "sha256": sha256(source)}})
+        note_origin(path, origin)
 
 
 def _load(
