@@ -4,7 +4,10 @@ import random
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
+
+from msgspec.structs import replace
 
 from scorer import Sentence, Span
 from scorer.spans import reading_order
@@ -22,7 +25,10 @@ class Augmenter:
                 self.mentions[kind].append(mention)
 
     def epoch(self, rng: random.Random) -> Sequence[Sentence]:
-        return [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
+        sentences = [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
+        # A stream of its own, so that an encoder that ignores case learns exactly what it would without this.
+        coin = random.Random(copy(rng).getrandbits(64))
+        return [lowercased(s) if coin.random() < self.settings.lowercase else s for s in sentences]
 
     def _swapped(self, sentence: Sentence, rng: random.Random) -> Sentence:
         tokens: list[str] = []
@@ -35,6 +41,10 @@ class Augmenter:
             inner += moved(part.inner, len(tokens))
             tokens += part.tokens
         return Sentence(tuple(tokens), tuple(spans), tuple(inner), domain=sentence.domain)
+
+
+def lowercased(sentence: Sentence) -> Sentence:
+    return replace(sentence, tokens=tuple(token.lower() for token in sentence.tokens))
 
 
 def parts(sentence: Sentence) -> list[tuple[str, Sentence]]:

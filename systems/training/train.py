@@ -126,6 +126,7 @@ def new_tagger(manifest: Manifest, data: Augmenter) -> Tagger:
     if settings.freeze_word_embeddings:
         embedding.requires_grad_(False)
     else:
+        # Pieces that only a lowercased copy has stay as pretrained, like those of any unseen word.
         words = (token for sentence in data.train for token in sentence.tokens)
         pieces = [encoder.split.prefix, encoder.split.suffix, *encoder.split.pieces(words).values()]
         train_seen_rows(model, embedding, (piece for word in pieces for piece in word))

@@ -19,7 +19,7 @@ from systems.training.train import train
 def fit(tmp_path, quick, nested):
     def run(name, data=nested, force=False, **changes):
         changes = {"epochs": 3, "batch_size": 4, "checkpoint_minutes": 0, "weight_averaging": 0.5} | changes
-        settings = replace(quick, swap_entities=0.5, **changes)
+        settings = replace(quick, swap_entities=0.5, lowercase=0.5, **changes)
         train(Run(tmp_path / name), "crf", [read(data)], read(nested), None, settings, force=force)
         return load_file(tmp_path / name / "model.safetensors")
 

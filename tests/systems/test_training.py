@@ -1,10 +1,12 @@
 import logging
 import random
+import shutil
 
 import pytest
 import torch
 from msgspec.structs import replace
 from safetensors.torch import load_file
+from transformers import AutoTokenizer
 
 from scorer import Problem, load_task, read
 from systems import hardware
@@ -65,6 +67,7 @@ def test_the_same_seed_gives_the_same_weights(weights):
         {"normalise_arabic": False},
         {"weight_averaging": 0.9},
         {"swap_entities": 0.9},
+        {"lowercase": 0.9},
         {"batching": "random"},
         {"precision": "bf16"},
     ],
@@ -158,3 +161,20 @@ def test_swapped_entities_bring_their_nesting(nested):
     assert [s.tokens for s in swapped] != [s.tokens for s in gold]
     assert entities(swapped) <= entities(gold)
     assert [s.spans[0].type for s in swapped if s.spans] == [s.spans[0].type for s in gold if s.spans]
+
+
+def test_with_lowercasing_a_name_is_found_without_its_capital(tmp_path, quick, file):
+    data = read(file("data", "Oslo B-GPE\n\nto O\n\nso O\n\non O\n\n" * 5))
+
+    def found(name, **changes):
+        train(Run(tmp_path / name), "sigmoid", [data], None, None, replace(quick, batch_size=4, **changes))
+        return [len(sentence.spans) for sentence in Run(tmp_path / name).load().tag(["Oslo", "oslo", "on"])]
+
+    assert (found("lowercased", lowercase=0.3), found("plain")) == ([1, 1, 0], [1, 0, 0])
+
+
+def test_lowercasing_changes_nothing_for_an_uncased_encoder(weights, encoder, tmp_path, file):
+    data = file("data", "in O\nOslo B-GPE\n\nwe O\nmet O\nAda B-PERS\n\n" * 4)
+    uncased = str(shutil.copytree(encoder, tmp_path / "uncased"))
+    AutoTokenizer.from_pretrained(uncased, do_lower_case=True).save_pretrained(uncased)
+    assert same(weights(data, encoder=uncased), weights(data, encoder=uncased, lowercase=0.5))
