@@ -143,6 +143,26 @@ def test_run_goes_to_the_zip_and_skips_what_is_done(project, harness, file):
     assert len(list(Path("submissions").glob("*.zip"))) == 2
 
 
+def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, file, encoder):
+    def members(line):
+        harness(line)
+        origin = json.loads(Path("submissions/.ensemble.txt.origin.json").read_text())["origin"]
+        manifests = [member["origin"]["manifest"] for member in origin["members"]]
+        return {manifest["system"]: manifest["settings"]["lowercase"] for manifest in manifests}
+
+    for name in ("train", "dev", "test"):
+        file(name, "in O\nOslo B-GPE\n\nwe O\nmet O\nAda B-PERS\n\n" * 5)
+    paths = f"task = 'auto'\ntrain = 'train'\ndev = 'dev'\ntest = 'test'\nencoder = '{encoder}'\nteam = 'T'\n"
+    config = f"{paths}[training]\nepochs = 3\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
+    file("harness.toml", config)
+    assert members("run") == {"crf": 0.3, "globalpointer": 0, "sigmoid": 0.3}
+    assert members("run --vote") == {"crf": 0, "globalpointer": 0, "sigmoid": 0}
+    file("harness.toml", config + "lowercase = 0\n")
+    assert members("run") == {"crf": 0, "globalpointer": 0, "sigmoid": 0}
+    file("harness.toml", config + "[members.crf]\n[members.mine]\nsystem = 'softmax'\nlowercase = 0.5\n")
+    assert members("run") == {"crf": 0, "softmax": 0.5}
+
+
 def test_holdout_never_shows_a_run_its_own_domain(project, harness, nested):
     result = json.loads(harness("holdout --system sigmoid --train gold --dev gold --format json").stdout)
     assert list(result["by_domain"]) == ["Art", "Sport"]
