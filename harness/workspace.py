@@ -15,6 +15,8 @@ from scorer.problem import choices, quoted
 CONFIG = Path("harness.toml")
 RUNS = Path("runs")
 SUBMISSIONS = Path("submissions")
+# What a bare name means where probabilities are wanted.
+WITH_SCORES = (".jsonl", ".txt", "")
 
 T = TypeVar("T")
 

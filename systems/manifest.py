@@ -48,6 +48,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     longest_entity: int
     train: list[DataFile]
     dev: DataFile | None
+    self_training: DataFile | None = None  # the model-labelled sentences, named after their predictions
     bf16: bool = False
     versions: dict[str, str] = msgspec.field(default_factory=lambda: {name: version(name) for name in LIBRARIES})
     epochs: list[Epoch] = []
@@ -64,7 +65,7 @@ class Manifest(msgspec.Struct, kw_only=True):
         """What makes this another training than `earlier`, in words."""
         then, now = earlier._identity(), self._identity()
         return [
-            f"{name} has other content" if name in ("the task", "the training data", "the dev data")
+            f"{name} has other content" if name.endswith((" task", " data"))
             else f"{name} was {then[name]} and is now {now[name]}"
             for name in now
             if then[name] != now[name]
@@ -76,6 +77,7 @@ class Manifest(msgspec.Struct, kw_only=True):
             "the system": self.system,
             "the task": (self.task.types, self.task.subtypes),
             "the training data": [file.sha256 for file in self.train],
+            "the self-training data": self.self_training and self.self_training.sha256,
             "the dev data": self.dev and self.dev.sha256,
             **{name: value for name, value in settings.items() if name not in RESOURCE_SETTINGS},
         }

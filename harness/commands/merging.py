@@ -13,16 +13,13 @@ from harness.origin import describe, note_origin
 from harness.outputs import layout_for
 from harness.tables.render import Table, render
 from harness.tables.results import COUNTS, count_cells
-from harness.workspace import CONFIG, SUBMISSIONS, prediction_path, protect, required, short_names
+from harness.workspace import CONFIG, SUBMISSIONS, WITH_SCORES, prediction_path, protect, required, short_names
 from scorer import write
 from scorer.corpus import Form
 from scorer.merge.vote import vote
 from scorer.task import task_for
 
 log = logging.getLogger(__name__)
-
-# For a tuned merge, a bare name means the file that has the probabilities.
-WITH_SCORES = (".jsonl", ".txt", "")
 
 
 def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float] | None:

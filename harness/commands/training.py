@@ -11,7 +11,17 @@ import click
 from harness.commands import options
 from harness.commands.options import Reading
 from harness.tables.results import score_tables
-from harness.workspace import RUNS, SUBMISSIONS, protect, required, run_folder, run_name, same_path
+from harness.workspace import (
+    RUNS,
+    SUBMISSIONS,
+    WITH_SCORES,
+    prediction_path,
+    protect,
+    required,
+    run_folder,
+    run_name,
+    same_path,
+)
 from scorer import Corpus, Layout, Problem, score, write
 
 log = logging.getLogger(__name__)
@@ -64,6 +74,12 @@ def labelled_data(
 @click.option("--epochs", type=int, metavar="N")
 @click.option("--seed", type=int, metavar="N")
 @click.option("--seeds", metavar="N,N,N", callback=_seeds, help="A run NAME-seedN for each, with mean and deviation.")
+@click.option(
+    "--self-train",
+    multiple=True,
+    metavar="PREDICTION",
+    help="Also train on its confident sentences. Repeat it for each member of an ensemble.",
+)
 @set_option
 @click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
 @click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
@@ -77,6 +93,7 @@ def train(
     name: str | None,
     recipe: str | None,
     seeds: list[int],
+    self_train: tuple[str, ...],
     changes: dict[str, Any],
     force: bool,
     reuse: bool,
@@ -94,6 +111,7 @@ def train(
         raise click.UsageError("Give --system or --recipe. `harness systems` lists the systems.")
     reading = replace(reading, task_flag=reading.task_flag or plan.task)
     data, dev_data = labelled_data(reading, train_files, dev, no_dev)
+    predictions = [reading.read(prediction_path(member, WITH_SCORES)) for member in self_train]
     name = run_name(name or system)
 
     from systems.run import Run
@@ -104,7 +122,15 @@ def train(
         run = Run(RUNS / (f"{name}-seed{seed}" if seeds else name))
         settings = plan.settings.updated({"seed": seed}, None)
         manifest = train_run(
-            run, system, data, dev_data, reading.task, settings, force=force, reuse=reuse or bool(seeds)
+            run,
+            system,
+            data,
+            dev_data,
+            reading.task,
+            settings,
+            self_train=predictions,
+            force=force,
+            reuse=reuse or bool(seeds),
         )
         scores += [manifest.dev_f1] if manifest.dev_f1 is not None else []
         chosen = "no dev" if manifest.dev_f1 is None else f"dev F1 {100 * manifest.dev_f1:.2f}"

@@ -2,13 +2,24 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Literal
 
+from scorer.corpus import Sentence
 from scorer.spans import Span
 
 # What spans of different types may do: "none" never overlap, "nested" never share both ends, "any" are free.
 Overlap = Literal["none", "nested", "any"]
+
+
+def overlap_in(gold: Sequence[Sentence]) -> Overlap:
+    """The strictest rule that the gold breaks for under 1% of its entities."""
+    pairs = [(a, b) for s in gold for a, b in combinations(s.spans, 2) if a.start < b.end and b.start < a.end]
+    rare = sum(len(sentence.spans) for sentence in gold) / 100
+    if sum(one[1:] == other[1:] for one, other in pairs) >= rare:
+        return "any"
+    return "nested" if len(pairs) >= rare else "none"
 
 
 def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scorer.alignment import require_aligned
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.problem import Problem
+from scorer.spans import Span
 from scorer.task import Task, task_for
 
 
@@ -30,6 +31,15 @@ def _common_sentence(versions: Sequence[Sentence]) -> Sentence:
     if any(version.tokens != tokens for version in versions):
         tokens = tuple(map(_commonest, zip(*(version.tokens for version in versions), strict=True)))
     return replace(versions[0], tokens=tokens, domain=min((v.domain for v in versions if v.domain), default=None))
+
+
+def probabilities(version: Sentence) -> dict[Span, float]:
+    """What a member states for each span that it lists. A prediction with no score is certain."""
+    for score in version.scores.values():
+        if not 0 <= score <= 1.0001:
+            message = f"the score {score} is not a probability. Give scores from 0 to 1, or none."
+            raise Problem(version.path, version.line(), message)
+    return {**dict.fromkeys(version.spans, 1.0), **version.scores}
 
 
 def common_layout(members: Sequence[Corpus], task: Task | None) -> Layout:

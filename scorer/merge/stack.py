@@ -8,7 +8,7 @@ import msgspec
 
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set
-from scorer.merge.members import common_layout, common_text
+from scorer.merge.members import common_layout, common_text, probabilities
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task
@@ -68,12 +68,9 @@ def opinions(versions: Sequence[Sentence]) -> dict[Span, list[float]]:
     found: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
     for version in versions:
         predicted = set(version.spans)
+        stated = probabilities(version)
         for span, opinion in found.items():
-            chance = version.scores.get(span, span in predicted)
-            if not 0 <= chance <= 1.0001:
-                message = f"the score {chance} is not a probability. A tuned merge needs scores from 0 to 1, or none."
-                raise Problem(version.path, version.line(), message)
-            opinion += log(chance + UNLISTED), span in predicted
+            opinion += log(stated.get(span, 0) + UNLISTED), span in predicted
     return found
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
 
 from scorer.alignment import require_aligned
 from scorer.corpus import Corpus, Sentence
-from scorer.merge.consistent import Overlap
+from scorer.merge.consistent import overlap_in
 from scorer.merge.stack import Member, Merge, has_probabilities, opinions
 from scorer.merge.vote import vote
 from scorer.metric import Counts, micro
@@ -64,7 +63,7 @@ def fit(rows: Sequence[Row], members: Sequence[Member]) -> Merge:
     bias, several_words, *weights = fitted.round(4).tolist()
     merge = Merge(
         threshold=0.4,
-        overlap=_overlap([row[0] for row in rows]),
+        overlap=overlap_in([row[0] for row in rows]),
         bias=bias,
         several_words=several_words,
         types=dict(zip(types, weights[2 * len(members) :], strict=True)),
@@ -91,12 +90,3 @@ def logistic_regression(features: np.ndarray, labels: np.ndarray, penalties: np.
 
 def _counts(merge: Merge, rows: Sequence[Row]) -> Counts:
     return micro((merge.sentence(gold, rest) for gold, *rest in rows), (row[0] for row in rows))
-
-
-def _overlap(gold: Sequence[Sentence]) -> Overlap:
-    """The strictest rule that the gold breaks for under 1% of its entities."""
-    pairs = [(a, b) for s in gold for a, b in combinations(s.spans, 2) if a.start < b.end and b.start < a.end]
-    rare = sum(len(sentence.spans) for sentence in gold) / 100
-    if sum(one[1:] == other[1:] for one, other in pairs) >= rare:
-        return "any"
-    return "nested" if len(pairs) >= rare else "none"

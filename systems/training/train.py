@@ -10,6 +10,8 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from transformers import AutoModel
 
 from scorer import Corpus, Problem, Task
+from scorer.merge.confident import confident_sentences
+from scorer.merge.consistent import overlap_in
 from scorer.task import auto_task
 from systems import hardware, registry
 from systems.encoding.encoder import Encoder
@@ -41,14 +43,18 @@ def train(
     task: Task | None,
     settings: Settings,
     *,
+    self_train: Sequence[Corpus] = (),
     force: bool = False,
     reuse: bool = False,
 ) -> Manifest:
     """Train into `run`, or resume it. Without `dev` the last epoch is kept; without `task` the data gives the types.
 
     A finished run is replaced by `force`, returned as it is by `reuse` if it is this very training, and else refused.
+    `self_train` holds predictions of one unlabelled text, whose confident sentences join the data.
     """
     manifest = plan(system, data, dev, task, settings)
+    if self_train:
+        data = [*data, _self_labelled(self_train, data, manifest)]
     if reuse and not force and run.manifest_path.exists():
         found = run.manifest()
         if found.finished and not manifest.changes_since(found):
@@ -94,6 +100,21 @@ def plan(system: str, data: Sequence[Corpus], dev: Corpus | None, task: Task | N
         train=[DataFile.of(corpus) for corpus in data],
         dev=DataFile.of(dev) if dev else None,
     )
+
+
+def _self_labelled(predictions: Sequence[Corpus], data: Sequence[Corpus], manifest: Manifest) -> Corpus:
+    """Recorded apart from the gold data, since a task's rules may forbid reading that text."""
+    overlap = overlap_in([sentence for corpus in data for sentence in corpus])
+    labelled = manifest.task.require_types(confident_sentences(predictions, overlap))
+    manifest.self_training = DataFile.of(labelled)
+    manifest.longest_entity = max(manifest.longest_entity, *(span.length for s in labelled for span in s.spans))
+    log.warning(
+        "Self-training on %d of the %d sentences of %s. If that is the test text, check that the rules allow it.",
+        len(labelled),
+        len(predictions[0]),
+        labelled.path,
+    )
+    return labelled
 
 
 def new_accelerator() -> Accelerator:

@@ -60,6 +60,20 @@ def test_several_seeds_in_one_go(project, harness):
     assert harness("train --system flat --seeds 1,2,3 --epochs 2").stderr.count("is trained already") == 2
 
 
+def test_self_training_learns_the_predicted_text_and_is_recorded(project, harness, file):
+    file("submissions/theirs.txt", "zzz B-MONEY\n\n" * 6 + "qqq O\n")
+    file("new.txt", "zzz B-MONEY\n")
+    assert "on 6 of the 7 sentences" in harness("train --system crf --no-dev --self-train theirs").stderr
+    manifest = json.loads(Path("runs/crf/manifest.json").read_text())
+    assert (len(manifest["train"]), manifest["self_training"]["path"]) == (1, "submissions/theirs.txt")
+    harness("predict new.txt --run crf")
+    assert json.loads(harness("score crf.new new.txt --format json").stdout)["overall"]["f1"] == 1
+    assert "the self-training data has other content" in harness("train --system crf --no-dev --reuse", 1).stderr
+    assert "no sentence with confident" in harness("train --system crf --self-train blind", 1).stderr
+    file("odd.txt", "zzz B-PLANET\n")
+    assert "odd.txt:1" in harness("train --system crf --self-train odd.txt", 1).stderr
+
+
 def test_subtypes_are_trained_written_voted_and_scored(project, harness, fine):
     for system in ("softmax", "joint"):
         harness(f"train --system {system} --task wojood-fine --train {fine} --no-dev --epochs 25 --set batch_size=8")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from scorer import Corpus, Layout, Sentence, Span, write
+from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import best_set
 from scorer.merge.tuning import logistic_regression, tune
 
@@ -41,6 +42,26 @@ def test_the_regression_equals_scikit_learns():
     labels = features @ [2, -1, 0, 1] + rng.logistic(size=300) > 0
     theirs = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-10).fit(features, labels).coef_[0]
     np.testing.assert_allclose(logistic_regression(features, labels, np.full(4, 2.0)), theirs, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("second", "overlap", "kept"),
+    [
+        ({}, "none", [Span("X", 0, 2)]),  # the mean is 0.45
+        ({Span("X", 2, 3): 0.2}, "none", [Span("X", 0, 2)]),  # unlikely
+        ({Span("X", 2, 3): 0.5}, "none", None),  # perhaps a missed entity
+        ({Span("X", 1, 2): 0.5}, "any", [Span("X", 0, 2)]),  # a weaker reading of the same entity
+        ({Span("Y", 1, 2): 0.5}, "none", [Span("X", 0, 2)]),
+        ({Span("Y", 1, 2): 0.5}, "nested", None),  # perhaps a missed inner entity
+        ({Span("Y", 0, 2): 0.5}, "nested", [Span("X", 0, 2)]),
+        ({Span("Y", 1, 2): 0.9}, "nested", [Span("X", 0, 2), Span("Y", 1, 2)]),
+    ],
+)
+def test_a_sentence_with_a_doubtful_entity_is_not_trained_on(second, overlap, kept):
+    text, agreed = Sentence(("a", "b", "c")), Sentence(("d",), (Span("X", 0, 1),))
+    members = [Corpus([agreed, text.with_spans([], scores)]) for scores in ({Span("X", 0, 2): 0.9}, second)]
+    found = [list(sentence.spans) for sentence in confident_sentences(members, overlap)]
+    assert found == [list(agreed.spans), *([kept] if kept else [])]
 
 
 def simulated(seed, trusted):
