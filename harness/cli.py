@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from harness.commands import analysing, demo, listing, merging, pipeline, predicting, submitting, training
+from harness.commands import adapting, analysing, demo, listing, merging, pipeline, predicting, submitting, training
 from harness.commands.options import is_first_process
 from scorer import Problem
 
@@ -67,6 +67,7 @@ for command in (
     analysing.report,
     analysing.agree,
     pipeline.run,
+    adapting.adapt,
     training.holdout,
     training.knn,
     listing.systems,

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.workspace import CONFIG, Config
+from scorer.problem import Problem, choices
 from systems.settings import Recipe, Settings, load_recipe
+
+SHARED_SETTINGS = ("encoder", "seed", "batch_size", "max_subwords", "normalise_arabic", "precision")
+ADAPTATION_SETTINGS = (*SHARED_SETTINGS, "epochs", "learning_rate")
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,12 @@ def training_plan(config: Config, name: str | None, recipe_name: str | None, fla
     ):
         settings = settings.updated(({"encoder": encoder} if encoder else {}) | changes, origin)
     return TrainingPlan(str(system) if system else recipe.system, recipe.task, settings)
+
+
+def adaptation_settings(config: Config, flags: dict[str, Any]) -> Settings:
+    """Of `[training]`, only what concerns the text and the machine carries over: the rest is chosen for entities."""
+    for name in flags:
+        if name not in ADAPTATION_SETTINGS:
+            raise Problem(None, None, f"{name} is not a setting of `adapt`. {choices(name, ADAPTATION_SETTINGS)}")
+    usual = training_plan(config, None, None, {}).settings
+    return Settings(epochs=3).updated({name: getattr(usual, name) for name in SHARED_SETTINGS} | flags, None)

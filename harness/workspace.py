@@ -1,4 +1,4 @@
-"""The working folder: `harness.toml`, `runs/` and `submissions/`."""
+"""The working folder: `harness.toml`, `runs/`, `encoders/` and `submissions/`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -14,6 +14,7 @@ from scorer.problem import choices, quoted
 
 CONFIG = Path("harness.toml")
 RUNS = Path("runs")
+ENCODERS = Path("encoders")
 SUBMISSIONS = Path("submissions")
 # What a bare name means where probabilities are wanted.
 WITH_SCORES = (".jsonl", ".txt", "")

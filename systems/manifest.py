@@ -26,6 +26,15 @@ class DataFile(msgspec.Struct, frozen=True):
         return cls(corpus.path, len(corpus), sha256(content).hexdigest())
 
 
+class Adaptation(msgspec.Struct, frozen=True):
+    """One round of masked-language training of `encoder` on unlabelled text."""
+
+    encoder: str
+    texts: list[DataFile]
+    epochs: int
+    learning_rate: float
+
+
 class Epoch(msgspec.Struct, frozen=True):
     epoch: int
     loss: float
@@ -49,6 +58,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     train: list[DataFile]
     dev: DataFile | None
     self_training: DataFile | None = None  # the model-labelled sentences, named after their predictions
+    adaptations: list[Adaptation] = []
     bf16: bool = False
     versions: dict[str, str] = msgspec.field(default_factory=lambda: {name: version(name) for name in LIBRARIES})
     epochs: list[Epoch] = []
@@ -78,6 +88,7 @@ class Manifest(msgspec.Struct, kw_only=True):
             "the task": (self.task.types, self.task.subtypes),
             "the training data": [file.sha256 for file in self.train],
             "the self-training data": self.self_training and self.self_training.sha256,
+            "the encoder's adaptation data": [[text.sha256 for text in a.texts] for a in self.adaptations],
             "the dev data": self.dev and self.dev.sha256,
             **{name: value for name, value in settings.items() if name not in RESOURCE_SETTINGS},
         }

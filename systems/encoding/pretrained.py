@@ -47,6 +47,8 @@ def _quietly_or_problem(name: str) -> Iterator[None]:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         if "trust_remote_code" in str(error):
             message = "needs code of its own, which is never run. Choose a model that transformers supports."
+        elif "Unrecognized configuration class" in str(error):
+            message = f"is not the kind of model that this command needs: {reason} Choose another."
         elif Path(name).is_dir():
             message = f"cannot be loaded: {reason} It needs a whole config, tokenizer and weights."
         else:

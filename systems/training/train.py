@@ -14,6 +14,7 @@ from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import overlap_in
 from scorer.task import auto_task
 from systems import hardware, registry
+from systems.adapted import adaptations
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.heads.head import HeadSpec
@@ -99,6 +100,7 @@ def plan(system: str, data: Sequence[Corpus], dev: Corpus | None, task: Task | N
         longest_entity=max(span.length for corpus in data for sentence in corpus for span in sentence.spans),
         train=[DataFile.of(corpus) for corpus in data],
         dev=DataFile.of(dev) if dev else None,
+        adaptations=adaptations(settings.encoder),
     )
 
 
