@@ -18,6 +18,9 @@ class Span(NamedTuple):
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
 
 def reading_order(span: Span) -> tuple[int, int, str]:
     """Sort key: left to right, the outer before the inner."""

@@ -35,4 +35,4 @@ def _labelled(text: Sentence, versions: Sequence[Sentence], overlap: Overlap) ->
 def _rivals(one: Span, other: Span, overlap: Overlap) -> bool:
     """Whether at most one of the two can be right."""
     clash = overlap == "none" or one.type == other.type or (overlap == "nested" and one[1:] == other[1:])
-    return clash and one.start < other.end and other.start < one.end
+    return clash and one.overlaps(other)

@@ -15,7 +15,7 @@ Overlap = Literal["none", "nested", "any"]
 
 def overlap_in(gold: Sequence[Sentence]) -> Overlap:
     """The strictest rule that the gold breaks for under 1% of its entities."""
-    pairs = [(a, b) for s in gold for a, b in combinations(s.spans, 2) if a.start < b.end and b.start < a.end]
+    pairs = [(a, b) for s in gold for a, b in combinations(s.spans, 2) if a.overlaps(b)]
     rare = sum(len(sentence.spans) for sentence in gold) / 100
     if sum(one[1:] == other[1:] for one, other in pairs) >= rare:
         return "any"

@@ -44,13 +44,18 @@ class Encoder(nn.Module):
 
     def _word_vectors(self, windows: Sequence[Window]) -> Tensor:
         """(words of all windows, width)"""
-        longest = max(len(window.ids) for window in windows)
-        pad = [self.tokenizer.pad_token_id or 0]
-        ids = torch.tensor([window.ids + pad * (longest - len(window.ids)) for window in windows])
-        attention = torch.arange(longest) < torch.tensor([len(window.ids) for window in windows]).unsqueeze(1)
+        ids, attention = self.padded([window.ids for window in windows])
+        longest = ids.shape[1]
         firsts = torch.tensor([row * longest + at for row, window in enumerate(windows) for at in window.firsts])
         states = (self.faster_states or self.states)(ids.to(self.device), attention.long().to(self.device))
         return states.flatten(0, 1).index_select(0, firsts.to(self.device)).float()
+
+    def padded(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+        """The ids (rows, sub-words) on the CPU, and the mask of the real ones."""
+        longest = max(map(len, rows))
+        pad = [self.tokenizer.pad_token_id or 0]
+        ids = torch.tensor([row + pad * (longest - len(row)) for row in rows])
+        return ids, torch.arange(longest) < torch.tensor([len(row) for row in rows]).unsqueeze(1)
 
     def states(self, ids: Tensor, attention: Tensor) -> Tensor:
         """(rows, sub-words) to (rows, sub-words, width)"""

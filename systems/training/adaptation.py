@@ -83,8 +83,7 @@ def _fit(encoder: Encoder, rows: Sequence[list[int]], settings: Settings, rate: 
         started, losses = time.monotonic(), []
         batches = training_batches([len(row) for row in rows], settings.batch_size, rng)
         for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}/{settings.epochs}", leave=False, disable=None)):
-            ids = nn.utils.rnn.pad_sequence([torch.tensor(rows[at]) for at in batch], True, -1)
-            attention, ids = ids >= 0, ids.where(ids >= 0, encoder.tokenizer.pad_token_id or 0)
+            ids, attention = encoder.padded([rows[at] for at in batch])
             shown, asked = masked(ids, attention, encoder.tokenizer, seen)
             if not asked.any():
                 continue
