@@ -3,6 +3,7 @@
 import errno
 import io
 import logging
+import re
 import sys
 from typing import Any
 
@@ -13,12 +14,23 @@ from harness.commands.options import is_first_process
 from scorer import Problem
 
 
+def as_flags(message: str) -> str:
+    """The library names its arguments as Python does. Here `min_votes=2` is --min-votes 2, and `force=True` --force."""
+    flags = {flag for command in main.commands.values() for option in command.params for flag in option.opts}
+
+    def typed(match: re.Match[str]) -> str:
+        flag, value = "--" + match[1].replace("_", "-"), match[2].strip("'")
+        return match[0] if flag not in flags else flag if value in ("True", "...") else f"{flag} {value}"
+
+    return re.sub(r"`([a-z_]+)=([^`]+)`", typed, message)
+
+
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except Problem as problem:
-            raise click.ClickException(str(problem)) from None
+            raise click.ClickException(str(Problem(problem.path, problem.line, as_flags(problem.message)))) from None
         except OSError as error:
             if error.errno == errno.EPIPE:  # click ends quietly when a reader such as `head` has had enough
                 raise
@@ -34,7 +46,9 @@ class Notes(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if is_first_process():
-            click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+            click.echo(
+                ("Warning: " if record.levelno >= logging.WARNING else "") + as_flags(record.getMessage()), err=True
+            )
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -9,7 +9,7 @@ import msgspec
 from scorer import Corpus
 from scorer.formats.atomic import whole_file
 from scorer.formats.toml import load_toml
-from scorer.merge.stack import Merge
+from scorer.merge.tuned import Merge
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Annotations, and all that can be said of them without a model."""
 
+from scorer import analysis, merge
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.reader import read
 from scorer.formats.writer import write
@@ -17,7 +18,9 @@ __all__ = [
     "Sentence",
     "Span",
     "Task",
+    "analysis",
     "load_task",
+    "merge",
     "read",
     "score",
     "write",

@@ -1,4 +1,7 @@
-"""Two annotations are compared by position, so they must have the same text."""
+"""Two annotations are compared by position, so they must have the same text, and spell their types alike."""
+
+from collections.abc import Sequence, Set
+from itertools import combinations
 
 from scorer.corpus import Corpus, Sentence
 from scorer.problem import Problem, quoted
@@ -13,7 +16,7 @@ def require_aligned(corpus: Corpus, reference: Corpus, *, ignore_tokens: bool = 
             at = _first_difference(ours, theirs)
             message = (
                 f"the token {quoted(ours.tokens[at])} differs from {quoted(theirs.tokens[at])} at {theirs.place(at)}. "
-                "Both files must have the same text; for scoring, --ignore-tokens forgives spelling."
+                "Both files must have the same text; for scoring, `ignore_tokens=True` forgives spelling."
             )
             raise Problem(ours.path, ours.line(at), message)
     if len(corpus) != len(reference):
@@ -23,6 +26,17 @@ def require_aligned(corpus: Corpus, reference: Corpus, *, ignore_tokens: bool = 
             f"is at {extra.place()}. Both files must have the same text."
         )
         raise Problem(corpus.path, None, message)
+
+
+def require_one_spelling(typed: Sequence[tuple[Corpus, Set[str]]]) -> None:
+    """Refuse `per` in one corpus against `PER` in another, given each one's types: nothing would match."""
+    for (corpus, ours), (reference, theirs) in combinations(typed, 2):
+        spelled = {kind.casefold(): kind for kind in theirs - ours}
+        for kind in sorted(ours - theirs):
+            if other := spelled.get(kind.casefold()):
+                sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == kind)
+                message = f"the type {kind} is spelled {other} in {reference.path}. Give both files the same capitals."
+                raise Problem(sentence.path, sentence.line(span.start), message)
 
 
 def _first_difference(ours: Sentence, theirs: Sentence) -> int:

@@ -1,8 +1,9 @@
 """Annotated text in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Literal, overload
 
 import msgspec
 
@@ -56,7 +57,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         return " ".join(self.tokens[span.start : span.end])
 
     def line(self, token: int = 0) -> int | None:
-        return self.lines[token] if self.lines else None
+        return self.lines[token] if self.lines and self.tokens else None
 
     def place(self, token: int = 0) -> str:
         return f"{self.path}:{self.line(token)}"
@@ -72,7 +73,7 @@ class Layout:
     newline: str = "\n"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Corpus:
     """The sentences of one file, folder or zip. `repairs` are the places where an `I-` opened an entity."""
 
@@ -87,6 +88,27 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.sentences)
+
+    @overload
+    def __getitem__(self, at: int) -> Sentence: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Corpus": ...
+    def __getitem__(self, at: int | slice) -> "Sentence | Corpus":
+        return replace(self, sentences=self.sentences[at], repairs=()) if isinstance(at, slice) else self.sentences[at]
+
+    def __repr__(self) -> str:
+        tokens, entities = sum(len(s.tokens) for s in self), sum(len(s.spans) for s in self)
+        return f"<Corpus {self.path!r}: {len(self):,} sentences, {tokens:,} tokens, {entities:,} entities>"
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the first sentences, with their entities."""
+        rows = []
+        for sentence in self[:10]:
+            entities = ", ".join(
+                f"<bdi>{escape(sentence.mention(s))}</bdi> {escape(s.type)}" for s in sentence.spans[:20]
+            )
+            rows.append(f'<tr><td dir="auto">{escape(" ".join(sentence.tokens[:100]))}</td><td>{entities}</td></tr>')
+        return f"<table><caption>{escape(repr(self)[1:-1])}</caption>{''.join(rows)}</table>"
 
     @property
     def types(self) -> set[str]:

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
-from scorer.alignment import require_aligned
+from scorer.alignment import require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Nesting, Sentence
+from scorer.inputs import Annotations, as_corpora
+from scorer.problem import Problem, choices
+from scorer.result import Result
 
 if TYPE_CHECKING:
     import pandas
@@ -56,13 +59,12 @@ def f1(tp: Any, fp: Any, fn: Any) -> Any:
     return 2 * tp / (counted + (counted == 0))
 
 
-@dataclass(frozen=True)
-class Score:
+@dataclass(frozen=True, repr=False)
+class Score(Result):
     """Counts per (domain, type). Every figure is a sum over these cells, so the parts add up to the whole."""
 
     cells: dict[tuple[str, str], Counts]
     domains: tuple[str, ...]
-    signature: str
 
     @property
     def overall(self) -> Counts:
@@ -94,13 +96,12 @@ class Score:
             ("overall", "micro", self.overall),
         ]
 
-    def as_dict(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         return {
             "overall": self.overall.as_dict(),
             "macro_f1": self.macro_f1,
             "by_type": {name: counts.as_dict() for name, counts in self.by_type.items()},
             "by_domain": {name: counts.as_dict() for name, counts in self.by_domain.items()},
-            "signature": self.signature,
         }
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -110,8 +111,16 @@ class Score:
         return pandas.DataFrame(rows).set_index(["group", "name"])
 
 
-def score(prediction: Corpus, gold: Corpus, *, nesting: Nesting = "outer", ignore_tokens: bool = False) -> Score:
-    """Score a prediction against gold. Domains come from the gold side."""
+def score(
+    prediction: Annotations, gold: Annotations, *, nesting: Nesting = "outer", ignore_tokens: bool = False
+) -> Score:
+    """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
+
+    Domains come from the gold side.
+    """
+    if nesting not in get_args(Nesting):
+        raise Problem(None, None, f"{nesting} is not a view of nesting. {choices(nesting, get_args(Nesting))}")
+    prediction, gold = as_corpora(prediction, gold)
     require_aligned(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     tallies: dict[str, tuple[list[str], list[str], list[str]]] = defaultdict(lambda: ([], [], []))
     for ours, theirs in zip(prediction, gold, strict=True):
@@ -126,8 +135,10 @@ def score(prediction: Corpus, gold: Corpus, *, nesting: Nesting = "outer", ignor
         right, spurious, missed = map(Counter, lists)
         for kind in sorted({*right, *spurious, *missed}):
             cells[domain, kind] = Counts(right[kind], spurious[kind], missed[kind])
+    predicted = {kind for (_, kind), counts in cells.items() if counts.tp + counts.fp}
+    require_one_spelling([(prediction, predicted), (gold, {kind for (_, kind), c in cells.items() if c.support})])
     domains = () if list(tallies) == [NO_DOMAIN] else tuple(tallies)
-    return Score(cells, domains, signature(gold, nesting, ignore_tokens))
+    return Score(cells, domains, signature=signature(gold, nesting, ignore_tokens))
 
 
 def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence]) -> Counts:

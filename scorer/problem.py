@@ -6,7 +6,11 @@ from os import PathLike
 
 
 class Problem(Exception):
-    """What is wrong with an input, where, and how to mend it."""
+    """What is wrong with an input, where, and how to mend it.
+
+    A remedy names an argument as Python writes it, between backticks: `ignore_tokens=True`, `encoding='utf-16'`, or
+    `name=...` for any value. The command line shows those as its flags.
+    """
 
     def __init__(self, path: str | PathLike[str] | None, line: int | None, message: str) -> None:
         super().__init__(path, line, message)

@@ -55,7 +55,7 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 if span.type not in known:
                     message = (
                         f"{span.type} is not a type of the task {self.name}. {choices(span.type, self.labels)} "
-                        "For another tag set, use --task auto or a task file."
+                        "For another tag set, give `task='auto'` or a task file."
                     )
                     raise Problem(sentence.path, sentence.line(span.start), message)
         return corpus

@@ -68,8 +68,10 @@ def errors(
 ) -> None:
     """Where a prediction loses its points."""
     seen = [reading.read(path, gold=True).require_entities("training data") for path in train]
-    analysis = analyse_errors(reading.prediction(prediction), reading.gold(gold), seen, task=reading.task, **view)
-    show(form, analysis.as_dict(top), results.error_tables(analysis, top))
+    analysis = analyse_errors(
+        reading.prediction(prediction), reading.gold(gold), seen, task=reading.task, top=top, **view
+    )
+    show(form, analysis.as_dict(), results.error_tables(analysis))
 
 
 @click.command()

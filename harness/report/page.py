@@ -39,7 +39,7 @@ def report_page(
             score = board.scores[name]
             panels.append(
                 {
-                    "classes": error_tables(analysis, 0)[0],
+                    "classes": error_tables(analysis)[0],
                     "heat_map": charts.domain_by_type(score),
                     "support": charts.support_against_f1(score),
                     "confusions": charts.confusions(score, analysis.confusion),

@@ -43,7 +43,7 @@ def leaderboard_tables(board: "Leaderboard") -> list[Table]:
     return [Table("Leaderboard", ["System", "Precision", "Recall", "F1", "95% low", "95% high", "p", *tops], rows)]
 
 
-def error_tables(analysis: ErrorAnalysis, top: int) -> list[Table]:
+def error_tables(analysis: ErrorAnalysis) -> list[Table]:
     classes = {**analysis.classes, "total": analysis.overall}
     frequent: list[list[Cell]] = [
         [
@@ -52,7 +52,7 @@ def error_tables(analysis: ErrorAnalysis, top: int) -> list[Table]:
             f"{error.path}:{error.line}",
             *(text or "" for text in (error.gold_type, error.predicted_type, error.gold_text, error.predicted_text)),
         ]
-        for error in analysis.most_frequent(top)
+        for error in analysis.most_frequent
     ]
     tables = [
         Table("Error classes", ["Class", "FP", "FN"], [[k.replace("_", " "), c.fp, c.fn] for k, c in classes.items()]),

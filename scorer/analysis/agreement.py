@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from scorer.alignment import require_aligned
+from scorer.alignment import require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.metric import Counts, f1, signature
+from scorer.result import Result
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,27 @@ class TagAgreement:
         return cls(both, only_first, only_second, kappa, f1(both, only_first, only_second) if first + second else None)
 
 
-@dataclass(frozen=True)
-class Agreement:
+@dataclass(frozen=True, repr=False)
+class Agreement(Result):
     by_tag: dict[str, TagAgreement]
     spans: Counts
-    signature: str
 
     @property
     def macro_kappa(self) -> float | None:
         kappas = [tag.kappa for tag in self.by_tag.values() if tag.kappa is not None]
         return sum(kappas) / len(kappas) if kappas else None
 
-    def as_dict(self) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         return {
             "by_tag": {name: asdict(tag) for name, tag in self.by_tag.items()},
             "macro_kappa": self.macro_kappa,
             "span_f1": self.spans.f1,
-            "signature": self.signature,
         }
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame.from_dict(self.figures()["by_tag"], orient="index")
 
 
 def agree(
@@ -63,11 +67,12 @@ def agree(
         for counter, tagged in ((both, left & right), (ours, left), (theirs, right)):
             counter.update(tag for tag, _ in tagged)
         spans += Counts.of(one.view(nesting), other.view(nesting))
+    require_one_spelling([(first, ours.keys()), (second, theirs.keys())])
     tokens = sum(len(sentence.tokens) for sentence in first)
     by_tag = {
         tag: TagAgreement.of(both[tag], ours[tag], theirs[tag], tokens) for tag in sorted({*ours, *theirs, *tags})
     }
-    return Agreement(by_tag, spans, signature(second, nesting, ignore_tokens))
+    return Agreement(by_tag, spans, signature=signature(second, nesting, ignore_tokens))
 
 
 def _tagged(sentence: Sentence) -> set[tuple[str, int]]:

@@ -8,6 +8,7 @@ from typing import Any
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.metric import Counts, score
+from scorer.result import Result
 from scorer.spans import Span, reading_order
 from scorer.task import Task, task_for
 
@@ -29,10 +30,10 @@ class RepeatedError:
     count: int = 0
 
 
-@dataclass
-class ErrorAnalysis:
+@dataclass(frozen=True, repr=False)
+class ErrorAnalysis(Result):
     overall: Counts
-    signature: str
+    top: int = 20  # how many frequent errors are listed
     classes: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(CLASSES, Counts()))
     # (gold type, predicted type): right spans and paired errors; NOTHING stands for the missing side.
     confusion: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -42,10 +43,11 @@ class ErrorAnalysis:
     fine_classes: dict[str, int] = field(default_factory=dict)
     repeated: dict[tuple[str | None, ...], RepeatedError] = field(default_factory=dict)
 
-    def most_frequent(self, top: int) -> list[RepeatedError]:
-        return sorted(self.repeated.values(), key=lambda error: -error.count)[:top]
+    @property
+    def most_frequent(self) -> list[RepeatedError]:
+        return sorted(self.repeated.values(), key=lambda error: -error.count)[: self.top]
 
-    def as_dict(self, top: int = 20) -> dict[str, Any]:
+    def figures(self) -> dict[str, Any]:
         confusion: dict[str, dict[str, int]] = {}
         for (gold, predicted), count in sorted(self.confusion.items()):
             confusion.setdefault(gold, {})[predicted] = count
@@ -56,9 +58,13 @@ class ErrorAnalysis:
             "confusion": confusion,
             **{key: {name: counts.as_dict() for name, counts in rows.items()} for key, rows in breakdowns.items()},
             "fine_classes": self.fine_classes,
-            "most_frequent": [asdict(error) for error in self.most_frequent(top)],
-            "signature": self.signature,
+            "most_frequent": [asdict(error) for error in self.most_frequent],
         }
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame.from_dict(self.figures()["classes"], orient="index")
 
 
 def analyse_errors(
@@ -67,6 +73,7 @@ def analyse_errors(
     train: Iterable[Corpus] = (),
     *,
     task: Task | None = None,
+    top: int = 20,
     nesting: Nesting = "outer",
     ignore_tokens: bool = False,
 ) -> ErrorAnalysis:
@@ -74,9 +81,13 @@ def analyse_errors(
     scored = score(prediction, gold, nesting=nesting, ignore_tokens=ignore_tokens)
     subtypes = task_for(scored.by_type, task).parents
     seen = {s.tokens[span.start : span.end] for corpus in train for s in corpus for span in s.view("all")}
-    analysis = ErrorAnalysis(scored.overall, scored.signature)
-    analysis.by_seen = dict.fromkeys(("seen", "unseen") if seen else (), Counts())
-    analysis.fine_classes = dict.fromkeys(FINE_CLASSES if subtypes else (), 0)
+    analysis = ErrorAnalysis(
+        scored.overall,
+        top,
+        by_seen=dict.fromkeys(("seen", "unseen") if seen else (), Counts()),
+        fine_classes=dict.fromkeys(FINE_CLASSES if subtypes else (), 0),
+        signature=scored.signature,
+    )
     for ours, theirs in zip(prediction, gold, strict=True):
         predicted, true = ours.view(nesting), theirs.view(nesting)
         right = set(predicted).intersection(true)

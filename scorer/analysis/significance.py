@@ -12,6 +12,7 @@ import numpy as np
 
 from scorer.corpus import Corpus, Nesting
 from scorer.metric import Counts, Score, f1, score
+from scorer.result import Result
 
 RESAMPLES = 10_000
 SEED = 1
@@ -34,14 +35,18 @@ class Standing:
     by_domain: dict[str, float]
 
 
-@dataclass(frozen=True)
-class Leaderboard:
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Result):
     systems: list[Standing]
     scores: dict[str, Score]
-    signature: str
 
-    def as_dict(self) -> dict[str, Any]:
-        return {"systems": [asdict(standing) for standing in self.systems], "signature": self.signature}
+    def figures(self) -> dict[str, Any]:
+        return {"systems": [asdict(standing) for standing in self.systems]}
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.json_normalize(self.figures()["systems"]).set_index("name")
 
 
 def compare(
@@ -68,7 +73,7 @@ def compare(
             Standing(name, overall.f1, low, high, p_value, gap[0], gap[1], overall.precision, overall.recall, by_domain)
         )
     method = f"ci:bootstrap-95|test:paired-permutation|resamples:{resamples}|seed:{seed}"
-    return Leaderboard(standings, scores, f"{scores[ranking[0]].signature}|{method}")
+    return Leaderboard(standings, scores, signature=f"{scores[ranking[0]].signature}|{method}")
 
 
 def sentence_counts(prediction: Corpus, gold: Corpus, nesting: Nesting = "outer") -> np.ndarray:

@@ -1,13 +1,21 @@
 """Files are written whole or not at all."""
 
 import os
+import platform
+import re
 import sys
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from scorer.problem import Problem
+
+MACHINE = f"{zlib.crc32(platform.node().encode()):08x}-"
+PART = re.compile(r"\..+\.(?P<machine>[0-9a-f]{8}-)?(?P<process>\d{1,9})\.part")
+DAY = 24 * 3600
 
 
 @contextmanager
@@ -28,9 +36,10 @@ def whole_file(path: str | Path) -> Iterator[IO[bytes]]:
 def whole_path(path: Path) -> Iterator[Path]:
     """The same for libraries that write to a path of their own: fill the yielded one."""
     target = path.resolve()
-    part = target.with_name(f".{target.name}.{os.getpid()}.part")
+    part = target.with_name(f".{target.name}.{MACHINE}{os.getpid()}.part")
     with _explained(path):
         target.parent.mkdir(parents=True, exist_ok=True)
+        _clear_leftovers(target.parent)
         try:
             yield part
             with part.open("r+b") as written:
@@ -38,6 +47,18 @@ def whole_path(path: Path) -> Iterator[Path]:
             part.replace(target)
         finally:
             part.unlink(missing_ok=True)
+
+
+def _clear_leftovers(folder: Path) -> None:
+    """Remove what killed writers left. Another machine's processes cannot be seen, so its files get a day."""
+    for part in folder.glob(".*.part"):
+        if name := PART.fullmatch(part.name):
+            from psutil import pid_exists
+
+            with suppress(OSError):
+                ended = name["machine"] in (None, MACHINE) and not pid_exists(int(name["process"]))
+                if ended or time.time() - part.stat().st_mtime > DAY:
+                    part.unlink()
 
 
 @contextmanager

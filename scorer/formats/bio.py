@@ -1,6 +1,7 @@
 """BIO tags to spans and back."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -24,6 +25,7 @@ def parse_tags(text: str) -> tuple[list[str], Marks]:
     levels: dict[str, int] = {}
     for match in FIELD.finditer(text):
         tag = match[0]
+        require_visible(tag)
         if not TAG.fullmatch(tag):
             raise ValueError(f"{quoted(tag)} is not a tag. {_remedy(tag)}")
         if len(fields) == limits.TAGS_PER_TOKEN:
@@ -33,6 +35,13 @@ def parse_tags(text: str) -> tuple[list[str], Marks]:
             level = levels[tag[2:]] = levels.get(tag[2:], -1) + 1
             marks.append(((tag[2:], level), tag[0] == "B"))
     return fields, tuple(marks)
+
+
+def require_visible(tag: str) -> None:
+    """Editors put direction marks beside Arabic. In a tag, one would make a type that looks right and matches none."""
+    for mark in "" if tag.isascii() else tag:
+        if unicodedata.category(mark) == "Cf" and mark not in "\u200c\u200d":  # the joiners spell Persian and Hindi
+            raise ValueError(f"{quoted(tag)} holds an invisible {unicodedata.name(mark).lower()}. Delete it.")
 
 
 def _remedy(tag: str) -> str:

@@ -130,7 +130,7 @@ class TagReader:
                     if task.labels[column] != kind:
                         message = (
                             f"tag column {column + 1} holds {kind}, where {task.name} expects {task.labels[column]}. "
-                            "The organisers read columns by position. `harness convert FILE --to columns` mends it."
+                            "The organisers read columns by position. To mend it, convert it with `to='columns'`."
                         )
                         raise Problem(self.source.name, line, message)
                 return "columns", task.labels

@@ -70,6 +70,10 @@ def _sentence(record: Record, source: Source, line: int) -> Sentence:
     for entry in (record.candidates or []) + (record.spans or []):
         if not bio.TAG.fullmatch(f"B-{entry.type}"):
             raise Problem(source.name, line, f"{quoted(entry.type)} is not a type. Write one word, without a '|'.")
+        try:
+            bio.require_visible(entry.type)
+        except ValueError as error:
+            raise Problem(source.name, line, str(error)) from None
         if not 0 <= entry.start < entry.end <= size:
             message = (
                 f"the span {entry.start} to {entry.end} does not fit {size} tokens. "

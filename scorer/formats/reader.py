@@ -60,7 +60,7 @@ class Reader:
         tags = TagReader(source, self.repair == "discard", self.repairs)
         headers = [(n, mark) for n, line in enumerate(opening, 1) if (mark := wojood_csv.delimiter_of(line))]
         if "\0" in first:
-            message = "is binary, or UTF-16 without its mark. Save it as UTF-8 text, or give --encoding utf-16."
+            message = "is binary, or UTF-16 without its mark. Save it as UTF-8 text, or give `encoding='utf-16'`."
             raise Problem(source.name, 1, message)
         if "\r" in first.strip():
             raise Problem(source.name, 1, "has lines that end in CR alone. Save it with LF or CRLF.")

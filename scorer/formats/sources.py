@@ -22,7 +22,7 @@ CHUNK_BYTES = 2**16
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
 # What systems, editors and packagers leave beside the data.
 CLUTTER = re.compile(r"\..*|~\$.*|.*~|.*\.(bak|part|md)|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?", re.I)
-ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in --encoding windows-1256."
+ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in `encoding='windows-1256'`."
 
 
 @dataclass

@@ -5,14 +5,14 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, get_args
 
-from scorer.corpus import Layout, Sentence
+from scorer.corpus import Form, Layout, Sentence
 from scorer.formats import bio, jsonl
 from scorer.formats.atomic import whole_file
-from scorer.problem import Problem, quoted
+from scorer.problem import Problem, choices, quoted
 from scorer.spans import Span, outermost, strongest_first, uncrossed
-from scorer.task import Task
+from scorer.task import Task, task_for
 
 BREAKS_A_ROW = re.compile(r"[ \t\r\n]")
 
@@ -48,6 +48,10 @@ class Writer:
         self.dropped += len(sentence.view("all")) - len(held)
         return len(held)
 
+    def held(self, sentence: Sentence) -> Sequence[Span]:
+        """The spans that `add` would write."""
+        return self._lossless(sentence) if self.layout.form == "jsonl" else [span for span, _ in self._placed(sentence)]
+
     def _lossless(self, sentence: Sentence) -> Sequence[Span]:
         """All spans, unless a crossing one would take an official span's place when they are read back."""
         spans = sentence.view("all")
@@ -62,7 +66,7 @@ class Writer:
         if self.layout.form == "columns":
             for span in sentence.spans:
                 if span.type not in self.column_of:
-                    message = f"{span.type} has no column in this task. Name the right one with --task."
+                    message = f"{span.type} has no column in this task. Name the right one with `task=...`."
                     raise Problem(sentence.path, sentence.line(span.start), message)
             return [(span, self.column_of[span.type]) for span in sentence.spans]
         if self.layout.form == "flat":
@@ -113,8 +117,21 @@ def _plain_tokens(sentence: Sentence) -> list[bytes]:
     return tokens
 
 
-def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout, task: Task | None = None) -> int:
-    """Write a whole file, and return how many spans its form could not hold."""
+def named_layout(form: Form, task: Task, newline: str = "\n") -> Layout:
+    known = [name for name in get_args(Form) if name != "levels"]  # which needs its number of columns
+    if form not in known:
+        raise Problem(None, None, f"{quoted(form)} is not a form. {choices(form, known)}")
+    if form == "jsonl":
+        return Layout("jsonl")
+    return Layout(form, task.labels if form == "columns" else (), "\t" if form == "flat" else " ", newline)
+
+
+def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout | Form, task: Task | None = None) -> int:
+    """Write a whole file in a layout or a named form, and return how many spans it could not hold."""
+    if isinstance(layout, str):
+        sentences = list(sentences)
+        task = task_for({span.type for sentence in sentences for span in sentence.view("all")}, task)
+        layout = named_layout(layout, task)
     with whole_file(path) as stream:
         writer = Writer(stream, layout, task)
         for sentence in sentences:

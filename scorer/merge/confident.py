@@ -5,7 +5,7 @@ from statistics import fmean
 
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set
-from scorer.merge.members import common_text, probabilities
+from scorer.merge.inputs import common_text, probabilities
 from scorer.problem import Problem
 from scorer.spans import Span
 

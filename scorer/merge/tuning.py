@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scorer.alignment import require_aligned
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import overlap_in
-from scorer.merge.stack import Member, Merge, has_probabilities, opinions
+from scorer.merge.tuned import Member, Merge, has_probabilities, opinions
 from scorer.merge.vote import vote
 from scorer.metric import Counts, micro
 from scorer.problem import Problem

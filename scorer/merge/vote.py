@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import fsum, isfinite, lcm
 
 from scorer.corpus import Corpus, Sentence
-from scorer.merge.members import common_layout, common_text
+from scorer.merge.inputs import common_layout, common_text
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import Task
@@ -34,10 +34,10 @@ def vote(
 def _whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
     """Weights scaled to whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
     if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
-        raise Problem(None, None, f"--weights needs {members} numbers, one per input: none negative, not all 0.")
+        raise Problem(None, None, f"`weights=...` needs {members} numbers, one per input: none negative, not all 0.")
     exact = [Fraction(str(weight)) for weight in weights]
     if min_votes is not None and not (isfinite(min_votes) and 0 < Fraction(str(min_votes)) <= sum(exact)):
-        raise Problem(None, None, f"--min-votes must be above 0 and at most {float(sum(exact)):g}, all the votes.")
+        raise Problem(None, None, f"`min_votes=...` must be above 0 and at most {float(sum(exact)):g}, all the votes.")
     least = Fraction(str(min_votes or 0))
     scale = lcm(*(number.denominator for number in (*exact, least)))
     votes = [int(weight * scale) for weight in exact]

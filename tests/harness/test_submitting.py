@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from scorer import load_task
+
 ROW = "{} O O O O O O O O O O O O O {} O O O O O O O\n".format
 GOOD = ROW("a", "B-ORG") + ROW("b", "O")
 
@@ -73,3 +75,29 @@ def test_convert_mends_the_order_and_counts_what_a_form_cannot_hold(harness, fil
     assert harness("convert p.txt --to columns -o -").stdout == GOOD
     for form, dropped in (("stacked", 0), ("jsonl", 0), ("columns", 1), ("flat", 5)):
         assert f"cannot hold them: {dropped}." in harness(f"convert {nested} --to {form} -o out").stderr
+
+
+@pytest.mark.parametrize("stray", ["Art copy.txt", "notes.txt"])
+@pytest.mark.parametrize("command", ["submit", "validate"])
+def test_a_stray_file_in_the_test_folder_is_never_packed(harness, file, stray, command):
+    domains = load_task("adaptner").domains if stray == "notes.txt" else ["Art", "Law"]
+    for name in domains:
+        file(f"test/{name}.txt", ROW(name, "B-ORG"))
+    file(f"test/{stray}", ROW("Art", "B-ORG"))
+    harness("convert test --to columns -o p.txt")
+    assert f"test/{stray}: " in harness(f"{command} p.txt --against test", 1).stderr
+
+
+@pytest.mark.parametrize("command", ["score p g", "compare p --gold g", "agree p g", "ensemble p g", "errors p g"])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a O\nb B-per\n", "p:2: the type per is spelled PER in g"),
+        ("a O\nb B-PER\u200f\n", r"p:2: 'B-PER\u200f' holds an invisible right-to-left mark"),
+        ('{"tokens": ["a", "b"], "spans": [{"type": "PER\u200e", "start": 1, "end": 2}]}', "left-to-right mark"),
+    ],
+)
+def test_a_type_that_only_looks_right_is_named(harness, file, command, content, message):
+    file("p", content)
+    file("g", "a O\nb B-PER\n")
+    assert message in harness(command, 1).stderr

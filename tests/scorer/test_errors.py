@@ -55,4 +55,4 @@ def test_inner_unseen_and_frequent_errors_come_with_text_and_line(file):
     analysis = analyse_errors(prediction, gold, [read(file("t", "bank B-ORG\nGaza I-ORG\n"))])
     assert analysis.by_nesting == {"outer": Counts(1, 0, 1), "inner": Counts(fn=1)}
     assert analysis.by_seen == {"seen": Counts(tp=1), "unseen": Counts(fn=2)}
-    assert [(e.count, e.gold_text, e.path, e.line) for e in analysis.most_frequent(5)] == [(2, "Gaza", "g", 2)]
+    assert [(e.count, e.gold_text, e.path, e.line) for e in analysis.most_frequent] == [(2, "Gaza", "g", 2)]

@@ -38,7 +38,7 @@ def test_the_default_is_more_than_half_exactly():
 
 @pytest.mark.parametrize("arguments", [(4,), (0,), (float("nan"),), (None, [1]), (None, [1, -1]), (None, [0, 0])])
 def test_impossible_settings_are_refused(arguments):
-    with pytest.raises(Problem, match=r"--min-votes|--weights"):
+    with pytest.raises(Problem, match=r"min_votes|weights"):
         vote([member(), member()], *arguments)
 
 

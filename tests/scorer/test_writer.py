@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scorer import Layout, Problem, Sentence, Span, load_task, read, write
+from scorer.formats.atomic import whole_file
 
 TOKENS = st.text(st.characters(codec="utf-8", exclude_characters=" \t\r\n\0"), min_size=1, max_size=4)
 LAYOUTS = [
@@ -68,3 +71,15 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(file, monkeypatch):
     with pytest.raises(Problem, match="out: cannot be written: No space left"):
         write([Sentence(("a",))], "out", Layout())
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"out": "old"}
+
+
+def test_what_a_killed_writer_left_is_cleared_and_a_living_ones_file_is_not(file):
+    dying = "import os; from scorer.formats.atomic import whole_file\nwith whole_file('killed'): os._exit(1)"
+    subprocess.run([sys.executable, "-c", dying], check=False)
+    [left] = Path().glob(".killed.*.part")
+    mine, elsewhere = file(".notes.part", ""), file(".out.0123abcd-999999999.part", "")
+    with whole_file("living") as stream:
+        write([Sentence(("a",))], "out", Layout())
+        stream.write(b"whole")
+    assert (left.exists(), mine.exists(), elsewhere.exists()) == (False, True, True)
+    assert Path("living").read_text() == "whole"

@@ -8,7 +8,7 @@ import msgspec
 
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set
-from scorer.merge.members import common_layout, common_text, probabilities
+from scorer.merge.inputs import common_layout, common_text, probabilities
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task

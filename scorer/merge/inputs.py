@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scorer.alignment import require_aligned
+from scorer.alignment import require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.problem import Problem
 from scorer.spans import Span
@@ -18,9 +18,10 @@ def common_text(members: Sequence[Corpus], ignore_tokens: bool = False) -> Seque
     """The text of distinct, aligned members: spelled as most have it, and with domains if any knows them."""
     for one, other in combinations([Path(member.path) for member in members if Path(member.path).exists()], 2):
         if one.name and one.samefile(other):
-            raise Problem(other, None, "is given twice, and would outvote the others. Use --weights to favour it.")
+            raise Problem(other, None, "is given twice, and would outvote the others. Use `weights=...` to favour it.")
     for member in members[1:]:
         require_aligned(member, members[0], ignore_tokens=ignore_tokens)
+    require_one_spelling([(member, member.types) for member in members])
     if not ignore_tokens and not any(member.domains for member in members):
         return members[0].sentences
     return [_common_sentence(versions) for versions in zip(*members, strict=True)]
