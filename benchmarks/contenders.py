@@ -17,16 +17,14 @@ from systems import hardware, registry
 from systems.encoding.batching import training_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
-from systems.encoding.subwords import subword_count
+from systems.fitting import describe
 from systems.heads.head import HeadSpec
-from systems.manifest import Manifest
 from systems.run import Run
 from systems.settings import Settings
+from systems.system import Data
 from systems.tagger import BATCH_SUBWORDS, Tagger
-from systems.training.augmentation import Augmenter
-from systems.training.checkpoint import Progress
 from systems.training.loop import Loop
-from systems.training.train import new_accelerator, new_tagger, plan
+from systems.training.tagging import Tagging
 
 PREDICTION_BATCH = 32
 TRAIN, TEST = read(WOJOOD / "train.txt"), read(WOJOOD / "test.txt")
@@ -34,15 +32,15 @@ TRAIN, TEST = read(WOJOOD / "train.txt"), read(WOJOOD / "test.txt")
 Work = Callable[[int], float]
 
 
-def planned(system: str, encoder: str, **changes: object) -> Manifest:
-    return plan(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, **changes))
+def planned(system: str, encoder: str, **changes: object) -> Data:
+    return describe(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, **changes))
 
 
 def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
     torch.manual_seed(seed)
-    manifest = planned(system, encoder)
+    manifest = planned(system, encoder).manifest
     width = AutoConfig.from_pretrained(encoder).hidden_size
-    head = registry.head_class(system)(HeadSpec(width, manifest.task, manifest.longest_entity))
+    head = registry.system_class(system)(HeadSpec(width, manifest.task, manifest.longest_entity))
     head.start_at_prior(TRAIN.sentences)
     return head
 
@@ -76,18 +74,15 @@ def plain_training(system: str, encoder: str, turns: int) -> Work:
 
 
 def our_training(system: str, encoder: str, turns: int) -> Work:
-    manifest, data = planned(system, encoder), Augmenter(TRAIN.sentences, Settings())
-    accelerator = new_accelerator()
-    manifest.bf16 = hardware.use_bf16("auto", accelerator.device)
-    loop = Loop(new_tagger(manifest, data), data, Run(Path("unused")), Progress(manifest), accelerator)
+    data, run = planned(system, encoder), Run(Path("unused"))
+    loop = Loop(Tagging(registry.system_class(system), data, run), data.settings, data.manifest, run)
     loop.model.train()
-    windows = loop.tagger.encoder.split([sentence.tokens for sentence in TRAIN])
-    sizes = [subword_count(sentence) for sentence in windows]
-    batches = training_batches(sizes, manifest.settings.batch_size, random.Random(1))
+    examples, sizes = loop.lesson.epoch(random.Random(1))
+    batches = training_batches(sizes, data.settings.batch_size, random.Random(1))
     chosen = quantiles(batches, lambda batch: len(batch) * max(sizes[index] for index in batch), turns)
 
     def step(turn: int) -> float:
-        loop.step(chosen[max(turn, 0)], windows, TRAIN.sentences)
+        loop.step(chosen[max(turn, 0)], examples, sizes)
         return len(TRAIN) / len(batches)
 
     return step

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from transformers import AutoTokenizer
 
-from benchmarks.shell import DATA, MINILM, WOJOOD, enter, harness, manifest, show
-from harness.members import PLAIN, Member, default_members
+from benchmarks.shell import DATA, MINILM, WOJOOD, enter, show
+from harness.project.run import Outcome
 from scorer import Corpus, Layout, read, write
 from scorer.analysis.significance import gap_interval, sentence_counts
+from scorer.merge.tuned import has_probabilities
 from scorer.merge.tuning import tune
-from scorer.merge.vote import vote
 from scorer.metric import micro
 
-WNUT, DANPLUS = DATA / "wnut17", DATA / "danplus"
+WNUT, DANPLUS, ARABIC = DATA / "wnut17", DATA / "danplus", DATA / "arabic-shift"
 
 Members = dict[str, Corpus]
 
@@ -32,6 +31,7 @@ class Data(NamedTuple):
 
 
 PRESETS = {
+    "arabic": Data(ARABIC / "train-third.txt", ARABIC / "val.txt", ARABIC / "dev", MINILM, 4),
     "wojood": Data(WOJOOD / "train.txt", WOJOOD / "val.txt", WOJOOD / "test.txt", MINILM, 8),
     "wnut": Data(
         WNUT / "train.conll", WNUT / "dev.conll", WNUT / "test.conll", "sentence-transformers/all-MiniLM-L6-v2", 4
@@ -47,26 +47,10 @@ def last_tenth_apart(train: Path) -> tuple[Path, Path]:
     return most, tenth
 
 
-def recipes(data: Data) -> dict[str, list[Member]]:
-    """The members to compare. An uncased encoder learns the same with lowercasing, so it is not trained twice."""
-    tokenizer, ours = AutoTokenizer.from_pretrained(data.encoder), default_members(read(data.train))
-    same = ours == PLAIN or tokenizer.tokenize("Aa") == tokenizer.tokenize("aa")
-    return {"": PLAIN} if same else {"": PLAIN, " with lowercasing": ours}
-
-
-def predicted(members: list[Member], train: Path, dev: Path, test: Path, epochs: int) -> tuple[Members, Members]:
-    """The members' predictions of dev and of test."""
-    for name, system, flags in members:
-        files = f"--train '{train}' --dev '{dev}'"
-        harness(f"train --name {name} --system {system} {files} --epochs {epochs} {' '.join(flags)} --reuse")
-        for path, part in ((dev, "dev"), (test, "test")):
-            if not Path(f"submissions/{name}.{part}.jsonl").exists():
-                harness(f"predict '{path}' --run {name} -o submissions/{name}.{part}.jsonl")
-    names = [member.name for member in members]
-    seconds = sum(epoch["seconds"] for name in names for epoch in manifest(name)["epochs"])
-    print(f"{', '.join(names)}: {seconds / 60:.1f} minutes of training\n")
-    on_dev, on_test = ({name: read(f"submissions/{name}.{part}.jsonl") for name in names} for part in ("dev", "test"))
-    return on_dev, on_test
+def read_members(outcome: Outcome, suffix: str) -> Members:
+    seconds = sum(epoch.seconds for run in outcome.members for epoch in run.manifest.epochs)
+    print(f"{', '.join(run.folder.name for run in outcome.members)}: {seconds / 60:.1f} minutes of training\n")
+    return {run.folder.name: read(f"submissions/{run.folder.name}{suffix}") for run in outcome.members}
 
 
 def only(corpus: Corpus, gold: Corpus, domains: set[str | None]) -> Corpus:
@@ -96,7 +80,7 @@ def report(title: str, predictions: dict[str, Corpus], gold: Corpus) -> None:
         counts = micro(prediction, gold)
         low, high = gap_interval(sentence_counts(prediction, gold), sentence_counts(baseline, gold), 10_000, 1)
         gain = f"{100 * (counts.f1 - micro(baseline, gold).f1):+.2f} ({100 * low:+.2f} to {100 * high:+.2f})"
-        error = None if name.startswith("vote") else 100 * calibration_error(prediction, gold)
+        error = 100 * calibration_error(prediction, gold) if has_probabilities(prediction) else None
         rows.append([name, 100 * counts.precision, 100 * counts.recall, 100 * counts.f1, gain, error])
     show([title, "P", "R", "F1", "Over the vote (paired 95% interval)", "Calibration error"], rows)
 
@@ -108,6 +92,7 @@ def main() -> None:
         parser.add_argument(flag, type=lambda path: Path(path).resolve())
     parser.add_argument("--encoder", default=MINILM)
     parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     own = Data(given.train, given.dev, given.test, given.encoder, given.epochs)
     data = own if given.train else PRESETS.get(given.name)
@@ -117,18 +102,23 @@ def main() -> None:
     if not data.dev and len(gold.domains) < 2:
         parser.error("give --dev, or a folder of domain files as --test")
     encoder = Path(data.encoder).resolve() if Path(data.encoder).is_dir() else data.encoder
-    compared = recipes(data)
-    enter(given.name, encoder=encoder, task="adaptner" if given.name == "wojood" else "auto")
+    enter(given.name)
     train, dev = (data.train, data.dev) if data.dev else last_tenth_apart(data.train)
+    task = "adaptner" if given.name == "wojood" else "auto"
+    project = enter(given.name, train=train, dev=dev, test=data.test, encoder=encoder, task=task, team="benchmark")
+    with Path("harness.toml").open("a") as config:
+        config.write(f"[training]\nepochs = {data.epochs}\nseed = {given.seed}\n")
 
-    predictions = {}
-    for suffix, recipe in compared.items():
-        on_dev, members = predicted(recipe, train, dev, data.test, data.epochs)
-        as_columns = [Corpus([s.with_spans(s.spans) for s in member]) for member in members.values()]
-        predictions |= members | {f"vote{suffix}": vote(as_columns, 2)}
-        predictions[f"merge{suffix}, tuned on {dev.name}"] = tune(on_dev, read(dev)).merge.apply([*members.values()])
-        if not data.dev:
-            predictions[f"merge{suffix}, tuned in rotation"] = rotated(members, gold)
+    baseline = project.run(vote=True)
+    predictions = {"vote": read(baseline.prediction)} | read_members(baseline, ".jsonl")
+    ours = project.run()
+    members = read_members(ours, ".jsonl")
+    predictions |= members | {"vote of the recipe's members": read(project.ensemble([*members], output="vote.txt"))}
+    predictions[f"the recipe, which packs the {ours.method}"] = read(ours.prediction)
+    merged = project.ensemble([*members], merge=ours.tuning, output="merged.jsonl")
+    predictions[f"merge, tuned on {dev.name}"] = read(merged)
+    if not data.dev:
+        predictions["merge, tuned in rotation"] = rotated(members, gold)
 
     # DaN+ is trained on news, so that domain stands apart from the shifted ones.
     parts = {"twitter and arto": {"twitter", "arto"}, "news": {"news"}} if data is PRESETS["danplus"] else {}

@@ -4,47 +4,52 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.shell import HARNESS, WOJOOD, WORK, cost, enter, show
+from benchmarks.shell import HARNESS, WOJOOD, cost, enter, show
+from benchmarks.wojood_sample import RUNS, sample
 from scorer import Layout, Sentence, read, write
 from scorer.metric import micro
 from systems import hardware, load
 from systems.precision import set_precision
-from systems.run import Run
-
-RUNS = WORK / "wojood/runs"
 
 
-def precisions(name: str) -> list[list[object]]:
+def precisions(run: Path) -> list[list[object]]:
     test, rows, exact = read(WOJOOD / "test.txt").sentences, [], []
     device = hardware.processes().device
     for precision in ["float32", *["bf16"] * hardware.has_bf16(device), *["int8"] * (device.type == "cpu")]:
-        tagger = load(RUNS / name)
-        set_precision(tagger.encoder, precision, Run(RUNS / name).int8_path)
+        tagger = load(run)
+        set_precision(tagger.encoder, precision)
         list(tagger.predict(test[:20]))
         started = time.perf_counter()
         predicted = list(tagger.predict(test))
         speed = len(test) / (time.perf_counter() - started)
         exact = exact or predicted
         changed = micro(predicted, exact)
-        rows.append([name, precision, speed, 100 * micro(predicted, test).f1, changed.support, changed.fn, changed.fp])
+        rows.append(
+            [run.name, precision, speed, 100 * micro(predicted, test).f1, changed.support, changed.fn, changed.fp]
+        )
     return rows
 
 
 def main() -> None:
+    project = sample()
+    runs = {
+        name: project.train(name=name, reuse=True, **RUNS[name]).folder
+        for name in ("crf", "globalpointer", "crf-mbert")
+    }
     enter("prediction")
     header = ["Run", "Precision", "Sentences /s", "Test F1", "Float32 spans", "Lost", "New"]
-    show(header, precisions("crf") + precisions("crf-mbert"))
+    show(header, precisions(runs["crf"]) + precisions(runs["crf-mbert"]))
 
-    sample = read(WOJOOD / "train.txt").sentences
+    text = read(WOJOOD / "train.txt").sentences
     rows = []
     for size in (1500, 15_000):
-        write(islice(cycle(sample), size), "input.txt", Layout())
-        seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", RUNS / "crf"])
+        write(islice(cycle(text), size), "input.txt", Layout())
+        seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", runs["crf"]])
         rows.append([f"{size:,} sentences", "crf", seconds, round(megabytes)])
-    words = islice(cycle(token for sentence in sample for token in sentence.tokens), 20_000)
+    words = islice(cycle(token for sentence in text for token in sentence.tokens), 20_000)
     write([Sentence(tuple(words))], Path("input.txt"), Layout())
     for name in ("crf", "globalpointer"):
-        seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", RUNS / name])
+        seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", runs[name]])
         rows.append(["one sentence of 20,000 words", name, seconds, round(megabytes)])
     show(["Input", "Run", "Seconds", "Peak MB"], rows)
 

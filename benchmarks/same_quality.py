@@ -7,7 +7,7 @@ import time
 from transformers import get_linear_schedule_with_warmup
 
 from benchmarks.contenders import PREDICTION_BATCH, TRAIN, plain_model
-from benchmarks.shell import MINILM, WOJOOD, enter, harness, manifest, show
+from benchmarks.shell import MINILM, WOJOOD, enter, show
 from scorer import read
 from scorer.metric import micro
 from systems.settings import Settings
@@ -37,16 +37,12 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--plain-seeds", type=int, nargs="*", default=[1])
     arguments = parser.parse_args()
-    enter("same-quality", train=WOJOOD / "train.txt", dev=WOJOOD / "val.txt", encoder=MINILM)
+    project = enter("same-quality", train=WOJOOD / "train.txt", dev=WOJOOD / "val.txt", encoder=MINILM)
     rows = []
     for name, batching in (("sigmoid", "length"), ("random", "random")):
-        harness(
-            f"train --system sigmoid --name {name} --epochs {arguments.epochs} --seeds 1,2,3 --set batching={batching}"
-        )
-        for seed in (1, 2, 3):
-            epochs = manifest(f"{name}-seed{seed}")["epochs"]
-            best, seconds = max(e["dev"]["f1"] for e in epochs), sum(e["seconds"] for e in epochs)
-            rows.append([f"ours, {batching} batches", seed, 100 * best, seconds])
+        for run in project.train("sigmoid", name=name, epochs=arguments.epochs, seeds=[1, 2, 3], batching=batching):
+            seconds = sum(epoch.seconds for epoch in run.manifest.epochs)
+            rows.append([f"ours, {batching} batches", run.manifest.settings["seed"], 100 * run.dev_f1, seconds])
     for seed in arguments.plain_seeds:
         f1, seconds = plain_run(arguments.epochs, seed)
         rows.append(["plain", seed, 100 * f1, seconds])

@@ -1,15 +1,19 @@
-"""What the benchmarks share: their folders, and running the harness as a user does."""
+"""What the benchmarks share: their folders, and timing a whole process."""
 
 import json
+import logging
 import os
-import shlex
 import subprocess
 import sys
 import time
+from hashlib import sha256
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
+
+from harness import Project
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("BENCHMARK_DATA", ROOT.parent / "shared/data")).resolve()
@@ -28,26 +32,23 @@ class Cost(NamedTuple):
     output: str
 
 
-def enter(name: str, **config: object) -> None:
-    """Move into a working folder with this harness.toml."""
-    (WORK / name).mkdir(parents=True, exist_ok=True)
-    os.chdir(WORK / name)
+def enter(name: str, **config: object) -> Project:
+    """Move into a working folder with this harness.toml. What other code made there is not used."""
+    folder = WORK / code_fingerprint(ROOT) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
     Path("harness.toml").write_text("".join(f"{key} = {json.dumps(str(value))}\n" for key, value in config.items()))
+    logging.basicConfig(format="%(message)s")
+    for package in ("harness", "systems"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    return Project(folder)
 
 
-def harness(line: str) -> str:
-    print(f"$ harness {line}", file=sys.stderr, flush=True)
-    return subprocess.run([*HARNESS, *shlex.split(line)], check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def manifest(name: str) -> dict[str, Any]:
-    path = Path("runs", name, "manifest.json")
-    return json.loads(path.read_text()) if path.exists() else {}
-
-
-def train_once(name: str, flags: str) -> None:
-    if not manifest(name).get("finished"):
-        harness(f"train --name {name} {flags}")
+def code_fingerprint(root: Path) -> str:
+    """Of the three packages, and of the libraries that train."""
+    files = [file for name in ("harness", "systems", "scorer") for file in sorted((root / name).rglob("*"))]
+    code = [file.read_bytes() for file in files if file.suffix in (".py", ".toml")]
+    return sha256(b"".join([*code, version("torch").encode(), version("transformers").encode()])).hexdigest()[:12]
 
 
 def cost(command: list[Any]) -> Cost:

@@ -1,6 +1,6 @@
 """The command line: results on stdout, notes on stderr; exit 1 for refused input and 2 for wrong usage."""
 
-import errno
+import gc
 import io
 import logging
 import re
@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from harness.commands import adapting, analysing, demo, listing, merging, pipeline, predicting, submitting, training
-from harness.commands.options import is_first_process
+from harness.commands import analysing, listing, merging, pipeline, predicting, submitting, training
+from harness.commands.printing import echo
+from harness.project.workspace import WrongCall
 from scorer import Problem
 
 
@@ -29,13 +30,10 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
+        except WrongCall as problem:
+            raise click.UsageError(as_flags(problem.message)) from None
         except Problem as problem:
             raise click.ClickException(str(Problem(problem.path, problem.line, as_flags(problem.message)))) from None
-        except OSError as error:
-            if error.errno == errno.EPIPE:  # click ends quietly when a reader such as `head` has had enough
-                raise
-            message = f"{error.strerror or error}. Check the path, its permissions and the free space."
-            raise click.ClickException(str(Problem(error.filename, None, message))) from None
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)
@@ -45,10 +43,7 @@ class Notes(logging.Handler):
     """The packages' log on stderr. Of several processes, only the first speaks."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if is_first_process():
-            click.echo(
-                ("Warning: " if record.levelno >= logging.WARNING else "") + as_flags(record.getMessage()), err=True
-            )
+        echo(("Warning: " if record.levelno >= logging.WARNING else "") + as_flags(record.getMessage()), err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -60,6 +55,7 @@ def main() -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(1_000_000)  # corpora are millions of objects with no cycle, and a command ends soon
     for package in ("harness", "systems", "scorer"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [Notes()], False
@@ -67,7 +63,7 @@ def main() -> None:
 
 
 for command in (
-    demo.demo,
+    pipeline.demo,
     training.train,
     predicting.predict,
     merging.ensemble,
@@ -81,7 +77,8 @@ for command in (
     analysing.report,
     analysing.agree,
     pipeline.run,
-    adapting.adapt,
+    listing.status,
+    training.adapt,
     training.holdout,
     training.knn,
     listing.systems,

@@ -1,14 +1,12 @@
-"""Turning tokens into spans: the encoder, the heads, training and saved runs."""
+"""Turning tokens into spans: what a system is, its families, training and saved runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from systems.tagger import Tagger
+from typing import Any
 
 
-def load(run: str | Path, system: str | None = None) -> "Tagger":
-    """The tagger in a run's folder. A run of a `module:Class` system loads only if `system` names it again."""
-    from systems.run import Run  # torch takes seconds to import, and settings are checked without it
+def load(run: str | Path, system: str | None = None) -> Any:
+    """What predicts in a run's folder: for a head, its `Tagger`. A `module:Class` loads only if `system` names it."""
+    from systems.loading import load_run
+    from systems.run import Run
 
-    return Run(Path(run)).load(system)
+    return load_run(Run(Path(run)), system).predictor

@@ -2,18 +2,22 @@
 
 from pathlib import Path
 
-from scorer import Problem
+from scorer.problem import Problem, choices
 from systems import hardware
 from systems.encoding.encoder import Encoder
 
+PRECISIONS = ("float32", "bf16", "int8")
 
-def set_precision(encoder: Encoder, precision: str, cache: Path | None = None) -> str:
-    """Returns the precision in force. The int8 model is kept at `cache`, since making it takes a while."""
+
+def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:
+    """Returns the precision in force. The int8 model is kept at `cache`, with the fingerprint `model`."""
+    if precision not in PRECISIONS:
+        raise Problem(None, None, f"{precision} is not a precision. {choices(precision, PRECISIONS)}")
     if precision != "int8":
         encoder.bf16 = hardware.use_bf16(precision, encoder.device)
         return "bf16" if encoder.bf16 else "float32"
     if encoder.device.type != "cpu":
-        raise Problem(None, None, "int8 is for prediction on a CPU. On a GPU, use --precision bf16.")
+        raise Problem(None, None, "int8 is for prediction on a CPU. On a GPU, use `precision='bf16'`.")
     try:
         from systems.encoding.int8 import int8_states
     except ImportError as error:
@@ -21,5 +25,5 @@ def set_precision(encoder: Encoder, precision: str, cache: Path | None = None) -
             f"int8 needs ONNX Runtime ({error}). Install the extra from the project's folder: pip install '.[int8]'"
         )
         raise Problem(None, None, message) from None
-    encoder.faster_states = int8_states(encoder, cache)
+    encoder.faster_states = int8_states(encoder, cache, model)
     return "int8"

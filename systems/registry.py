@@ -1,14 +1,20 @@
 """Finding a system by name: built in, installed through an entry point, or `module:Class`."""
 
 import sys
+import zlib
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from scorer.problem import Problem, choices
-from systems.heads.head import Head
+from systems.heads.system import HeadSystem
+from systems.system import System
 
 GROUP = "nested_ner_harness.systems"
-BUILT_IN = {
+HEADS = {
     "crf": "systems.heads.crf:CrfHead",
     "globalpointer": "systems.heads.globalpointer:GlobalPointerHead",
     "sigmoid": "systems.heads.sigmoid:SigmoidHead",
@@ -16,6 +22,7 @@ BUILT_IN = {
     "flat": "systems.heads.flat:FlatHead",
     "joint": "systems.heads.joint:JointHead",
 }
+BUILT_IN = HEADS | {"released": "systems.released:Released"}
 
 
 def installed() -> dict[str, str]:
@@ -23,20 +30,44 @@ def installed() -> dict[str, str]:
     return BUILT_IN | {point.name: point.value for point in entry_points(group=GROUP) if point.name not in BUILT_IN}
 
 
-def head_class(system: str) -> type[Head]:
-    """Import a system. Only a name that the user gave may be a `module:Class`: see `Run.load`."""
+def find(name: str, base: Path = Path()) -> System:
+    """Only a name that the user gave may be a `module:Class`, whose module may be in the folder `base`."""
+    if name in HEADS:  # torch takes seconds to import, and their settings are checked without it
+        return HeadSystem(partial(system_class, name))
+    found = system_class(name, base)
+    if isinstance(found, type) and all(hasattr(found, part) for part in ("Settings", "fit", "load")):
+        return found()
+    from systems.heads.head import Head
+
+    if isinstance(found, type) and issubclass(found, Head):
+        return HeadSystem(lambda: found, found.Settings)
+    message = f"{name} is not a system. Subclass systems.heads.head.Head, or give it Settings, fit and load."
+    raise Problem(None, None, message)
+
+
+def system_class(name: str, base: Path = Path()) -> Any:
     known = installed()
-    if system not in known and ":" not in system:
-        raise Problem(None, None, f"{system} is not a system. {choices(system, known)} Your own is module:Class.")
-    if system not in known and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    if name not in known and ":" not in name:
+        raise Problem(None, None, f"{name} is not a system. {choices(name, known)} Your own is module:Class.")
+    module, _, attribute = name.partition(":")
+    if name not in known and str(base.resolve()) not in sys.path:
+        sys.path.append(str(base.resolve()))
     try:
-        found = EntryPoint(system, known.get(system, system), GROUP).load()
+        if name not in known and (file := base / f"{module}.py").is_file():
+            return getattr(_own_module(file.resolve(), file.read_bytes()), attribute)
+        return EntryPoint(name, known.get(name, name), GROUP).load()
     except SyntaxError as error:
         raise Problem(error.filename, error.lineno, f"{error.msg}. Correct the system's code.") from None
     except (ImportError, AttributeError, ValueError) as error:
-        message = f"the system {system} cannot be imported: {error}. Write module:Class for a module.py in this folder."
+        message = f"the system {name} cannot be imported: {error}. Write module:Class for a module.py in this folder."
         raise Problem(None, None, message) from None
-    if not (isinstance(found, type) and issubclass(found, Head)):
-        raise Problem(None, None, f"{system} is not a system. Make it a subclass of systems.heads.head.Head.")
-    return found
+
+
+@cache
+def _own_module(file: Path, code: bytes) -> ModuleType:
+    """Under a name of its own, since two folders in one process may each have an idea.py."""
+    spec = spec_from_file_location(f"{file.stem}_{zlib.crc32(bytes(file) + code):x}", file)
+    assert spec
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    exec(compile(code, file, "exec"), vars(module))
+    return module

@@ -1,5 +1,6 @@
-"""A released Hugging Face token-classification model as a tagger, with no training."""
+"""A released Hugging Face token-classification model as a system, which learns nothing."""
 
+import msgspec
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification
@@ -10,12 +11,33 @@ from scorer.problem import quoted
 from scorer.task import task_for
 from systems import hardware
 from systems.encoding.encoder import Encoder
-from systems.encoding.pretrained import load_pretrained
+from systems.encoding.pretrained import load_pretrained, save_pretrained
+from systems.encoding.provenance import located
 from systems.heads.flat import FlatHead
 from systems.heads.head import HeadSpec
 from systems.heads.sigmoid import SigmoidHead
+from systems.run import Run
 from systems.settings import Settings
+from systems.system import Data
 from systems.tagger import Tagger
+
+
+class Released:
+    """Fitting copies the model into the run, which then loads offline and is a member like any other."""
+
+    class Settings(msgspec.Struct, frozen=True):
+        encoder: str = ""
+        normalise_arabic: bool = False
+
+    def fit(self, data: Data, run: Run) -> None:
+        if not data.settings.encoder:
+            raise Problem(None, None, "name the released model, as `encoder=...`.")
+        encoder = load_released(located(data.settings.encoder, data.base), data.task, strict=True).encoder
+        save_pretrained(run.folder, encoder.tokenizer, encoder.model)
+
+    def load(self, run: Run) -> Tagger:
+        normalise = run.settings(self.Settings).normalise_arabic
+        return load_released(str(run.folder), run.manifest().task, normalise_arabic=normalise)
 
 
 class Reorder(nn.Module):
@@ -31,11 +53,16 @@ class Reorder(nn.Module):
         return nn.functional.pad(logits, (0, 1), value=-torch.inf)[..., self.order]
 
 
-def load_released(name: str, task: Task | None = None, *, normalise_arabic: bool = False) -> Tagger:
-    """With `O` among its labels the model is one softmax; without, a sigmoid per label."""
+def load_released(
+    name: str, task: Task | None = None, *, normalise_arabic: bool = False, strict: bool = False
+) -> Tagger:
+    """With `O` among its labels the model is one softmax; without, a sigmoid per label.
+
+    Types that `task` lacks are refused if `strict`, and else make a task of their own.
+    """
     model, tokenizer, missing = load_pretrained(name, AutoModelForTokenClassification)
     if missing:
-        message = f"is not a trained token-classification model (it lacks {min(missing)}). Use it as an --encoder."
+        message = f"is not a trained token-classification model (it lacks {min(missing)}). Train a head on it."
         raise Problem(name, None, message)
     tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
     for tag in tags:
@@ -43,6 +70,8 @@ def load_released(name: str, task: Task | None = None, *, normalise_arabic: bool
             message = f"has the label {quoted(tag)}. Each id2label entry must be a different O, B-TYPE or I-TYPE."
             raise Problem(name, None, message)
     types = {tag[2:] for tag in tags if tag != "O"}
+    if strict and task and not task.fits(types):
+        raise Problem(name, None, f"has types that {task.name} lacks. Give `task='auto'`.")
     task = task_for(types, task)
     spec = HeadSpec(len(tags), task, 0)
     head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)

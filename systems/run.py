@@ -1,32 +1,26 @@
-"""A run is a folder that loads offline on any machine: weights, tokenizer, encoder config and manifest. No pickle."""
+"""A run is a folder that loads offline on any machine: a model's files and their manifest. No pickle."""
 
-import logging
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import msgspec
-from filelock import FileLock, Timeout
-from transformers import AutoModel
 
-from scorer.formats.atomic import whole_file, whole_path
+from scorer.formats.atomic import whole_file
+from scorer.formats.toml import validated
 from scorer.problem import Problem, choices
-from systems import hardware, registry
-from systems.encoding.encoder import Encoder
-from systems.encoding.pretrained import load_pretrained
-from systems.heads.flat import FlatHead
-from systems.heads.head import HeadSpec
-from systems.knn.store import Store
+from systems.checksums import checksums
 from systems.manifest import FORMAT_VERSION, Manifest
-from systems.tagger import Tagger
-from systems.tensor_files import fill, open_tensors
 
-log = logging.getLogger(__name__)
-HEAD = "harness_head."
-COPY_AGAIN = "Copy the whole run again, or train it again with --force."
+COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
+# What a run on an encoder cannot do without, and what some tokenizers add.
+NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
+MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"]
+
+T = TypeVar("T")
 
 
 class Versioned(msgspec.Struct):
@@ -57,11 +51,15 @@ class Run:
     def int8_path(self) -> Path:
         return self.folder / "encoder.int8.onnx"
 
+    @property
+    def keys_path(self) -> Path:
+        return self.folder / "sentences.json"
+
     def manifest(self) -> Manifest:
-        if not self.manifest_path.is_file():
-            others = sorted(path.parent.name for path in self.folder.parent.glob("*/manifest.json"))
+        if not self.exists():
+            others = sorted(path.parent.name for path in self.folder.parent.glob("[!.]*/manifest.json"))
             hint = f" {choices(self.folder.name, others)}" if others else ""
-            raise Problem(self.folder, None, f"is not a trained run. Train it with `harness train`.{hint}")
+            raise Problem(self.folder, None, f"is not a trained run. Train it first.{hint}")
         try:
             content = self.manifest_path.read_bytes()
             if (found := msgspec.json.decode(content, type=Versioned).format_version) > FORMAT_VERSION:
@@ -71,72 +69,99 @@ class Run:
         except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
             raise Problem(self.manifest_path, None, f"is damaged ({error}). {COPY_AGAIN}") from None
 
-    def load(self, system: str | None = None, *, knn: bool = True) -> Tagger:
-        """The run's best model. Its manifest alone never causes an import of what is not installed as a system."""
-        manifest = self.manifest()
-        if manifest.system not in (system, *registry.installed()):
-            message = (
-                f"was trained with the system {manifest.system}, which is not installed. Install its package or, "
-                f"if you trust that code, name it: --system {manifest.system}"
-            )
-            raise Problem(self.folder, None, message)
-        if not manifest.finished:
-            log.warning("%s is unfinished: using its best epoch so far, %s.", self.folder, manifest.best_epoch)
-        with open_tensors(self.weights_path, COPY_AGAIN) as file:
-            names = [name for name in file.keys() if name.startswith(HEAD)]  # noqa: SIM118 (not a dict)
-            weights = {name.removeprefix(HEAD): file.get_tensor(name) for name in names}
-        model, tokenizer, missing = load_pretrained(str(self.folder), AutoModel)
-        encoder = Encoder(model, tokenizer, manifest.settings)
-        head = registry.head_class(manifest.system)(HeadSpec(encoder.width, manifest.task, manifest.longest_entity))
-        shapes = [{name: tensor.shape for name, tensor in part.items()} for part in (weights, head.state_dict())]
-        if missing or shapes[0] != shapes[1]:
-            raise Problem(self.weights_path, None, f"does not fit the manifest's system and task. {COPY_AGAIN}")
-        head.load_state_dict(weights)
-        device = hardware.processes().device
-        if knn and manifest.knn and isinstance(head, FlatHead):
-            head.mix = Store.load(self.store_path, device).mixer(manifest.knn.k, manifest.knn.model_weight)
-        return Tagger(encoder, head).to(device).eval()
+    def exists(self) -> bool:
+        if not self.manifest_path.is_file():
+            self._finish_succession()
+        return self.manifest_path.is_file()
 
-    def save_model(self, tagger: Tagger, manifest: Manifest, encoder_weights: dict) -> None:
-        """The encoder's weights keep their own names, so the folder is a Hugging Face encoder too."""
-        head_weights = {HEAD + name: tensor for name, tensor in tagger.head.state_dict().items()}
-        with whole_path(self.weights_path) as part:
-            fill(part, encoder_weights | head_weights, format="pt")
-            # What belongs to a replaced run goes only now that the new weights are safely on disk.
-            self.int8_path.unlink(missing_ok=True)
-            if manifest.best_epoch == 1 or not self.manifest_path.exists():
-                self.manifest_path.unlink(missing_ok=True)
-                self.store_path.unlink(missing_ok=True)
-                self._save_encoder_files(tagger.encoder)
-        self.save_manifest(manifest)
-
-    def _save_encoder_files(self, encoder: Encoder) -> None:
-        with TemporaryDirectory(dir=self.folder, prefix=".", suffix=".part") as scratch:
-            try:
-                encoder.tokenizer.save_pretrained(scratch)
-            except Exception as error:  # the tokenizers library raises a bare Exception for a full disk
-                raise OSError(str(error)) from None
-            encoder.model.config.save_pretrained(scratch)
-            for file in Path(scratch).iterdir():
-                file.replace(self.folder / file.name)
+    def settings(self, kind: type[T]) -> T:
+        """Those that the run was trained with."""
+        return validated(self.manifest().settings, kind, self.manifest_path)
 
     def save_manifest(self, manifest: Manifest) -> None:
         with whole_file(self.manifest_path) as stream:
             stream.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
+    def require_intact(self, manifest: Manifest, *, knn: bool = True) -> None:
+        """A run without checksums, being unfinished or from an earlier release, must at least have its files."""
+        recorded: dict[str, str | None] = {**manifest.files} or dict.fromkeys(NEEDED_FILES)
+        if knn and manifest.knn:
+            recorded[self.store_path.name] = manifest.knn.sha256
+        found = checksums(self.folder, [name for name, digest in recorded.items() if digest])
+        for name, digest in recorded.items():
+            if not (self.folder / name).is_file() or found.get(name) != digest:
+                remedy = (
+                    "Build it again, or predict with `no_knn=True`." if name == self.store_path.name else COPY_AGAIN
+                )
+                raise Problem(self.folder / name, None, f"is missing or damaged. {remedy}")
+
+    def sentence_keys(self) -> dict[str, set[str]]:
+        """By each text's fingerprint, a hash per sentence that was read: leaks show even once the file is gone."""
+        with suppress(OSError, msgspec.MsgspecError):
+            return msgspec.json.decode(self.keys_path.read_bytes(), type=dict[str, set[str]])
+        return {}
+
+    def save_sentence_keys(self, keys: Mapping[str, Set[str]]) -> None:
+        with whole_file(self.keys_path) as stream:
+            stream.write(msgspec.json.encode(keys, order="sorted"))
+
+    @property
+    def successor(self) -> "Run":
+        """Where the model that will replace this one is trained."""
+        return Run(self._beside("next"))
+
+    def hand_over(self) -> None:
+        """Replace the model by its finished successor, in two renames."""
+        if self.folder.exists():
+            self.folder.resolve().replace(self._beside("old"))
+            self._finish_succession()
+        else:
+            self.successor.folder.replace(self.folder.resolve())
+
+    def _finish_succession(self) -> None:
+        """Whoever first finds the folder gone between the two renames makes the second, also after a kill."""
+        if self._beside("old").is_dir() and not self.folder.exists():
+            with suppress(FileNotFoundError):
+                self.successor.folder.replace(self.folder.resolve())
+
+    def clear_predecessor(self) -> None:
+        """Users keep logs and notes in a run's folder. Those move to the new model's."""
+        old = Run(self._beside("old"))
+        if not old.folder.is_dir() or not self.exists():
+            return
+        paths = (old.manifest_path, old.checkpoint_path, old.store_path, old.int8_path, old.keys_path)
+        ours = {*MODEL_FILES, *(path.name for path in paths)}
+        with suppress(Problem):
+            ours |= {Path(name).parts[0] for name in old.manifest().files}
+        for path in old.folder.iterdir():
+            if path.name not in ours and not _is_leftover(path) and not (self.folder / path.name).exists():
+                path.replace(self.folder / path.name)
+        shutil.rmtree(old.folder, ignore_errors=True)
+
+    def _beside(self, suffix: str) -> Path:
+        """On the same disk, also where the folder is a link to another."""
+        folder = self.folder.resolve() if self.folder.is_symlink() else self.folder
+        return folder.parent / f".{folder.name}.{suffix}"
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only writer. The system frees the lock when its holder dies, so a kill leaves none behind."""
-        lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"))
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self._beside("lock"))
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            message = "is being written by another training. Wait for it, or choose another --name."
+            message = "is being written by another training. Wait for it, or choose another `name=...`."
             raise Problem(self.folder, None, message) from None
         try:
-            for leftover in self.folder.glob(".*"):
-                if leftover.suffix == ".part" or leftover.name.startswith(".tmp"):
-                    shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            self.clear_predecessor()
+            for path in filter(_is_leftover, [*self.folder.glob(".*"), *self.successor.folder.glob(".*")]):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
             yield
         finally:
             lock.release()
+
+
+def _is_leftover(path: Path) -> bool:
+    return path.name.startswith(".") and (path.suffix == ".part" or path.name.startswith(".tmp"))

@@ -1,7 +1,7 @@
-"""Everything that shapes a training, and the recipes that set it."""
+"""The settings of a head on an encoder, and the recipes that set them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -10,6 +10,7 @@ from scorer.problem import Problem, choices
 
 RECIPES = Path(__file__).with_name("recipes")
 
+S = TypeVar("S", bound=msgspec.Struct)
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -45,11 +46,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gradient_checkpointing: bool = False
     checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
 
-    def updated(self, changes: dict[str, Any], origin: Path | str | None) -> "Settings":
-        for name in changes:
-            if name not in self.__struct_fields__:
-                raise Problem(origin, None, f"{name} is not a setting. {choices(name, self.__struct_fields__)}")
-        return validated(msgspec.structs.asdict(self) | changes, Settings, origin)
+
+def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = None) -> S:
+    """Any system's settings with these changes, checked. `origin` is the file that they come from."""
+    for name in changes:
+        if name not in settings.__struct_fields__:
+            raise Problem(origin, None, f"{name} is not a setting. {choices(name, settings.__struct_fields__)}")
+    return validated(msgspec.structs.asdict(settings) | changes, type(settings), origin)
 
 
 # These change how a training fits the machine, not what it learns, so a resumed one may differ in them.
@@ -63,12 +66,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     training: dict[str, Any] = {}
 
 
-def recipe_path(name: str) -> Path:
+def recipe_path(name: str, base: Path = Path()) -> Path:
     known = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
-    if name not in known and not Path(name).is_file():
+    if name not in known and not (base / name).is_file():
         raise Problem(name, None, f"is neither a recipe nor a file. {choices(name, known)}")
-    return known.get(name, Path(name))
+    return known.get(name, base / name)
 
 
-def load_recipe(name: str) -> Recipe:
-    return load_toml(recipe_path(name), Recipe)
+def load_recipe(name: str, base: Path = Path()) -> Recipe:
+    return load_toml(recipe_path(name, base), Recipe)

@@ -1,12 +1,14 @@
 """An encoder and a head: the model that is trained, saved and asked for spans."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from zlib import crc32
 
+import msgspec
 import torch
 from accelerate.utils import gather_object
 from torch import Tensor, nn
 
-from scorer import Sentence, Task
+from scorer import Problem, Sentence, Task
 from scorer.formats.raw_text import tokenise
 from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches
@@ -37,21 +39,24 @@ class Tagger(nn.Module):
         words, mask = self.encoder(windows)
         return self.head.loss(self.dropout(words), mask, gold)
 
-    def tag(self, texts: str | Iterable[str]) -> list[Sentence]:
-        """Tag raw strings. Each result has `spans`, their `scores`, and the tokens' character `offsets`."""
-        return list(self.predict(map(tokenise, [texts] if isinstance(texts, str) else texts)))
+    def tag(self, texts: str | Iterable[str | Sequence[str] | Sentence]) -> list[Sentence]:
+        """Tag raw strings or lists of tokens. Each result has `spans` and `scores`; a string's has `offsets` too."""
+        return list(self.predict(map(_sentence, [texts] if isinstance(texts, str) else texts)))
 
-    def predict(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-        """The same sentences in the same order with predicted spans, as a stream."""
+    def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
+        """The same sentences in the same order with predicted spans, as a stream.
+
+        With `shared`, all processes are given the same text, and each does a part of the work.
+        """
         chunk: list[Sentence] = []
         words = 0
         for sentence in sentences:
             chunk.append(sentence)
             words += len(sentence.tokens) + 1
             if words >= CHUNK_WORDS:
-                yield from self._predict_chunk(chunk)
+                yield from self._predict_chunk(chunk, shared)
                 chunk, words = [], 0
-        yield from self._predict_chunk(chunk)
+        yield from self._predict_chunk(chunk, shared)
 
     def encoded(
         self, sentences: Sequence[Sentence], part: slice = slice(None)
@@ -68,12 +73,28 @@ class Tagger(nn.Module):
                     words, mask = self.encoder([windows[index] for index in indices])
                 yield indices, words, mask
 
-    def _predict_chunk(self, sentences: Sequence[Sentence]) -> list[Sentence]:
-        # Every process makes the same batches and takes its share, so their number does not change the result.
-        world = hardware.processes()
+    def _predict_chunk(self, sentences: Sequence[Sentence], shared: bool) -> list[Sentence]:
+        part = _own_part(sentences) if shared else slice(None)
         ours: list[tuple[int, Found]] = []
-        with hardware.memory_advice("Lower --batch-subwords."), torch.inference_mode():
-            for indices, words, mask in self.encoded(sentences, slice(world.process_index, None, world.num_processes)):
+        with (
+            hardware.memory_advice("Lower max_subwords in training, or `batch_subwords=...` in prediction."),
+            torch.inference_mode(),
+        ):
+            for indices, words, mask in self.encoded(sentences, part):
                 ours += zip(indices, self.head.decode(words, mask), strict=True)
-        found = dict(gather_object(ours))
+        found = dict(gather_object(ours) if shared else ours)
         return [sentence.with_spans(*found.get(index, Found([], {}))) for index, sentence in enumerate(sentences)]
+
+
+def _own_part(sentences: Sequence[Sentence]) -> slice:
+    """Every process makes the same batches and takes its share, so their number does not change the result."""
+    world = hardware.processes()
+    if world.num_processes > 1:
+        text = crc32(msgspec.json.encode([sentence.tokens for sentence in sentences]))
+        if len(set(gather_object([text]))) > 1:
+            raise Problem(None, None, "the processes have read different texts. Give them one file, and no pipe.")
+    return slice(world.process_index, None, world.num_processes)
+
+
+def _sentence(text: str | Sequence[str] | Sentence) -> Sentence:
+    return tokenise(text) if isinstance(text, str) else text if isinstance(text, Sentence) else Sentence(tuple(text))

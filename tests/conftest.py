@@ -1,11 +1,15 @@
+import logging
 import os
 import shlex
+import shutil
 import string
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+
+from harness import Project
 
 # Before torch loads. The tests need no network and no GPU, and a tiny model is quickest on one thread.
 os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
@@ -85,6 +89,18 @@ def encoder(tmp_path_factory, nested, fine):
 
 
 @pytest.fixture(scope="session")
+def language_model(encoder, tmp_path_factory):
+    import torch
+    from transformers import AutoModelForMaskedLM, AutoTokenizer
+
+    folder = tmp_path_factory.mktemp("language-model")
+    torch.manual_seed(0)
+    AutoModelForMaskedLM.from_pretrained(encoder).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def quick(encoder):
     """Settings with which the tiny encoder learns a tiny set by heart."""
     from systems.settings import Settings
@@ -92,14 +108,67 @@ def quick(encoder):
     return Settings(str(encoder), epochs=12, patience=12, batch_size=1, learning_rate=1e-2, head_learning_rate=3e-2)
 
 
+@pytest.fixture(scope="session")
+def train():
+    """Fits a system into a folder, below the project's checks: these tests may score on what they train on."""
+    from systems import fitting, registry
+    from systems.run import Run
+
+    def fit(folder, system, data, dev, task, settings, force=False):
+        described = fitting.describe(system, [data], dev, task, settings)
+        return fitting.fit(Run(folder), registry.find(system), described, force=force)
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def lay_out(encoder, nested):
+    """Fills a working folder. Its dev and test name train's entities, in sentences that train does not have."""
+    sentences = [sentence.split("\n") for sentence in nested.read_text("utf-8").strip().split("\n\n")]
+
+    def fill(folder):
+        settings = "epochs = 12\npatience = 12\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
+        paths = f"train = 'train.txt'\ndev = 'dev'\ntest = 'blind'\nencoder = '{encoder}'\n"
+        files = {
+            "harness.toml": f"{paths}team = 'Team'\n[training]\n{settings}",
+            "train.txt": nested.read_text("utf-8"),
+        }
+        for name, part in (("Art", sentences[:3]), ("Sport", sentences[3:])):
+            dev, test = ([[*rows, *[". O"] * stops] for rows in part] for stops in (1, 2))
+            blind = [[row.split()[0] + " O" * 21 for row in rows] for rows in test]
+            for split, rows, newline in (("dev", dev, "\n"), ("gold", test, "\n"), ("blind", blind, "\r\n")):
+                files[f"{split}/{name}.txt"] = (2 * newline).join(map(newline.join, rows)) + newline
+        for name, text in files.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(text.encode())
+        return Path(folder)
+
+    return fill
+
+
 @pytest.fixture
-def project(file, encoder, nested):
-    """A working folder whose harness.toml makes `harness train --system S` a whole command."""
-    sentences = nested.read_text("utf-8").strip().split("\n\n")
-    for name, part in (("Art", sentences[:3]), ("Sport", sentences[3:])):
-        file(f"gold/{name}.txt", "\n\n".join(part) + "\n")
-        rows = [[row.split()[0] + " O" * 21 for row in sentence.split("\n")] for sentence in part]
-        file(f"blind/{name}.txt", "\r\n\r\n".join(map("\r\n".join, rows)) + "\r\n")
-    settings = "epochs = 12\npatience = 12\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
-    paths = f"train = '{nested}'\ndev = 'gold'\ntest = 'blind'\nencoder = '{encoder}'\n"
-    file("harness.toml", f"{paths}team = 'Team'\n[training]\n{settings}")
+def project(file, lay_out):
+    """The current folder, whose harness.toml makes `harness train --system S` a whole command."""
+    return Project(lay_out("."))
+
+
+@pytest.fixture(scope="session")
+def finished(lay_out, tmp_path_factory):
+    """A folder in which `run` has finished. Tests take copies."""
+    folder = lay_out(tmp_path_factory.mktemp("finished"))
+    Project(folder).run()
+    return folder
+
+
+@pytest.fixture
+def week(file, finished):
+    """The current folder, with three runs, their predictions of dev and test, a merge and a zip."""
+    shutil.copytree(finished, ".", dirs_exist_ok=True)
+    return Project()
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """The command line takes over the packages' loggers."""
+    for name in ("harness", "systems", "scorer"):
+        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True

@@ -1,27 +1,36 @@
-"""Commands that list what can be trained: systems and recipes."""
+"""Commands that list: what the folder holds, and what can be trained."""
+
+from typing import Any
 
 import click
 
+from harness import Project
+from harness.commands import options
+from harness.commands.printing import show
 from harness.tables.render import Table, render
+
+
+@click.command()
+@options.result_format
+@options.reading
+def status(form: str, **arguments: Any) -> None:
+    """Each run, prediction, merge and zip: current, or stale and why."""
+    show(Project().status(**arguments), form)
 
 
 @click.command()
 def systems() -> None:
     """List the built-in and the installed systems."""
-    from systems.registry import installed
-
-    click.echo(render([Table("Systems", ["System", "Class"], list(installed().items()))], "table"))
+    click.echo(render([Table("Systems", ["System", "Class"], list(Project().systems().items()))], "table"))
 
 
 @click.command()
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
     """List the published recipes, or print one to copy and change."""
-    from systems.settings import RECIPES, recipe_path
-
-    if name:
-        click.echo(recipe_path(name).read_text(encoding="utf-8"), nl=False)
-    else:
-        files = sorted(RECIPES.glob("*.toml"))
-        rows = [[file.stem, file.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")] for file in files]
-        click.echo(render([Table("Recipes", ["Recipe", "Source"], rows)], "table"))
+    texts = Project().recipes(name)
+    rows = [[recipe, text.partition("\n")[0].lstrip("# ")] for recipe, text in texts.items()]
+    click.echo(
+        "".join(texts.values()) if name else render([Table("Recipes", ["Recipe", "Source"], rows)], "table"),
+        nl=not name,
+    )

@@ -13,16 +13,6 @@ ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MARK = "# Written by `harness demo`, which replaces this file and its own runs each time."
 SYSTEMS = ("crf", "globalpointer", "sigmoid")
 
-STEPS = (
-    *(f"train --system {system} --force" for system in SYSTEMS),
-    *(f"predict --system {system}" for system in SYSTEMS),
-    f"ensemble {' '.join(SYSTEMS)} --min-votes 2",
-    "score ensemble data/test",
-    f"compare {' '.join(SYSTEMS)} ensemble --gold data/test",
-    "submit ensemble --force",
-    "validate submissions/demo_pred_ensemble.zip",
-)
-
 
 def lay_out(folder: Path, encoder: str, epochs: int) -> None:
     config = folder / "harness.toml"

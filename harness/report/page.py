@@ -23,6 +23,7 @@ def report_page(
     gold: Corpus,
     task: Task | None = None,
     *,
+    stale: Mapping[str, str] | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
     nesting: Nesting = "outer",
@@ -52,6 +53,7 @@ def report_page(
     return environment.get_template("page.html").render(
         gold=Path(gold.path).name,
         leaderboard=leaderboard_tables(board)[0],
+        stale=stale or {},
         signature=board.signature,
         intervals=intervals,
         panels=panels,
@@ -61,6 +63,12 @@ def report_page(
         classes=CLASSES,
         sentences=[_browsable(truth, predicted, nesting, subtypes) for truth, *predicted in versions],
     )
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as stream:
+        opening = stream.read(1024)
+    return opening.startswith(b"<!doctype html>") and b"<title>Report on " in opening
 
 
 def _browsable(

@@ -1,6 +1,7 @@
-"""A table as terminal text, CSV, Markdown or LaTeX. Users' text stays text in each."""
+"""A table as terminal text, CSV, Markdown, LaTeX or HTML. Users' text stays text in each."""
 
 import csv
+import html
 import io
 import re
 from collections.abc import Callable, Sequence
@@ -46,7 +47,7 @@ def percent(value: float | None, bold: bool = False) -> Figure:
 def render(tables: Sequence[Table], form: str, signature: str = "") -> str:
     """CSV has no place for a signature."""
     body = "\n\n".join(RENDERERS[form](table, table.title if len(tables) > 1 else "") for table in tables)
-    footer = {"table": "\n\n{}", "markdown": "\n\n`{}`", "latex": "\n% {}", "csv": ""}[form]
+    footer = {"table": "\n\n{}", "markdown": "\n\n`{}`", "latex": "\n% {}", "csv": "", "html": ""}[form]
     return body + (footer.format(signature) if signature else "")
 
 
@@ -103,4 +104,10 @@ def _latex(table: Table, title: str) -> str:
     return "\n".join([f"% {title}"] * bool(title) + lines)
 
 
-RENDERERS = {"table": _terminal, "csv": _csv, "markdown": _markdown, "latex": _latex}
+def _html(table: Table, title: str) -> str:
+    header, *rows = table.cells(html.escape, "<b>{}</b>")
+    body = "".join(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows)
+    return f"<table><caption>{html.escape(title)}</caption><tr><th>{'</th><th>'.join(header)}</th></tr>{body}</table>"
+
+
+RENDERERS = {"table": _terminal, "html": _html, "csv": _csv, "markdown": _markdown, "latex": _latex}

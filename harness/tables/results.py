@@ -1,7 +1,7 @@
 """The tables of each result."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from harness.tables.render import Cell, Figure, Table, percent
 from scorer import Counts, Score
@@ -9,6 +9,8 @@ from scorer.analysis.agreement import Agreement
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
 
 if TYPE_CHECKING:
+    from harness.project.status import Status
+    from harness.project.tune import TunedMerge
     from scorer.analysis.significance import Leaderboard
 
 COUNTS = ["TP", "FP", "FN", "Precision", "Recall", "F1"]
@@ -95,3 +97,55 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
     rows.append(["(mean over tags)", *[percent(None)] * 3, kappa(agreement.macro_kappa), percent(None)])
     rows.append(["(exact spans)", spans.tp, spans.fp, spans.fn, kappa(None), percent(spans.f1)])
     return [Table("Agreement", ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)]
+
+
+def tuning_tables(tuned: "TunedMerge") -> list[Table]:
+    rows = [
+        ["majority vote", *count_cells(tuned.voted)],
+        [f"tuned merge, cross-validated over {tuned.folds}", *count_cells(tuned.merged)],
+    ]
+    return [Table("Merge", ["On the test set" if tuned.on_test else "On dev", *COUNTS], rows)]
+
+
+def status_tables(status: "Status") -> list[Table]:
+    runs: list[list[Cell]] = [
+        [
+            run.name,
+            run.system,
+            run.encoder,
+            " ".join(f"{name}={value}" for name, value in run.settings.items()),
+            Figure("" if run.learning_rate is None else f"{run.learning_rate:.2g}"),
+            percent(run.dev_f1),
+            Figure("" if run.seconds is None else f"{run.seconds / 60:.1f}"),
+            run.state,
+            run.why,
+        ]
+        for run in status.runs
+    ]
+    kinds = {"prediction": status.predictions, "merge": status.merges, "zip": status.zips}
+    files = [[row.path, kind, row.state, row.why] for kind, rows in kinds.items() for row in rows]
+    return [
+        Table(
+            "Runs", ["Run", "System", "Encoder", "Settings", "Learning rate", "Dev F1", "Minutes", "State", "Why"], runs
+        ),
+        Table("Files", ["File", "Kind", "State", "Why"], files),
+    ]
+
+
+# By name, since importing some of these classes would slow the start of every command.
+TABLES: dict[str, Callable[[Any], list[Table]]] = {
+    "Score": score_tables,
+    "Leaderboard": leaderboard_tables,
+    "ErrorAnalysis": error_tables,
+    "Agreement": agreement_tables,
+    "TunedMerge": tuning_tables,
+    "Status": status_tables,
+}
+
+
+def tables_of(result: Any) -> list[Table] | None:
+    """With the stale predictions last, where the eye ends."""
+    if not (tables := TABLES.get(type(result).__name__)):
+        return None
+    stale = list(getattr(result, "stale", {}).items())
+    return tables(result) + [Table("Stale", ["Stale prediction", "Why"], stale)] * bool(stale)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from scorer.corpus import Corpus, Sentence
+from scorer.fingerprint import DataFile
 from scorer.merge.consistent import Overlap, best_set
 from scorer.merge.inputs import common_layout, common_text, probabilities
 from scorer.problem import Problem
@@ -18,11 +19,16 @@ Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
 UNLISTED = 0.005
 
 
-class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where a run made the prediction, `run`, `model` and `recipe` say which."""
+
     name: str
     has_probabilities: bool
     log_probability: Weight
     predicted: Weight
+    run: str | None = None
+    model: str | None = None
+    recipe: dict[str, str] = {}
 
 
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -35,6 +41,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     several_words: Weight
     types: dict[str, Weight]
     members: list[Member]
+    tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
     def sentence(self, text: Sentence, versions: Sequence[Sentence]) -> Sentence:
         weights = [weight for member in self.members for weight in (member.log_probability, member.predicted)]

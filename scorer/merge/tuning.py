@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from scorer.alignment import require_aligned
+from scorer.alignment import require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import overlap_in
 from scorer.merge.tuned import Member, Merge, has_probabilities, opinions
-from scorer.merge.vote import vote
 from scorer.metric import Counts, micro
 from scorer.problem import Problem
 
@@ -28,7 +27,6 @@ class Tuning:
 
     merge: Merge
     merged: Counts
-    voted: Counts
     folds: str
 
 
@@ -36,7 +34,7 @@ def tune(members: Mapping[str, Corpus], gold: Corpus, *, ignore_tokens: bool = F
     """Folds are the gold's domains where it has several, since the gain on an unseen domain is what matters."""
     for corpus in members.values():
         require_aligned(corpus, gold.require_entities("dev"), ignore_tokens=ignore_tokens)
-    voted = micro(vote(list(members.values()), ignore_tokens=ignore_tokens), gold)
+    require_one_spelling([(corpus, corpus.types) for corpus in (*members.values(), gold)])
     rows = list(zip(gold, *members.values(), strict=True))
     blank = [Member(name, has_probabilities(corpus), 0, 0) for name, corpus in members.items()]
     by_domain = len(gold.domains) > 1
@@ -45,7 +43,7 @@ def tune(members: Mapping[str, Corpus], gold: Corpus, *, ignore_tokens: bool = F
     for held_out in set(folds):
         merge = fit([row for row, fold in zip(rows, folds, strict=True) if fold != held_out], blank)
         merged += _counts(merge, [row for row, fold in zip(rows, folds, strict=True) if fold == held_out])
-    return Tuning(fit(rows, blank), merged, voted, f"{len(set(folds))} {'domains' if by_domain else 'folds'}")
+    return Tuning(fit(rows, blank), merged, f"{len(set(folds))} {'domains' if by_domain else 'folds'}")
 
 
 def fit(rows: Sequence[Row], members: Sequence[Member]) -> Merge:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import onnx
 import onnxruntime
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
@@ -30,17 +31,12 @@ class Layers(nn.Module):
         return self.model(inputs_embeds=embedded, attention_mask=attention)[0]
 
 
-def int8_states(encoder: Encoder, cache: Path | None) -> Callable[[Tensor, Tensor], Tensor]:
-    """A stand-in for `Encoder.states`."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # the head needs the cores in between
-    with TemporaryDirectory() as scratch:
-        path = cache if cache and cache.exists() else _quantise(encoder, Path(scratch), cache)
-        try:
-            session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # its exceptions have no common base
-            raise Problem(cache, None, f"cannot be loaded ({error}). Delete it, and it is made again.") from None
+def int8_states(encoder: Encoder, cache: Path | None, model: str) -> Callable[[Tensor, Tensor], Tensor]:
+    """A stand-in for `Encoder.states`. Making it takes a while, so it is kept, under the fingerprint `model`."""
+    session = _session(cache) if cache and cache.exists() else None
+    if not session or session.get_modelmeta().description != model:
+        with TemporaryDirectory() as scratch:
+            session = _session(_quantise(encoder, Path(scratch), cache, model))
     embedding = encoder.model.get_input_embeddings()
 
     def states(ids: Tensor, attention: Tensor) -> Tensor:
@@ -50,7 +46,17 @@ def int8_states(encoder: Encoder, cache: Path | None) -> Callable[[Tensor, Tenso
     return states
 
 
-def _quantise(encoder: Encoder, scratch: Path, cache: Path | None) -> Path:
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # the head needs the cores in between
+    try:
+        return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its exceptions have no common base
+        raise Problem(path, None, f"cannot be loaded ({error}). Delete it, and it is made again.") from None
+
+
+def _quantise(encoder: Encoder, scratch: Path, cache: Path | None, model: str) -> Path:
     log.info("Making the int8 encoder.")
     exact, quantised = scratch / "float32.onnx", scratch / "int8.onnx"
     embedded = encoder.model.get_input_embeddings()(torch.zeros(2, 4, dtype=torch.long)).detach()
@@ -77,6 +83,9 @@ def _quantise(encoder: Encoder, scratch: Path, cache: Path | None) -> Path:
             raise Problem(None, None, message) from None
         finally:
             logging.disable(logging.NOTSET)
+    graph = onnx.load(quantised)
+    graph.doc_string = model
+    onnx.save(graph, quantised)
     if cache:
         try:
             with whole_path(cache) as part:

@@ -17,8 +17,8 @@ DROPOUT_KEYS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout"
 def load_pretrained(name: str, auto_class: Any, dropout: float | None = None) -> tuple[Any, Any, set[str]]:
     """The model in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
     logging.getLogger(__name__).info("Loading %s.", name)
+    config = load_config(name)
     with _quietly_or_problem(name):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         # A config can name an attention kernel to download, which is code.
         config._attn_implementation = None
         if dropout is not None:
@@ -30,6 +30,19 @@ def load_pretrained(name: str, auto_class: Any, dropout: float | None = None) ->
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise Problem(name, None, "has no fast tokenizer. Save its tokenizer.json beside it, or choose another model.")
     return model, tokenizer, set(report["missing_keys"])
+
+
+def load_config(name: str) -> Any:
+    with _quietly_or_problem(name):
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def save_pretrained(folder: Path, *parts: Any) -> None:
+    try:
+        for part in parts:
+            part.save_pretrained(folder)
+    except Exception as error:  # safetensors and tokenizers each raise their own for a full disk
+        raise Problem(folder, None, f"cannot be written: {error}. Free some space.") from None
 
 
 @contextmanager
@@ -54,7 +67,7 @@ def _quietly_or_problem(name: str) -> Iterator[None]:
         else:
             message = (
                 f"could not be downloaded, and is not a folder: {reason}\nCheck the name and the network, or save the "
-                "model with save_pretrained on another machine and name that folder, as in --encoder FOLDER."
+                "model with save_pretrained on another machine and name that folder, as in `encoder='FOLDER'`."
             )
         raise Problem(name, None, message) from None
     finally:

@@ -1,1 +1,1 @@
-"""One file per system. `head` is what they share, and `tags` what those trained on BIO tags share."""
+"""A file per head. `head` is what they share, `tags` what the BIO heads share, and `system` makes a system of any."""

@@ -1,15 +1,16 @@
-"""What a system is: a map from word vectors to a loss and to scored spans."""
+"""A head: a map from word vectors to a loss and to scored spans."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from scorer import Sentence, Span, Task
+from systems import settings
 
 # Rejected spans at least this probable are kept as candidates for a merge.
 CANDIDATE_FLOOR = 0.01
@@ -20,6 +21,7 @@ class HeadSpec:
     width: int
     task: Task
     longest_entity: int
+    settings: Any = field(default_factory=settings.Settings)  # an instance of the head's `Settings`
 
 
 class Found(NamedTuple):
@@ -32,6 +34,7 @@ class Found(NamedTuple):
 class Head(nn.Module, ABC):
     """A head sees whole sentences: `words` is (batch, words, width) in float32, `mask` is (batch, words)."""
 
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings  # a subclass adds settings of the head's own
     class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
 
     def __init__(self, spec: HeadSpec) -> None:

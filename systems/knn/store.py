@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from systems.tensor_files import open_tensors, save_tensors
+from systems.manifest import KnnChoice
+from systems.tensor_files import fill, open_tensors
 
 # The similarities held at once are QUERY_BLOCK by ENTRY_BLOCK, 64 MB, whatever the sizes of store and input.
 QUERY_BLOCK = 1024
@@ -23,11 +25,11 @@ class Store:
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Store":
-        with open_tensors(path, "Build it again with `harness knn`, or predict with --no-knn.") as file:
+        with open_tensors(path, "Build it again, or predict with `no_knn=True`.") as file:
             return cls(file.get_tensor("vectors").to(device), file.get_tensor("classes").to(device))
 
-    def save(self, path: Path) -> None:
-        save_tensors(path, {"vectors": self.vectors, "classes": self.classes})
+    def fill(self, part: Path) -> None:
+        fill(part, {"vectors": self.vectors, "classes": self.classes})
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """Cosines and entry indices, each (queries, k), nearest first."""
@@ -57,3 +59,8 @@ class Store:
             return self.vote(*self.search(vectors, k), chances.size(1)).lerp(chances, model_weight)
 
         return mix if model_weight < 1 else None
+
+
+def attach(tagger: Any, path: Path, choice: KnnChoice) -> None:
+    """Let a `flat` or `joint` tagger consult the store at `path`."""
+    tagger.head.mix = Store.load(path, tagger.encoder.device).mixer(choice.k, choice.model_weight)

@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
+from msgspec.structs import replace
 from torch.nn.functional import normalize
 
 from scorer import Corpus, Counts, Problem, Sentence
+from scorer.formats.atomic import whole_path
+from systems.checksums import checksum
 from systems.heads.flat import FlatHead
 from systems.knn.store import Store
-from systems.manifest import KnnChoice
+from systems.loading import Loaded
+from systems.manifest import KnnChoice, Reading
 from systems.run import Run
 from systems.tagger import Tagger
 
@@ -17,22 +21,22 @@ NEIGHBOURS = (8, 16, 32, 64, 128, 256, 512)
 MODEL_WEIGHTS = tuple(tenth / 10 for tenth in range(11))
 
 
-def add_knn(run: Run, train: Sequence[Corpus], dev: Corpus, system: str | None = None) -> KnnChoice:
-    """Build the store from `train`, tune it on `dev`, and keep both in the run."""
-    manifest = run.manifest()
-    if not manifest.finished:
-        raise Problem(run.folder, None, "is unfinished. Run its `harness train` command again first.")
-    with run.locked(), torch.inference_mode():
-        tagger = run.load(system, knn=False)
-        if not isinstance(tagger.head, FlatHead):
-            raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a `flat` or `joint` one.")
-        for corpus in (*train, dev):
-            manifest.task.require_types(corpus.require_entities("kNN data"))
+def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read: list[Reading]) -> KnnChoice:
+    """Build the store from `train`, tune it on `dev`, and keep both in the run, which the caller has locked."""
+    tagger, manifest = loaded
+    if not (isinstance(tagger, Tagger) and isinstance(tagger.head, FlatHead)) or manifest.system == "released":
+        raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a `flat` or `joint` one.")
+    for corpus in (*train, dev):
+        manifest.task.require_types(corpus.require_entities("kNN data"))
+    with torch.inference_mode():
         store = build_store(tagger, tagger.head, [sentence for corpus in train for sentence in corpus])
-        manifest.knn = choose(tagger, tagger.head, store, dev.sentences)
-        store.save(run.store_path)
-        run.save_manifest(manifest)
-    return manifest.knn
+        choice = choose(tagger, tagger.head, store, dev.sentences)
+    with whole_path(run.store_path) as part:
+        store.fill(part)
+        choice = replace(choice, read=read, sha256=checksum(part))
+        run.save_manifest(replace(manifest, knn=None))  # so that no manifest ever names another store
+    run.save_manifest(replace(manifest, knn=choice))
+    return choice
 
 
 def build_store(tagger: Tagger, head: FlatHead, train: Sequence[Sentence]) -> Store:

@@ -1,103 +1,120 @@
 """Masked-language adaptation: an encoder's pretraining, continued on unlabelled text of the target domain."""
 
-import logging
-import math
 import random
-import time
+import shutil
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 from transformers import AutoModelForMaskedLM
 
 from scorer import Corpus, Problem
-from systems import hardware
-from systems.adapted import adaptations, save_adaptations
-from systems.encoding.batching import training_batches
+from scorer.fingerprint import DataFile, sentence_keys
+from scorer.task import auto_task
+from systems import hardware, processes
+from systems.encoding import provenance
 from systems.encoding.encoder import Encoder
-from systems.encoding.pretrained import load_pretrained
-from systems.manifest import Adaptation, DataFile
-from systems.settings import Settings
+from systems.encoding.pretrained import load_pretrained, save_pretrained
+from systems.fitting import as_stored, holds_start_of
+from systems.manifest import Adaptation, Manifest
+from systems.run import Run
+from systems.settings import Settings, updated
 from systems.training.cpu_dropout import use_cpu_dropout
-from systems.training.optimiser import rate_factor
-
-log = logging.getLogger(__name__)
+from systems.training.loop import Loop
 
 MASKED_SHARE = 0.15
 RATE = 5e-5
 
 
-def adapt(folder: Path, texts: Sequence[Corpus], settings: Settings) -> None:
-    """Write the adapted encoder to a new folder, whole or not at all. The texts' labels are never used."""
+def adapt(
+    folder: Path, texts: Sequence[Corpus], settings: Settings, *, test: Corpus | None = None, base: Path = Path()
+) -> None:
+    """Write the adapted encoder to a new folder, which appears only when whole. The texts' labels are never used."""
     if folder.exists():
-        raise Problem(folder, None, "exists already. Choose another --name, or remove it.")
-    if hardware.processes().num_processes > 1:
-        raise Problem(None, None, "adaptation runs in one process. Start it without a launcher.")
-    files = [DataFile.of(Corpus([sentence.with_spans([]) for sentence in text], text.path)) for text in texts]
-    rate = settings.learning_rate or RATE
-    history = [*adaptations(settings.encoder), Adaptation(settings.encoder, files, settings.epochs, rate)]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".", suffix=".part") as scratch:
-        encoder = _language_model(settings)
+        raise Problem(folder, None, "exists already. Choose another `name=...`, or remove it.")
+    source, rate = provenance.located(settings.encoder, base), settings.learning_rate or RATE
+    files = [DataFile.of(text, test, labels=False) for text in texts]
+    history = [*provenance.adaptations(source), Adaptation(settings.encoder, files, settings.epochs, rate)]
+    settings = updated(settings, {"learning_rate": rate})
+    lesson = Masking(_language_model(source, settings), texts)
+    manifest = Manifest(
+        system="masked-language",
+        task=auto_task(["MASK"]),
+        settings=as_stored(settings),
+        longest_entity=0,
+        train=files,
+        dev=None,
+        encoder_sha256=provenance.weights_fingerprint(source),
+    )
+    result, place = Run(folder), Run(folder).successor
+    with result.locked() if processes.is_first() else nullcontext():
+        if processes.is_first() and not holds_start_of(place, manifest):
+            shutil.rmtree(place.folder, ignore_errors=True)
+        processes.wait_for_all()
+        with hardware.memory_advice("Raise the setting gradient_accumulation, or lower batch_size or max_subwords."):
+            Loop(lesson, settings, manifest, place).fit()
+        if processes.is_first():
+            keys = {file.sha256: sentence_keys(text) for file, text in zip(files, texts, strict=True)}
+            place.save_sentence_keys(Run(Path(source)).sentence_keys() | keys)
+            save_pretrained(place.folder, lesson.model.encoder.tokenizer, lesson.model.encoder.model)
+            provenance.save_adaptations(place.folder, history)
+            result.hand_over()
+            result.checkpoint_path.unlink(missing_ok=True)
+        processes.wait_for_all()
+
+
+class MaskedLanguageModel(nn.Module):
+    def __init__(self, encoder: Encoder, seen: Tensor) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.seen = seen
+
+    def forward(self, rows: Sequence[list[int]]) -> Tensor:
+        """The batch's summed loss."""
+        encoder = self.encoder
+        ids, attention = encoder.padded(rows)
+        shown, asked = masked(ids, attention, encoder.tokenizer, self.seen)
+        with torch.autocast(encoder.device.type, torch.bfloat16, enabled=encoder.bf16):
+            return masked_loss(encoder.model, *(part.to(encoder.device) for part in (shown, attention, asked, ids)))
+
+
+class Masking:
+    """The loop's lesson: windows of text, with nothing to score or keep until the end."""
+
+    def __init__(self, encoder: Encoder, texts: Sequence[Corpus]) -> None:
         windows = encoder.split([sentence.tokens for text in texts for sentence in text])
-        with hardware.memory_advice("Lower batch_size or max_subwords, with --set."):
-            _fit(encoder, [window.ids for sentence in windows for window in sentence], settings, rate)
-        part = Path(scratch, "encoder")
-        try:
-            encoder.model.save_pretrained(part)
-            encoder.tokenizer.save_pretrained(part)
-        except Exception as error:  # safetensors and tokenizers each raise their own for a full disk
-            raise Problem(folder, None, f"cannot be written: {error}. Free some space.") from None
-        save_adaptations(part, history)
-        part.rename(folder)
+        self.rows = [window.ids for sentence in windows for window in sentence]
+        self.model = MaskedLanguageModel(encoder, torch.tensor(sorted({piece for row in self.rows for piece in row})))
+        self.examples = len(self.rows)
+        self.targets = MASKED_SHARE * sum(map(len, self.rows))
+
+    def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[list[int]]], list[int]]:
+        return [(row,) for row in self.rows], [len(row) for row in self.rows]
+
+    def score(self) -> None:
+        return None
+
+    def keep(self) -> None:
+        return None
 
 
-def _language_model(settings: Settings) -> Encoder:
+def _language_model(source: str, settings: Settings) -> Encoder:
     torch.manual_seed(settings.seed)
-    model, tokenizer, missing = load_pretrained(settings.encoder, AutoModelForMaskedLM, settings.encoder_dropout)
+    model, tokenizer, missing = load_pretrained(source, AutoModelForMaskedLM, settings.encoder_dropout)
     if missing or tokenizer.mask_token_id is None:
         message = (
             "has no pretrained masked-language head, and adapting through a new one harms an encoder. "
             "Adapt one that has it, such as a BERT or XLM-R, or train on this one as it is."
         )
-        raise Problem(settings.encoder, None, message)
+        raise Problem(source, None, message)
     if hardware.cpu_only():
         use_cpu_dropout(model)
     # A small text would push away every word that it lacks, and the table's moments are the largest cost.
     model.get_input_embeddings().requires_grad_(False)
-    encoder = Encoder(model, tokenizer, settings).to(hardware.processes().device)
-    encoder.bf16 = hardware.use_bf16(settings.precision, encoder.device)
-    return encoder.train()
-
-
-def _fit(encoder: Encoder, rows: Sequence[list[int]], settings: Settings, rate: float) -> None:
-    rng = random.Random(settings.seed)
-    parameters = [parameter for parameter in encoder.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, weight_decay=settings.weight_decay, fused=True)
-    seen = torch.tensor(sorted({piece for row in rows for piece in row}))
-    for epoch in range(settings.epochs):
-        started, losses = time.monotonic(), []
-        batches = training_batches([len(row) for row in rows], settings.batch_size, rng)
-        for step, batch in enumerate(tqdm(batches, f"epoch {epoch + 1}/{settings.epochs}", leave=False, disable=None)):
-            ids, attention = encoder.padded([rows[at] for at in batch])
-            shown, asked = masked(ids, attention, encoder.tokenizer, seen)
-            if not asked.any():
-                continue
-            with torch.autocast(encoder.device.type, torch.bfloat16, enabled=encoder.bf16):
-                loss = masked_loss(encoder.model, *(part.to(encoder.device) for part in (shown, attention, asked, ids)))
-            loss.backward()
-            losses.append(loss.item())
-            if not math.isfinite(losses[-1] + float(nn.utils.clip_grad_norm_(parameters, settings.max_grad_norm))):
-                raise Problem(None, None, "the loss is no longer finite. Lower learning_rate, with --set.")
-            optimiser.param_groups[0]["lr"] = rate * rate_factor(settings, epoch, step, len(batches))
-            optimiser.step()
-            optimiser.zero_grad()
-        mean = sum(losses) / max(len(losses), 1)
-        log.info("epoch %d/%d  loss %.4f  %.0f s", epoch + 1, settings.epochs, mean, time.monotonic() - started)
+    return Encoder(model, tokenizer, settings)
 
 
 def masked(ids: Tensor, attention: Tensor, tokenizer: Any, seen: Tensor) -> tuple[Tensor, Tensor]:
@@ -117,4 +134,4 @@ def masked_loss(model: Any, shown: Tensor, attention: Tensor, asked: Tensor, ids
 
     with model.base_model.register_forward_hook(keep_asked):
         logits = model(input_ids=shown, attention_mask=attention.long()).logits  # (1, asked, vocabulary)
-    return nn.functional.cross_entropy(logits[0].float(), ids[asked])
+    return nn.functional.cross_entropy(logits[0].float(), ids[asked], reduction="sum")

@@ -10,7 +10,7 @@ from scorer import Problem
 from systems.manifest import Manifest
 from systems.tensor_files import open_tensors, save_tensors
 
-START_OVER = "Start again with --force."
+START_OVER = "Start again with `force=True`."
 
 
 class Progress(msgspec.Struct):

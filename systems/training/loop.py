@@ -1,72 +1,111 @@
-"""The training loop: steps, epochs, selection on dev and early stopping."""
+"""The one training loop: steps, epochs, selection on dev, early stopping and resuming."""
 
 import logging
 import math
+import os
 import random
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import Any, Protocol
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from tqdm import tqdm
 
-from scorer import Corpus, Problem, Sentence
-from scorer.metric import micro
+from scorer import Counts, Problem
+from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches, random_batches, training_batches
-from systems.encoding.subwords import Windows, subword_count
-from systems.manifest import Epoch
+from systems.manifest import Epoch, Manifest
 from systems.run import Run
-from systems.tagger import Tagger
-from systems.training.augmentation import Augmenter
+from systems.settings import Settings
 from systems.training.averaging import WeightAverage
-from systems.training.checkpoint import Checkpoint, Progress
-from systems.training.embeddings import whole_weights
-from systems.training.optimiser import adamw, rate_factor
+from systems.training.checkpoint import Checkpoint, Progress, read_progress
+from systems.training.optimiser import adamw, encoder_rate, rate_factor
 
 log = logging.getLogger(__name__)
 
+# One row of a model's arguments.
+Example = tuple[Any, ...]
+
+
+class Lesson(Protocol):
+    """What the loop teaches."""
+
+    @property
+    def model(self) -> Any:
+        """A module with an `encoder`. Given a sequence for each part of an example, it returns their summed loss."""
+
+    @property
+    def examples(self) -> int: ...
+
+    @property
+    def targets(self) -> float:
+        """How many things an epoch's loss is summed over."""
+
+    def epoch(self, rng: random.Random) -> tuple[Sequence[Example], list[int]]:
+        """The examples, and their sizes in sub-words."""
+
+    def score(self) -> Counts | None:
+        """On dev, if there is one."""
+
+    def keep(self) -> None:
+        """Save the model, which is the best so far."""
+
 
 class Loop:
-    """All processes plan the same batches and take a share of each, so their number changes nothing learnt."""
+    """All processes plan the same batches and take a share of each. The epochs are recorded in `manifest`."""
 
-    def __init__(self, tagger: Tagger, data: Augmenter, run: Run, progress: Progress, accelerator: Accelerator) -> None:
-        self.tagger = tagger
-        self.data = data
+    def __init__(self, lesson: Lesson, settings: Settings, manifest: Manifest, run: Run) -> None:
+        self.lesson = lesson
+        self.settings = settings
+        self.manifest = manifest
         self.run = run
-        self.progress = progress
-        self.manifest = progress.manifest
-        self.settings = self.manifest.settings
-        self.accelerator = accelerator
-        self.model = accelerator.prepare_model(tagger)
-        self.parameters = {name: p for name, p in tagger.named_parameters() if p.requires_grad}
-        self.optimiser = adamw(tagger, self.settings)
-        steps = math.ceil(len(data.train) / self.settings.batch_size)
-        self.words_per_step = sum(len(sentence.tokens) for sentence in data.train) / steps
-        self.average = WeightAverage(self.parameters, self.settings.weight_averaging * steps * self.settings.epochs)
+        self.progress = Progress(manifest)
+        self.accelerator = new_accelerator()
+        encoder = lesson.model.encoder
+        manifest.bf16 = encoder.bf16 = hardware.use_bf16(settings.precision, self.accelerator.device)
+        manifest.learning_rate = encoder_rate(encoder.model.config, settings.learning_rate)
+        self.model = self.accelerator.prepare_model(lesson.model)
+        self.parameters = {name: p for name, p in lesson.model.named_parameters() if p.requires_grad}
+        self.optimiser = adamw(lesson.model, manifest.learning_rate, settings)
+        steps = math.ceil(lesson.examples / settings.batch_size)
+        self.targets_per_step = lesson.targets / steps
+        self.average = WeightAverage(self.parameters, settings.weight_averaging * steps * settings.epochs)
         self.checkpoint = Checkpoint(run.checkpoint_path, self.parameters, self.optimiser, self.average.weights)
         self.saved_at = time.monotonic()
 
-    def fit(self, dev: Corpus | None) -> None:
-        while not self._done():
-            self.train_epoch()
-            with self.average.in_place():
-                self._close_epoch(dev)
-            if not self._done():
-                self._save_checkpoint()
-        self.manifest.finished = True
-        if self.accelerator.is_main_process:
-            self.run.save_manifest(self.manifest)
-            self.run.checkpoint_path.unlink(missing_ok=True)
+    def fit(self) -> None:
+        if self.run.checkpoint_path.exists():
+            self._resume()
         self.accelerator.wait_for_everyone()
+        try:
+            while not self._done():
+                self.train_epoch()
+                with self.average.in_place():
+                    self._close_epoch()
+                if not self._done():
+                    self._save_checkpoint()
+        except KeyboardInterrupt:
+            log.info("Stopped. The same command resumes from the last checkpoint.")
+            raise
+
+    def _resume(self) -> None:
+        self.progress = read_progress(self.run.checkpoint_path)
+        self.manifest.epochs, self.manifest.best_epoch = (
+            self.progress.manifest.epochs,
+            self.progress.manifest.best_epoch,
+        )
+        self.progress.manifest = self.manifest
+        self.checkpoint.restore()
+        log.info("Resuming at epoch %d, step %d.", len(self.manifest.epochs) + 1, self.progress.step + 1)
 
     def train_epoch(self) -> None:
         progress, epoch = self.progress, len(self.manifest.epochs)
         rng = random.Random(f"{self.settings.seed}/{epoch}")
-        sentences = self.data.epoch(rng)
-        windows = self.tagger.encoder.split([sentence.tokens for sentence in sentences])
+        examples, sizes = self.lesson.epoch(rng)
         plan = training_batches if self.settings.batching == "length" else random_batches
-        batches = plan([subword_count(sentence) for sentence in windows], self.settings.batch_size, rng)
+        batches = plan(sizes, self.settings.batch_size, rng)
         seeds = [rng.getrandbits(48) for _ in batches]
         self.model.train()
         steps = tqdm(
@@ -82,7 +121,7 @@ class Loop:
             torch.manual_seed(seeds[step] + self.accelerator.process_index)
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * rate_factor(self.settings, epoch, step, len(batches))
-            loss = self.step(batches[step], windows, sentences)
+            loss = self.step(batches[step], examples, sizes)
             progress.step += 1
             progress.steps_done += 1
             progress.loss += loss / len(batches)
@@ -91,34 +130,32 @@ class Loop:
             if time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
                 self._save_checkpoint()
 
-    def step(self, batch: list[int], windows: Sequence[Windows], sentences: Sequence[Sentence]) -> float:
+    def step(self, batch: list[int], examples: Sequence[Example], sizes: Sequence[int]) -> float:
         world, pieces = self.accelerator.num_processes, self.settings.gradient_accumulation
         ours = batch[self.accelerator.process_index :: world]
         # A process with no sentence of its own must still join the exchange of gradients.
         parts = [ours[piece::pieces] for piece in range(min(pieces, len(ours)))] or [batch[:1]]
         if self.settings.batching == "random" and self.accelerator.device.type == "cpu":
-            parts = [group for part in parts for group in _like_lengths(part, windows)]
-        weight = bool(ours) * world / self.words_per_step
+            parts = [group for part in parts for group in _like_lengths(part, sizes)]
+        weight = bool(ours) * world / self.targets_per_step
         total = torch.zeros((), device=self.accelerator.device)
         for part in parts:
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.model):
-                loss = self.model([windows[index] for index in part], [sentences[index] for index in part]) * weight
+                loss = self.model(*map(list, zip(*(examples[index] for index in part), strict=True))) * weight
                 self.accelerator.backward(loss)
             total += loss.detach()
         norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm, foreach=True)
         mean = float(self.accelerator.reduce(total, "mean"))
         if not math.isfinite(mean + float(norm)):
-            message = (
-                "the loss is no longer finite. Lower learning_rate and head_learning_rate, and train with --force."
-            )
-            raise Problem(self.run.folder, None, message)
+            message = "the loss is no longer finite. Lower learning_rate and head_learning_rate, and start again."
+            raise Problem(None, None, message)
         self.optimiser.step()
         self.optimiser.zero_grad()
         return mean
 
-    def _close_epoch(self, dev: Corpus | None) -> None:
+    def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
-        counts = micro(self.tagger.predict(dev), dev) if dev else None
+        counts = self.lesson.score()
         best = counts is None or counts.f1 > self._best_f1() or not self._best_f1()
         number = len(manifest.epochs) + 1
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, counts.as_dict() if counts else None))
@@ -132,7 +169,7 @@ class Loop:
         if best:
             manifest.best_epoch = number
             if self.accelerator.is_main_process:
-                self.run.save_model(self.tagger, manifest, whole_weights(self.tagger.encoder.model))
+                self.lesson.keep()
 
     def _best_f1(self) -> float:
         return max((epoch.dev["f1"] for epoch in self.manifest.epochs if epoch.dev), default=0.0)
@@ -149,7 +186,17 @@ class Loop:
         self.saved_at = time.monotonic()
 
 
-def _like_lengths(batch: list[int], windows: Sequence[Windows]) -> list[list[int]]:
+def new_accelerator() -> Accelerator:
+    # An encoder may have parts, such as a pooler, that word vectors never pass through.
+    ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+    accelerator = Accelerator(cpu=hardware.cpu_only(), mixed_precision="no", kwargs_handlers=[ddp])
+    if accelerator.device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+    return accelerator
+
+
+def _like_lengths(batch: list[int], sizes: Sequence[int]) -> list[list[int]]:
     """A mixed batch as a few passes with little padding. Their gradients add up to the batch's."""
-    sizes = [subword_count(windows[index]) for index in batch]
-    return [[batch[at] for at in group] for group in padded_batches(sizes, len(sizes) * max(sizes), 2 * CALL_COST)]
+    own = [sizes[index] for index in batch]
+    return [[batch[at] for at in group] for group in padded_batches(own, len(own) * max(own), 2 * CALL_COST)]

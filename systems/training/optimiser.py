@@ -1,9 +1,10 @@
 """AdamW, its rates and their schedule."""
 
+from typing import Any
+
 import torch
 
 from systems.settings import Settings
-from systems.tagger import Tagger
 from systems.training.embeddings import SeenRows
 
 # The rate that suits a 12-layer, 384-wide encoder. In inverse proportion to the layers' size, it becomes the usual
@@ -12,21 +13,22 @@ SMALL_RATE = 2e-4
 SMALL_SIZE = 12 * 384**2
 
 
-def encoder_rate(tagger: Tagger, settings: Settings) -> float:
-    size = getattr(tagger.encoder.model.config, "num_hidden_layers", 12) * tagger.encoder.width**2
-    return settings.learning_rate or SMALL_RATE * min(1, SMALL_SIZE / size)
+def encoder_rate(config: Any, asked: float | None) -> float:
+    size = getattr(config, "num_hidden_layers", 12) * config.hidden_size**2
+    return asked or SMALL_RATE * min(1, SMALL_SIZE / size)
 
 
-def adamw(tagger: Tagger, settings: Settings) -> torch.optim.AdamW:
-    """Biases, norms and embeddings are not decayed."""
+def adamw(model: Any, rate: float, settings: Settings) -> torch.optim.AdamW:
+    """`rate` is for `model.encoder`. Biases, norms and embeddings are not decayed."""
     tables = (torch.nn.Embedding, SeenRows)
-    embeddings = {id(p) for module in tagger.modules() if isinstance(module, tables) for p in module.parameters()}
+    embeddings = {id(p) for module in model.modules() if isinstance(module, tables) for p in module.parameters()}
     groups = []
-    for part, rate in ((tagger.encoder, encoder_rate(tagger, settings)), (tagger.head, settings.head_learning_rate)):
+    for part in model.children():
+        peak = rate if part is model.encoder else settings.head_learning_rate
         trained = [p for p in part.parameters() if p.requires_grad]
         for decayed in (True, False):
             chosen = [p for p in trained if (p.dim() > 1 and id(p) not in embeddings) == decayed]
-            groups.append({"params": chosen, "peak": rate, "weight_decay": settings.weight_decay * decayed})
+            groups.append({"params": chosen, "peak": peak, "weight_decay": settings.weight_decay * decayed})
     return torch.optim.AdamW(groups, fused=True)
 
 

@@ -41,7 +41,7 @@ def test_from_training_to_the_zip(project, harness):
 
 
 def test_the_final_fit_has_no_dev(project, harness, nested):
-    assert "epoch 2 of 2, no dev" in harness(f"train --system crf --train {nested} --train gold --epochs 2").stdout
+    assert "epoch 2 of 2, no dev" in harness(f"train --system crf --train {nested} --train dev --epochs 2").stdout
     assert "no dev" in harness("train --system crf --name other --no-dev --epochs 1").stdout
     assert len(json.loads(Path("runs/crf/manifest.json").read_text())["train"]) == 2
 
@@ -129,21 +129,6 @@ def test_bad_input_gets_one_message_and_leaves_nothing(project, harness, file, l
     assert not [*Path().glob("runs/[!.]*"), *Path().glob("submissions/*")]
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("model.safetensors", "cut", "is missing or damaged"),
-        ("manifest.json", "{", "is damaged"),
-        ("manifest.json", '{"format_version": 99}', "from a later release"),
-        ("tokenizer.json", "{", "cannot be loaded"),
-    ],
-)
-def test_a_damaged_run_is_named(project, harness, file, name, content, message):
-    harness("train --system sigmoid --epochs 1")
-    file(f"runs/sigmoid/{name}", content)
-    assert message in harness("predict --system sigmoid", 1).stderr
-
-
 def test_run_goes_to_the_zip_and_skips_what_is_done(project, harness, file):
     first = harness("run").stdout
     assert first.count("$ harness predict") == 6
@@ -165,7 +150,7 @@ def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, fi
         return {manifest["system"]: manifest["settings"]["lowercase"] for manifest in manifests}
 
     for name in ("train", "dev", "test"):
-        file(name, "in O\nOslo B-GPE\n\nwe O\nmet O\nAda B-PERS\n\n" * 5)
+        file(name, f"{name} O\nOslo B-GPE\n\n{name} O\nmet O\nAda B-PERS\n\n" * 5)
     paths = f"task = 'auto'\ntrain = 'train'\ndev = 'dev'\ntest = 'test'\nencoder = '{encoder}'\nteam = 'T'\n"
     config = f"{paths}[training]\nepochs = 3\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
     file("harness.toml", config)
@@ -178,12 +163,12 @@ def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, fi
 
 
 def test_holdout_never_shows_a_run_its_own_domain(project, harness, nested):
-    result = json.loads(harness("holdout --system sigmoid --train gold --dev gold --format json").stdout)
+    result = json.loads(harness("holdout --system sigmoid --train dev --dev dev --format json").stdout)
     assert list(result["by_domain"]) == ["Art", "Sport"]
     assert result["by_type"]["MONEY"]["tp"] == 0  # only Sport has one
     art = json.loads(Path("runs/sigmoid.holdout/1-Art/manifest.json").read_text())
-    assert art["train"][0]["sentences"] == art["dev"]["sentences"] == 5
-    assert json.loads(harness("score sigmoid.holdout gold --format json").stdout) == result
+    assert (art["train"][0]["sentences"], art["dev"]) == (5, None)
+    assert json.loads(harness("score sigmoid.holdout dev --format json").stdout) == result
     assert "needs a domain" in harness(f"holdout --system sigmoid --train {nested}", 1).stderr
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import Project
 from scorer import read
 
 STORED = sorted((Path(__file__).parent.parent / "data/stored").iterdir())
@@ -24,12 +25,37 @@ def test_runs_predictions_task_merge_and_configuration_still_open(harness, folde
     assert harness("submit ensemble").stdout.strip().endswith("Stored_pred_ensemble.zip")
 
 
-def test_run_reuses_runs_that_were_stored_without_a_newer_setting(project, harness):
-    harness("run --vote")
-    for path in Path("runs").glob("*/manifest.json"):
-        manifest = json.loads(path.read_text())
-        del manifest["settings"]["lowercase"]
-        path.write_text(json.dumps(manifest))
-    again = harness("run --vote")
-    assert again.stderr.count("is trained already") == 3
-    assert "$ harness predict" not in again.stdout
+@pytest.fixture
+def old(file, root):
+    """Made by commit 20d8429: `run`, a run with flags of its own, a vote and its zip, and a killed training."""
+    return Project(shutil.copytree(root / "tests/data/working-folder-1", ".", dirs_exist_ok=True))
+
+
+def test_a_working_folder_opens_with_nothing_stale_and_nothing_made_again(old, harness):
+    status = old.status()
+    assert {run.name: run.state for run in status.runs if run.state != "current"} == {"stopped": "unfinished"}
+    assert {row.state for row in status.predictions + status.zips} == {"current"}
+    merge, zips = Path("submissions/merge.toml").read_bytes(), sorted(Path("submissions").glob("*.zip"))
+    shown = harness("run").stdout
+    assert "is valid" in shown and "$ harness train" not in shown and "$ harness predict" not in shown
+    assert Path("submissions/merge.toml.1.bak").read_bytes() == merge
+    assert sorted(Path("submissions").glob("*.zip")) == zips
+    assert "Resuming at epoch 3" in harness("train --system softmax --name stopped").stderr
+
+
+def test_its_notes_still_tell_what_is_stale(old, harness, file):
+    file("harness.toml", Path("harness.toml").read_text().replace("epochs = 12", "epochs = 11"))
+    assert [run.name for run in old.status().runs if run.state == "stale"] == ["crf", "globalpointer", "sigmoid"]
+    harness("train --system crf --force")
+    assert "--run crf -o submissions/crf.txt && harness ensemble" in harness("submit vote --force", 1).stderr
+    assert harness("run").stdout.count("$ harness train") == 2
+
+
+def test_a_run_without_a_newer_setting_had_its_default(old, harness):
+    path = Path("runs/crf/manifest.json")
+    manifest = json.loads(path.read_text())
+    del manifest["settings"]["lowercase"]
+    path.write_text(json.dumps(manifest))
+    assert "trained already" in harness("train --system crf --reuse").stderr
+    assert "lowercase was 0.0" in harness("train --system crf --reuse --set lowercase=0.3", 1).stderr
+    harness("submit crf")

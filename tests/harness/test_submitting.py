@@ -74,7 +74,8 @@ def test_convert_mends_the_order_and_counts_what_a_form_cannot_hold(harness, fil
     file("p.txt", "a B-ORG" + " O" * 20 + "\nb" + " O" * 21)
     assert harness("convert p.txt --to columns -o -").stdout == GOOD
     for form, dropped in (("stacked", 0), ("jsonl", 0), ("columns", 1), ("flat", 5)):
-        assert f"cannot hold them: {dropped}." in harness(f"convert {nested} --to {form} -o out").stderr
+        notes = harness(f"convert {nested} --to {form} -o out").stderr
+        assert f"cannot hold them: {dropped}." in notes if dropped else notes == "Wrote out.\n"
 
 
 @pytest.mark.parametrize("stray", ["Art copy.txt", "notes.txt"])

@@ -7,15 +7,7 @@ import transformers
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from systems.training.adaptation import masked, masked_loss
-
-
-@pytest.fixture(scope="module")
-def language_model(encoder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("language-model")
-    torch.manual_seed(0)
-    AutoModelForMaskedLM.from_pretrained(encoder).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
-    return folder
+from systems.training.loop import Loop
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlm-roberta", "distilbert", "electra"])
@@ -25,7 +17,7 @@ def test_the_loss_equals_that_of_transformers(kind):
     shown, ids = torch.randint(2, 20, (2, 3, 7))
     attention = torch.arange(7) < torch.tensor([[7], [4], [2]])
     asked = attention & (torch.arange(7) % 2 == 1)
-    theirs = model(input_ids=shown, attention_mask=attention.long(), labels=ids.where(asked, -100)).loss
+    theirs = asked.sum() * model(input_ids=shown, attention_mask=attention.long(), labels=ids.where(asked, -100)).loss
     torch.testing.assert_close(masked_loss(model, shown, attention, asked, ids), theirs)
 
 
@@ -71,3 +63,27 @@ def test_bad_input_is_named_and_leaves_nothing(project, harness, file, line, mes
     file("encoders/mine/adaptations.json", "{")
     assert message in harness(line, 1).stderr
     assert [path.name for path in Path("encoders").iterdir()] == ["mine"]
+
+
+def test_a_stopped_adaptation_resumes_to_the_same_weights(project, language_model, monkeypatch):
+    def adapt(name):
+        return (
+            project.adapt("blind", name=name, encoder=language_model, batch_size=2, checkpoint_minutes=0)
+            / "model.safetensors"
+        ).read_bytes()
+
+    unbroken, steps, original = adapt("unbroken"), [], Loop.step
+
+    def stopping(*arguments):
+        steps.append(1)
+        if len(steps) == 7:
+            raise KeyboardInterrupt
+        return original(*arguments)
+
+    monkeypatch.setattr(Loop, "step", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        adapt("stopped")
+    assert not Path("encoders/stopped").exists()
+    assert adapt("stopped") == unbroken
+    assert len(steps) == 3 * 4 + 1
+    assert not Path("encoders/stopped/checkpoint.safetensors").exists()

@@ -15,9 +15,7 @@ from systems.encoding.batching import padded_batches, training_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.encoding.subwords import Splitter
-from systems.run import Run
 from systems.settings import Settings
-from systems.training.train import train
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +56,7 @@ def test_arabic_normalisation():
 
 
 @pytest.mark.parametrize("kind", ["roberta", "distilbert", "t5"])
-def test_other_architectures_train_through_windows_and_load(kind, tmp_path, bert, quick, nested):
+def test_other_architectures_train_through_windows_and_load(kind, train, tmp_path, bert, quick, nested):
     tokenizer, size = bert.tokenizer, {"vocab_size": len(bert.tokenizer)}
     if kind == "roberta":
         pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
@@ -72,9 +70,7 @@ def test_other_architectures_train_through_windows_and_load(kind, tmp_path, bert
     transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **size)).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     gold = read(nested)
-    manifest = train(
-        Run(tmp_path / "run"), "sigmoid", [gold], gold, None, replace(quick, encoder=str(tmp_path), epochs=6)
-    )
+    manifest = train(tmp_path / "run", "sigmoid", gold, gold, None, replace(quick, encoder=str(tmp_path), epochs=6))
     tagger = load(tmp_path / "run")
     assert manifest.epochs[-1].loss < manifest.epochs[0].loss
     assert score(Corpus(list(tagger.predict(gold))), gold).overall.f1 == manifest.dev_f1
@@ -83,7 +79,7 @@ def test_other_architectures_train_through_windows_and_load(kind, tmp_path, bert
 
 
 def test_an_encoder_that_cannot_be_found_says_how_to_name_a_local_one():
-    with pytest.raises(Problem, match=r"(?s)no/such-encoder: could not be downloaded.*--encoder FOLDER"):
+    with pytest.raises(Problem, match=r"(?s)no/such-encoder: could not be downloaded.*encoder='FOLDER'"):
         load_pretrained("no/such-encoder", transformers.AutoModel)
 
 

@@ -14,20 +14,18 @@ from systems.heads.globalpointer import KEY_SIZE, GlobalPointerHead
 from systems.heads.head import CANDIDATE_FLOOR, HeadSpec
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.softmax import SoftmaxHead
-from systems.registry import BUILT_IN, head_class
-from systems.run import Run
-from systems.training.train import train
+from systems.registry import HEADS, system_class
 
 SPEC = HeadSpec(4, Task("t", ("X",)), 3)
 
 
-@pytest.fixture(scope="module", params=BUILT_IN)
-def trained(request, tmp_path_factory, quick, nested):
+@pytest.fixture(scope="module", params=HEADS)
+def trained(request, train, tmp_path_factory, quick, nested):
     """A run that was moved after training, and whose encoder is gone."""
     folder = tmp_path_factory.mktemp(request.param)
     encoder = shutil.copytree(quick.encoder, folder / "encoder")
     settings = replace(quick, encoder=str(encoder), epochs=25, patience=25, dropout=0.0, encoder_dropout=0.0)
-    manifest = train(Run(folder / "run"), request.param, [read(nested)], read(nested), None, settings)
+    manifest = train(folder / "run", request.param, read(nested), read(nested), None, settings)
     shutil.rmtree(encoder)
     return manifest, load((folder / "run").rename(folder / "moved"))
 
@@ -62,16 +60,14 @@ def test_a_sentence_of_20_000_words(trained, nested):
 
 
 @pytest.mark.parametrize("system", ["softmax", "joint"])
-def test_subtypes_are_learnt(system, tmp_path, quick, fine):
+def test_subtypes_are_learnt(system, train, tmp_path, quick, fine):
     settings = replace(quick, epochs=40, patience=40, batch_size=8, dropout=0.0, encoder_dropout=0.0)
-    assert (
-        train(Run(tmp_path / "run"), system, [read(fine)], read(fine), load_task("wojood-fine"), settings).dev_f1 == 1
-    )
+    assert train(tmp_path / "run", system, read(fine), read(fine), load_task("wojood-fine"), settings).dev_f1 == 1
 
 
-@pytest.mark.parametrize("system", BUILT_IN)
+@pytest.mark.parametrize("system", HEADS)
 def test_class_weights_favour_rare_types_and_priors_say_outside(system):
-    head = head_class(system)(HeadSpec(4, Task("t", ("X", "Y")), 1))
+    head = system_class(system)(HeadSpec(4, Task("t", ("X", "Y")), 1))
     common, rare = (Sentence(tuple("abcdef"), (Span(kind, 0, 1),)) for kind in "XY")
     head.start_at_prior([common] * 9 + [rare])
     words, mask = torch.zeros(1, 6, 4), torch.ones(1, 6, dtype=torch.bool)

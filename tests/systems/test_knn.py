@@ -32,8 +32,8 @@ def test_the_run_keeps_the_choice_and_predict_uses_it(project, harness, file, ne
     choice = json.loads(Path("runs/joint/manifest.json").read_text())["knn"]
     assert choice["dev_f1"] > choice["dev_f1_without"]
     for flag, key in (("", "dev_f1"), ("--no-knn", "dev_f1_without")):
-        harness(f"predict --system joint {flag}")
-        assert json.loads(harness("score joint gold --format json").stdout)["overall"]["f1"] == choice[key]
+        harness(f"predict dev --system joint {flag}")
+        assert json.loads(harness("score joint.dev dev --format json").stdout)["overall"]["f1"] == choice[key]
     harness("train --system joint --epochs 1 --force")
     assert not Path("runs/joint/knn.safetensors").exists()
     harness("train --system crf --epochs 1")

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,14 @@ def test_a_checkpoints_code_is_never_run(file, encoder):
     with pytest.raises(Problem, match="needs code of its own, which is never run"):
         load_released("remote")
     assert not Path("ran").exists()
+
+
+def test_a_released_model_is_a_system_whose_run_needs_nothing_else(project, encoder):
+    checkpoint("theirs", encoder, SOFTMAX)
+    direct = project.predict(model="theirs", output="direct.jsonl").path.read_bytes()
+    assert project.train("released", encoder="theirs").dev_f1 is not None
+    shutil.rmtree("theirs")
+    assert project.predict("released", output="kept.jsonl").path.read_bytes() == direct
+    checkpoint("theirs", encoder, SIGMOID)
+    with pytest.raises(Problem, match="is stale: theirs has changed"):
+        project.submit("direct.jsonl")

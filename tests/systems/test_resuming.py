@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from safetensors.torch import load_file
 
 from scorer import Problem, read
+from systems import load
 from systems.run import Run
-from systems.training.train import train
 
 
 @pytest.fixture
-def fit(tmp_path, quick, nested):
+def fit(train, tmp_path, quick, nested):
     def run(name, data=nested, force=False, **changes):
         changes = {"epochs": 3, "batch_size": 4, "checkpoint_minutes": 0, "weight_averaging": 0.5} | changes
         settings = replace(quick, swap_entities=0.5, lowercase=0.5, **changes)
-        train(Run(tmp_path / name), "crf", [read(data)], read(nested), None, settings, force=force)
+        train(tmp_path / name, "crf", read(data), read(nested), None, settings, force=force)
         return load_file(tmp_path / name / "model.safetensors")
 
     return run
@@ -51,7 +51,7 @@ def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, monkeypatch, tmp_p
         if not interrupted(monkeypatch, at, lambda name=name: fit(name)):
             break
         if Run(tmp_path / name).manifest_path.exists():
-            assert Run(tmp_path / name).load().tag("نابلس")
+            assert load(tmp_path / name).tag("نابلس")
         torch.testing.assert_close(fit(name), unbroken, atol=0, rtol=0)
     assert at > 12
 

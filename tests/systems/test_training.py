@@ -1,4 +1,3 @@
-import logging
 import random
 import shutil
 
@@ -9,24 +8,22 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from scorer import Problem, load_task, read
-from systems import hardware
+from systems import hardware, load
 from systems.heads.sigmoid import SigmoidHead
 from systems.run import Run
-from systems.settings import RECIPES, Settings, load_recipe
-from systems.training import cpu_dropout
-from systems.training import train as starting
+from systems.settings import RECIPES, Settings, load_recipe, updated
+from systems.training import cpu_dropout, tagging
 from systems.training.augmentation import Augmenter
 from systems.training.optimiser import rate_factor
-from systems.training.train import train
 
 
 @pytest.fixture
-def weights(tmp_path_factory, quick, nested):
+def weights(train, tmp_path_factory, quick, nested):
     """The weights after a short training with these settings."""
 
     def fit(data=nested, **changes):
         run = Run(tmp_path_factory.mktemp("runs") / "run")
-        train(run, "sigmoid", [read(data)], None, None, replace(quick, **{"epochs": 2, "batch_size": 4} | changes))
+        train(run.folder, "sigmoid", read(data), None, None, replace(quick, **{"epochs": 2, "batch_size": 4} | changes))
         return load_file(run.weights_path)
 
     return fit
@@ -90,14 +87,14 @@ def test_schedules():
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
 def test_recipes_hold_valid_settings(path):
     recipe = load_recipe(path.stem)
-    settings = Settings().updated(recipe.training, path)
+    settings = updated(Settings(), recipe.training, path)
     assert all(getattr(settings, name) == value for name, value in recipe.training.items())
     assert load_task(recipe.task).name == recipe.task
 
 
 def test_training_the_seen_rows_equals_training_the_whole_table(weights, monkeypatch):
     rows = weights()
-    monkeypatch.setattr(starting, "train_seen_rows", lambda *arguments: None)
+    monkeypatch.setattr(tagging, "train_seen_rows", lambda *arguments: None)
     assert_close(rows, weights())
 
 
@@ -120,19 +117,16 @@ def test_cpu_attention_is_torchs_where_nothing_is_dropped():
     torch.testing.assert_close(cpu_dropout.attention(None, query, key, value, mask, dropout=1e-9)[0], expected)
 
 
-def test_training_stops_early_and_keeps_the_first_best_epoch(tmp_path, quick, nested):
+def test_training_stops_early_and_keeps_the_first_best_epoch(train, tmp_path, quick, nested):
     gold = read(nested)
-    manifest = train(
-        Run(tmp_path / "r"), "sigmoid", [gold], gold, None, replace(quick, epochs=60, patience=2, warmup=0.0)
-    )
+    manifest = train(tmp_path / "r", "sigmoid", gold, gold, None, replace(quick, epochs=60, patience=2, warmup=0.0))
     scores = [epoch.dev["f1"] for epoch in manifest.epochs]
     assert manifest.best_epoch == 1 + scores.index(max(scores)) == len(scores) - 2
 
 
-def test_a_model_that_finds_nothing_is_named(tmp_path, quick, nested, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("systems"), "propagate", True)
+def test_a_model_that_finds_nothing_is_named(train, tmp_path, quick, nested, caplog):
     idle = replace(quick, epochs=1, learning_rate=1e-9, head_learning_rate=1e-9)
-    train(Run(tmp_path / "r"), "sigmoid", [read(nested)], read(nested), None, idle)
+    train(tmp_path / "r", "sigmoid", read(nested), read(nested), None, idle)
     assert "Dev recall stayed 0" in caplog.text
 
 
@@ -163,12 +157,12 @@ def test_swapped_entities_bring_their_nesting(nested):
     assert [s.spans[0].type for s in swapped if s.spans] == [s.spans[0].type for s in gold if s.spans]
 
 
-def test_with_lowercasing_a_name_is_found_without_its_capital(tmp_path, quick, file):
+def test_with_lowercasing_a_name_is_found_without_its_capital(train, tmp_path, quick, file):
     data = read(file("data", "Oslo B-GPE\n\nto O\n\nso O\n\non O\n\n" * 5))
 
     def found(name, **changes):
-        train(Run(tmp_path / name), "sigmoid", [data], None, None, replace(quick, batch_size=4, **changes))
-        return [len(sentence.spans) for sentence in Run(tmp_path / name).load().tag(["Oslo", "oslo", "on"])]
+        train(tmp_path / name, "sigmoid", data, None, None, replace(quick, batch_size=4, **changes))
+        return [len(sentence.spans) for sentence in load(tmp_path / name).tag(["Oslo", "oslo", "on"])]
 
     assert (found("lowercased", lowercase=0.3), found("plain")) == ([1, 1, 0], [1, 0, 0])
 

@@ -1,0 +1,109 @@
+"""Judging predictions. A stale one is judged too, and marked as such in the result."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import scorer
+from harness.project.outputs import ELSEWHERE, protect
+from harness.project.predictions import Prediction, find, short_names
+from harness.project.workspace import Workspace, WrongCall, listed, required
+from scorer import Corpus, Problem, Score
+from scorer.analysis import agreement
+from scorer.analysis.errors import ErrorAnalysis, analyse_errors
+from scorer.formats.atomic import whole_file
+from scorer.result import Result
+
+if TYPE_CHECKING:
+    from scorer.analysis.significance import Leaderboard
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=Result)
+
+
+def score(space: Workspace, prediction: str, gold: str | None = None, **view: Any) -> Score:
+    """Micro-F1, by type and by domain. `gold` defaults to the test set; `view` is `nesting` and `ignore_tokens`."""
+    found = _named(space, [prediction])
+    [corpus], truth = _corpora(found).values(), _gold(space, gold, found, "the gold")
+    return _marked(scorer.score(corpus, truth, **view), found)
+
+
+def compare(space: Workspace, *names: str | Sequence[str], gold: str | None = None, **method: Any) -> "Leaderboard":
+    """A leaderboard with intervals and a paired test. `method` is `resamples` and `seed`, and a view as for `score`."""
+    from scorer.analysis import significance
+
+    found = _named(space, listed(*names))
+    return _marked(significance.compare(_corpora(found), _gold(space, gold, found), **method), found)
+
+
+def errors(
+    space: Workspace,
+    prediction: str,
+    gold: str | None = None,
+    *,
+    train: str | Sequence[str] = (),
+    top: int = 20,
+    **view: Any,
+) -> ErrorAnalysis:
+    """Where a prediction loses its points. With `train`, also on seen and on unseen mentions."""
+    seen = [space.labelled(path).require_entities("training data") for path in listed(train)]
+    found = _named(space, [prediction])
+    [corpus], truth = _corpora(found).values(), _gold(space, gold, found, "the gold")
+    return _marked(analyse_errors(corpus, truth, seen, task=space.rules, top=top, **view), found)
+
+
+def agree(space: Workspace, first: str, second: str, **view: Any) -> agreement.Agreement:
+    """Cohen's kappa and F1 per tag between two annotations, and span F1."""
+    found = _named(space, [first, second])
+    one, other = found.values()
+    tags = space.rules.labels if space.task and space.rules else ()
+    return _marked(agreement.agree(one.corpus, other.read(gold=True), tags, **view), found)
+
+
+def report(
+    space: Workspace, *names: str | Sequence[str], gold: str | None = None, output: str = "report.html", **method: Any
+) -> Path:
+    """Write one offline HTML page: leaderboard, charts and a sentence browser."""
+    from harness.report.page import is_report, report_page
+
+    found, target = _named(space, listed(*names)), space.path(output)
+    truth = _gold(space, gold, found)
+    protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
+    if target.is_file() and target.stat().st_size and not is_report(target):
+        raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
+    page = report_page(_corpora(found), truth, space.rules, stale=_stale(found), **method)
+    with whole_file(target) as stream:
+        stream.write(page.encode(errors="replace"))
+    log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
+    return target.absolute()
+
+
+def _named(space: Workspace, names: Sequence[str]) -> dict[str, Prediction]:
+    if not names:
+        raise WrongCall("Give at least one prediction.")
+    return {short: find(space, name) for short, name in zip(short_names(names), names, strict=True)}
+
+
+def _corpora(found: Mapping[str, Prediction]) -> dict[str, Corpus]:
+    return {name: prediction.corpus for name, prediction in found.items()}
+
+
+def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:
+    gold = space.labelled(required(path or space.config.test, argument, "test"))
+    for name, prediction in found.items():
+        if prediction.has_lineage:
+            from harness.project import leakage
+
+            if learnt := leakage.trained_on(leakage.read_by(space, prediction.record, held_out=False), gold):
+                log.warning("%s has learnt %s, so this score flatters %s.", learnt.by, gold.path, name)
+    return gold
+
+
+def _stale(found: Mapping[str, Prediction]) -> dict[str, str]:
+    return {name: str(one.stale) for name, one in found.items() if one.stale and one.stale.unusable}
+
+
+def _marked(result: R, found: Mapping[str, Prediction]) -> R:
+    return replace(result, stale=_stale(found))

@@ -1,0 +1,43 @@
+"""`harness.toml`."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from scorer import Problem
+from scorer.formats.toml import load_toml, validated
+from scorer.problem import choices, quoted
+
+CONFIG = "harness.toml"
+
+
+class Config(msgspec.Struct, frozen=True):
+    task: str | None = None
+    train: str | list[str] = []
+    dev: str | None = None
+    test: str | None = None
+    encoder: str | None = None
+    team: str | None = None
+    training: dict[str, Any] = {}
+    members: dict[str, dict[str, Any]] = {}
+
+    @property
+    def train_files(self) -> list[str]:
+        return [self.train] if isinstance(self.train, str) else self.train
+
+
+def load_config(path: Path) -> Config:
+    table = load_toml(path, dict) if path.exists() else {}
+    for key in table:
+        if key not in Config.__struct_fields__:
+            remedy = f"{choices(key, Config.__struct_fields__)} Training settings go under [training]."
+            raise Problem(path, None, f"{quoted(key)} is not a key of this file. {remedy}")
+    for key in ("task", "train", "dev", "test", "encoder"):
+        if key in table:
+            table[key] = [_home(item) for item in table[key]] if isinstance(table[key], list) else _home(table[key])
+    return validated(table, Config, path)
+
+
+def _home(value: Any) -> Any:
+    return str(Path(value).expanduser()) if isinstance(value, str) and value.startswith("~/") else value

@@ -1,0 +1,121 @@
+"""Writing a result with its note, such that it replaces nothing but its own unedited predecessor."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from msgspec.structs import replace
+
+from harness.project.config import CONFIG
+from harness.project.notes import Origin, Record, describe, sha256, write_note
+from harness.project.workspace import Workspace
+from scorer import Layout, Problem, Sentence, Task
+from scorer.corpus import Form
+from scorer.formats.atomic import whole_file, whole_path
+from scorer.formats.writer import Writer, named_layout
+
+log = logging.getLogger(__name__)
+ELSEWHERE = "Rename or delete it, or choose another `output=...`."
+
+
+class InTheWay(Problem):
+    """A file that is not this command's to replace."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A prediction's file. It serves as a path, and so as the next call's argument."""
+
+    path: Path
+    form: str
+    dropped: int  # spans that the form cannot hold
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+@dataclass
+class Output:
+    """Refuses at once what it may not replace. A file with no note can only be told by comparing it at the end."""
+
+    space: Workspace
+    name: str
+    is_own: Callable[[Origin], bool]
+    inputs: Iterable[str | None] = ()
+
+    def __post_init__(self) -> None:
+        protect(self.space, self.name, self.inputs)
+        self.path = self.space.path(self.name)
+        self.is_stream = self.name == "-" or (self.path.exists() and not self.path.is_file())
+        self._occupant()
+
+    def _occupant(self) -> Record | None:
+        if self.is_stream or not self.path.is_file() or not self.path.stat().st_size:
+            return None
+        found = describe(self.path)
+        if found.edited_from:
+            raise InTheWay(self.path, None, f"was edited by hand, and would be lost. {ELSEWHERE}")
+        if found.origin and not self.is_own(found.origin):
+            raise InTheWay(self.path, None, f"is {_in_words(found.origin)}, and would be lost. {ELSEWHERE}")
+        return found
+
+    @contextmanager
+    def open(self, origin: Origin) -> Iterator[IO[bytes]]:
+        if self.is_stream:
+            with whole_file(self.path) as stream:
+                yield stream
+            return
+        with whole_path(self.path) as part:
+            with part.open("wb", buffering=2**20) as stream:
+                yield stream
+            digest, before = sha256(part), self._occupant()
+            if before and not before.origin and before.sha256 != digest:
+                raise InTheWay(self.path, None, f"is not this command's, and would be lost. {ELSEWHERE}")
+            write_note(self.path, digest, replace(origin, at=self.space.relative(self.name)), before)
+
+    def write(self, sentences: Iterable[Sentence], layout: Layout, task: Task | None, origin: Origin) -> Written:
+        with self.open(replace(origin, form=layout.form)) as stream:
+            writer = Writer(stream, layout, task)
+            for sentence in sentences:
+                writer.add(sentence)
+        return self.written(writer)
+
+    def written(self, writer: Writer) -> Written:
+        where, form = "standard output" if self.name == "-" else self.path, writer.layout.form
+        lost = f" Spans dropped because the {form} form cannot hold them: {writer.dropped}." if writer.dropped else ""
+        log.info("Wrote %s.%s", where, lost)
+        return Written(self.path if self.name == "-" else self.path.absolute(), form, writer.dropped)
+
+
+def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse an output that is an input, or the project's data or configuration, or lies in a folder of those."""
+    if str(output) == "-":
+        return
+    config, target = space.config, space.path(output).resolve()
+    own = [*config.train_files, config.dev, config.test, config.task, config.encoder, space.task_file]
+    own += [table.get(key) for table in config.members.values() for key in ("recipe", "encoder")]
+    if target.name == CONFIG:
+        raise Problem(output, None, "would replace a project's configuration. Choose another `output=...`.")
+    for name in [*inputs, *own]:
+        if isinstance(name, str | Path) and name and space.path(name).exists():
+            path = space.path(name).resolve()
+            inside = target.parent == path or (target.is_relative_to(path) and not space.folder.is_relative_to(path))
+            if inside or space.same(output, name):
+                raise Problem(output, None, f"would change the input {name}. Choose another `output=...`.")
+
+
+def layout_for(output: str, asked: Form | None, usual: Layout, task: Task) -> Layout:
+    """The form that was asked for, else JSON Lines for a `.jsonl` name, else the usual one."""
+    form: Form | None = asked or ("jsonl" if output.lower().endswith(".jsonl") else None)
+    return named_layout(form, task, usual.newline) if form else usual
+
+
+def _in_words(origin: Origin) -> str:
+    if origin.input and (maker := origin.run or origin.model):
+        return f"the prediction of {origin.input.path} by {maker}"
+    if origin.held_out:
+        return "a held-out prediction"
+    return f"made of {', '.join(source.path for source in origin.sources)}"

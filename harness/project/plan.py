@@ -1,0 +1,213 @@
+"""What a training is to be, from a request and `harness.toml`; and how a run differs from that."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from harness.project import leakage, predictions
+from harness.project.config import CONFIG
+from harness.project.leakage import Read
+from harness.project.workspace import Workspace, WrongCall, required
+from scorer import Corpus, Problem
+from scorer.fingerprint import DataFile
+from scorer.merge.confident import confident_sentences
+from scorer.merge.consistent import overlap_in
+from systems import fitting, registry
+from systems.encoding import provenance
+from systems.manifest import Manifest, Reading, Request
+from systems.run import Run
+from systems.settings import Recipe, Settings, load_recipe, updated
+from systems.system import Data, System
+
+log = logging.getLogger(__name__)
+
+
+class Layers(NamedTuple):
+    """A request's system and task, and where its settings come from. Each layer overrides the one before."""
+
+    system: str | None
+    task: str | None
+    settings: list[tuple[str | None, dict[str, Any]]]
+
+    def applied_to(self, kind: type[Any]) -> Any:
+        """`[training]` is for every run, so a system passes over those of the heads' settings that it lacks."""
+        (origin, common), *own = self.settings
+        lacking = set(Settings.__struct_fields__).difference(kind.__struct_fields__)
+        settings = updated(kind(), {name: value for name, value in common.items() if name not in lacking}, origin)
+        for origin, changes in own:
+            settings = updated(settings, changes, origin)
+        return settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    system: System
+    data: Data
+    reads: list[Read]
+
+    def fit(self, run: Run, *, force: bool = False) -> Manifest:
+        request = self.data.manifest.request
+        leakage.require_no_leak(self.reads, bool(request and request.allow_test_labels))
+        return fitting.fit(run, self.system, self.data, force=force, keys=leakage.keys_of(self.reads))
+
+    def is_done(self, run: Run) -> bool:
+        """Whether `run` is this very training, finished. A damaged one is refused."""
+        if done := fitting.is_trained(run, self.data.manifest):
+            run.require_intact(run.manifest(), knn=False)
+            log.info("%s is trained already.", run.folder)
+        return done
+
+
+def layers(space: Workspace, request: Request) -> Layers:
+    """`[training]`, the recipe, the run's `[members.NAME]`, then the request's own settings."""
+    config = space.config
+    member = dict(config.members.get(request.member or "", {}))
+    system, member_recipe = member.pop("system", None), member.pop("recipe", None)
+    name = request.recipe or member_recipe
+    recipe = load_recipe(str(name), space.path(".")) if name else Recipe()
+    common, published = ({"encoder": part.encoder} if part.encoder else {} for part in (config, recipe))
+    settings = [
+        (str(space.path(CONFIG)), common | config.training),
+        (name, published | recipe.training),
+        (str(space.path(CONFIG)), member),
+        (None, request.settings),
+    ]
+    named_after_it = request.member if request.member in config.members and not name else None
+    return Layers(request.system or system or recipe.system or named_after_it, recipe.task, settings)
+
+
+def reading_for(space: Workspace, request: Request, chosen: Layers) -> Workspace:
+    return space.reading_as(**{"task": chosen.task} | request.reading)
+
+
+def plan(space: Workspace, request: Request, data: tuple[list[Corpus], Corpus | None] | None = None) -> Plan:
+    """`data` stands in for the request's train and dev."""
+    chosen = layers(space, request)
+    if not chosen.system:
+        raise WrongCall("Give `system=...` or `recipe=...`. `harness systems` lists the systems.")
+    system = registry.find(chosen.system, space.folder)
+    settings, space = chosen.applied_to(system.Settings), reading_for(space, request, chosen)
+    train, dev = data or (training_data(space, request.train), offered_dev(space, request))
+    described = fitting.describe(chosen.system, train, dev, space.rules, settings, base=space.path("."))
+    manifest, by = described.manifest, "this run"
+    reads = [
+        leakage.fresh(by, Reading("train", "learnt", file), c) for file, c in zip(manifest.train, train, strict=True)
+    ]
+    adapted = [Reading("adaptation", "unseen", text) for step in manifest.adaptations for text in step.texts]
+    inherited = leakage.recalled(space, manifest.settings.get("encoder", ""), manifest.inherited + adapted)
+    own: list[Read] = []
+    if request.self_train:
+        teachers = predictions.members(space, request.self_train, scores=True)
+        labelled = manifest.task.require_types(_confident(space, teachers, train))
+        log.info(
+            "Self-training on %d of the %d sentences of %s.", len(labelled), len(teachers[0].corpus), labelled.path
+        )
+        own = [leakage.fresh(by, Reading("self-training", "unseen", DataFile.of(labelled)), labelled)]
+        manifest.longest_entity = max(manifest.longest_entity, *(span.length for s in labelled for span in s.spans))
+        described = replace(described, train=[*described.train, *labelled])
+        for read in (read for teacher in teachers for read in leakage.read_by(space, teacher.record)):
+            inherited.append(
+                read._replace(reading=msgspec.structs.replace(read.reading, role=f"teacher's {read.reading.role}"))
+            )
+    dev = unlearnt(dev, reads + inherited)
+    own += [leakage.fresh(by, Reading("dev", "chosen on", DataFile.of(dev)), dev)] if dev else []
+    reads = [read.against(space.test_text) for read in reads + own + list({r.reading: r for r in inherited}.values())]
+    _record(manifest, [read.reading for read in reads], request)
+    return Plan(system, replace(described, dev=dev), reads)
+
+
+def _record(manifest: Manifest, readings: Sequence[Reading], request: Request) -> None:
+    def files(role: str) -> list[DataFile]:
+        return [reading.data for reading in readings if reading.role == role]
+
+    manifest.train, manifest.request = files("train"), request
+    manifest.dev, manifest.self_training = (next(iter(files(role)), None) for role in ("dev", "self-training"))
+    manifest.inherited = [r for r in readings if r.role not in ("train", "dev", "self-training", "adaptation")]
+
+
+def training_data(space: Workspace, files: Sequence[str]) -> list[Corpus]:
+    return [space.labelled(file) for file in required(files or space.config.train_files, "`train=...`", "train")]
+
+
+def offered_dev(space: Workspace, request: Request) -> Corpus | None:
+    path = dev_path(space, request)
+    return space.labelled(path) if path else None
+
+
+def dev_path(space: Workspace, request: Request) -> str | None:
+    return None if request.no_dev else request.dev or space.config.dev
+
+
+def unlearnt(dev: Corpus | None, reads: Sequence[Read]) -> Corpus | None:
+    """Data that is trained on never serves as dev."""
+    if dev and (learnt := leakage.trained_on(reads, dev)):
+        path = learnt.reading.data.path
+        log.warning("%s is trained on, through %s. So there is no dev, and the last epoch is kept.", dev.path, path)
+        return None
+    return dev
+
+
+def _confident(space: Workspace, teachers: Sequence[predictions.Prediction], train: Sequence[Corpus]) -> Corpus:
+    overlap = overlap_in([sentence for corpus in train for sentence in corpus])
+    labelled = confident_sentences([teacher.corpus for teacher in teachers], overlap)
+    return replace(labelled, path=" + ".join(space.relative(teacher.path) for teacher in teachers))
+
+
+def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) -> list[str]:
+    """How the request, asked now, differs from the run. An input that is gone counts as it was."""
+    now = msgspec.structs.replace(then)
+    try:
+        chosen = known_layers(space, request)
+        space = reading_for(space, request, chosen) if chosen else space.reading_as(**request.reading)
+        if chosen and chosen.system:
+            settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings)
+            now.system, now.settings = chosen.system, fitting.as_stored(settings)
+        if chosen and (not space.task_file or space.task_file.exists()):
+            now.task = space.rules or then.task
+        encoder = now.settings.get("encoder")
+        if encoder and not space.same(encoder, run.folder):
+            encoder = provenance.located(encoder, space.path("."))
+            now.encoder_sha256 = provenance.weights_fingerprint(encoder)
+            now.adaptations = provenance.adaptations(encoder) if now.encoder_sha256 else then.adaptations
+        _data_now(space, run, now, request)
+    except Problem as problem:
+        return [str(problem).rstrip(".")]
+    return now.changes_since(then)
+
+
+def known_layers(space: Workspace, request: Request) -> Layers | None:
+    """None where the recipe's file is gone, or the system is code that only the manifest names."""
+    try:
+        chosen = layers(space, request)
+    except Problem:
+        if request.recipe and not space.path(request.recipe).exists():
+            return None
+        raise
+    named = [layers(space, Request(member=name)).system for name in space.config.members]
+    return chosen if chosen.system in (None, *registry.installed(), *named) else None
+
+
+def _data_now(space: Workspace, run: Run, now: Manifest, request: Request) -> None:
+    recorded = [file.path for file in (*now.train, now.dev) if file]
+
+    def gone(path: str) -> bool:
+        return not space.path(space.data(path)).exists() and any(space.same(path, earlier) for earlier in recorded)
+
+    learnt = leakage.recalled(space, str(run.folder), now.readings)
+    earlier = {space.relative(file.path): file for file in now.train}
+    if files := request.train or space.config.train_files:
+        now.train = [
+            earlier.get(space.relative(f)) or now.train[0] if gone(f) else DataFile.of(space.labelled(f)) for f in files
+        ]
+    path = dev_path(space, request)
+    if not path:
+        now.dev = None if request.no_dev or space.config.train else now.dev
+    elif space.path(space.data(path)).exists() or (now.dev and not gone(path)):
+        dev = space.labelled(path)
+        now.dev = None if leakage.trained_on(learnt, dev) else DataFile.of(dev)
+    if request.self_train and not any(map(gone, files)) and all(space.path(p).exists() for p in request.self_train):
+        teachers = [predictions.Prediction(space, path) for path in request.self_train]
+        now.self_training = DataFile.of(_confident(space, teachers, training_data(space, request.train)))

@@ -1,0 +1,138 @@
+"""From a name to one prediction, with its lineage."""
+
+import io
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from harness.project.notes import Record, describe, may_have_origin
+from harness.project.workspace import SUBMISSIONS, Workspace
+from scorer import Corpus, Problem
+from scorer.formats.writer import Writer
+
+if TYPE_CHECKING:
+    from harness.project.lineage import Model, Stale
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Prediction:
+    """Lineage is looked at only for a file that has a note, so scoring any other starts at once."""
+
+    space: Workspace
+    path: str
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return self.read()
+
+    def read(self, **options: Any) -> Corpus:
+        return self.space.read(self.path, **options)
+
+    @cached_property
+    def record(self) -> Record:
+        return describe(self.space.path(self.path), self.space.relative(self.path))
+
+    @cached_property
+    def has_lineage(self) -> bool:
+        return may_have_origin(self.space.path(self.path)) and bool(self.record.ancestry)
+
+    @cached_property
+    def stale(self) -> "Stale | None":
+        if not self.has_lineage:
+            return None
+        from harness.project.lineage import staleness
+
+        stale = staleness(self.space, replace(self.record, origin=self.record.ancestry))
+        if self.record.edited_from and stale and stale.unusable:
+            log.warning("%s was edited by hand, and is used as it is. But %s.", self.path, stale.why)
+        return None if self.record.edited_from else stale
+
+    @cached_property
+    def model(self) -> "Model | None":
+        if not self.has_lineage:
+            return None
+        from harness.project.lineage import model_of
+
+        return model_of(self.record)
+
+    def require_current(self) -> "Prediction":
+        if self.stale and self.stale.unusable:
+            raise Problem(self.path, None, f"is stale: {self.stale}")
+        return self
+
+
+def find(space: Workspace, name: str, *, scores: bool = False) -> Prediction:
+    """A name that is no file means NAME.txt, or with `scores` NAME.jsonl. A bare name is looked for in submissions/."""
+    if name == "-" or space.path(name).is_file():
+        return Prediction(space, name)
+    stem = str(SUBMISSIONS / name) if Path(name).name == name else name
+    found = [
+        Prediction(space, stem + suffix) for suffix in (".txt", ".jsonl", "") if space.path(stem + suffix).is_file()
+    ]
+    if space.path(name).exists() and (not found or stem == name):
+        return Prediction(space, name)
+    if not found:
+        raise Problem(name, None, f"is not a file, and neither is {stem}.txt. Check the name, or predict it first.")
+    if len(found) > 1 and found[1].path.endswith(".jsonl"):
+        return _only_one(name, found[0], found[1]) or found[scores]
+    return found[0]
+
+
+def _only_one(name: str, tagged: Prediction, scored: Prediction) -> Prediction | None:
+    """None where the two files are one prediction. Else the one that the name means, to every command."""
+    pair = (tagged, scored)
+    origins = [one.record.ancestry for one in pair]
+    twins = origins[0] and origins[1] and replace(origins[0], at=None) == replace(origins[1], at=None)
+    edited = [one for one in pair if one.record.edited_from]
+    if twins and len(edited) == 1:
+        log.info("%s was edited by hand, so %s means that file.", edited[0].path, name)
+        return edited[0]
+    if not edited:
+        if twins:
+            return None
+        if all(origins) and len(current := [one for one in pair if not one.stale]) == 1:
+            return current[0]
+        if _agree(tagged.corpus, scored.corpus):
+            return next((one for one in pair if one.stale and one.stale.unusable), None)
+    message = f"could mean {tagged.path} or {scored.path}, which differ. Name the file, or remove the other."
+    raise Problem(name, None, message)
+
+
+def _agree(tagged: Corpus, scored: Corpus) -> bool:
+    if len(tagged) != len(scored) or (tagged.layout.form == "columns" and scored.types - set(tagged.layout.columns)):
+        return False
+    writer = Writer(io.BytesIO(), tagged.layout)
+    return all(set(ours.view("all")) == set(writer.held(theirs)) for ours, theirs in zip(tagged, scored, strict=True))
+
+
+def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Prediction]:
+    """Predictions to combine: each current, and each of a model of its own."""
+    found = [find(space, name, scores=scores).require_current() for name in names]
+    for one, other in combinations(found, 2):
+        stems = {space.path(each.path).resolve().with_suffix("") for each in (one, other)}
+        twins = len(stems) == 1 and {Path(each.path).suffix for each in (one, other)} == {".txt", ".jsonl"}
+        known = one.model and other.model and one.model.fingerprint == other.model.fingerprint
+        if space.same(one.path, other.path) or known or (twins and not (one.model and other.model)):
+            message = (
+                f"and {one.path} are one model's prediction, given twice. Use `weights=...` to favour it in a vote."
+            )
+            raise Problem(other.path, None, message)
+        if one.record.sha256 and one.record.sha256 == other.record.sha256 and not (one.model and other.model):
+            log.warning("%s and %s are identical. If one is a copy, that model has two votes.", one.path, other.path)
+    return found
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """What to call each prediction in a table: its stem, or its path where stems clash."""
+    stems = [re.sub(r"\.(txt|jsonl?|tsv|csv|conll|zip)$", "", Path(path).name) or path for path in paths]
+    names = [stem if stems.count(stem) == 1 else path for stem, path in zip(stems, paths, strict=True)]
+    return [name if name not in names[:at] else f"{name} ({at + 1})" for at, name in enumerate(names)]

@@ -1,0 +1,210 @@
+"""From `harness.toml` to the zip, refreshing exactly what is stale."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.project import leakage
+from harness.project.command_lines import command_line, training_line
+from harness.project.config import CONFIG
+from harness.project.ensemble import ENSEMBLE, ensemble
+from harness.project.lineage import input_change
+from harness.project.members import members, request_of
+from harness.project.notes import Input, Origin, sha256
+from harness.project.plan import known_layers, layers, plan, run_changes
+from harness.project.predict import predict
+from harness.project.predictions import Prediction
+from harness.project.submit import Packed, package, packed_as, packed_in, submission_name, validate
+from harness.project.train import Trained, trained
+from harness.project.tune import TunedMerge, tune
+from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, run_name
+from scorer import Problem
+from scorer.fingerprint import DataFile
+from scorer.validation import require_domains
+from systems import fitting, processes
+from systems.manifest import Reading, Request
+from systems.run import Run
+
+log = logging.getLogger(__name__)
+MERGE = (SUBMISSIONS / "merge.toml").as_posix()
+
+# Is told each step's command before it, and its result after it.
+Watch = Callable[[object], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`method` is "merge" or "vote". It serves as the zip's path."""
+
+    members: list[Trained]
+    tuning: TunedMerge | None
+    method: str
+    prediction: Path
+    path: Path
+    record: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def run(
+    space: Workspace, *, vote: bool = False, allow_test_labels: bool = False, watch: Watch | None = None
+) -> Outcome:
+    """Train the members, tune their merge on dev, and pack the zip. With `vote`, plain members and their majority."""
+    watch = watch or (lambda step: log.info("%s", step) if isinstance(step, str) else None)
+    config = space.config
+    for key in ("train", "test", "team", *([] if vote else ["dev"])):
+        if not getattr(config, key):
+            raise Problem(space.path(CONFIG), None, f"needs `{key}` for `harness run`. Add it.")
+    prefix = submission_name(str(config.team), space.rules, "run")
+    requests = members(space, vote)
+    stems = [(SUBMISSIONS / run_name(str(request.member))).as_posix() for request in requests]
+    if vote and len(stems) < 2:
+        raise Problem(space.path(CONFIG), None, "names one member, and a vote needs two. Add another.")
+    inputs = {"": str(config.test)} | ({} if vote else {".dev": str(config.dev)})
+    files = [stem + part + suffix for stem in stems for part in inputs for suffix in (".txt", ".jsonl")]
+    require_domains(space.labelled(inputs[""]), space.rules)
+    _require_no_edits(space, [*files, ENSEMBLE, *[MERGE] * (not vote)])
+    if not vote:
+        _require_dev(space, allow_test_labels)
+
+    runs = []
+    for request, stem in zip(requests, stems, strict=True):
+        runs.append(_member(space, replace(request, allow_test_labels=allow_test_labels), watch))
+        for part, source in inputs.items():
+            _predict(space, runs[-1], layers(space, request).system, source, stem + part, watch)
+    with processes.first_goes_first():
+        tuning = None if vote else _tune(space, [f"{stem}.dev" for stem in stems], allow_test_labels, watch)
+        merge = MERGE if tuning and (tuning.gain >= 0 or len(stems) < 2) else None
+        if tuning and not merge:
+            log.warning("The merge is %.2f worse than the vote on dev, so the vote is packed.", -100 * tuning.gain)
+        _ensemble(space, [stem + (".jsonl" if merge else ".txt") for stem in stems], merge, watch)
+        packed = _pack(space, prefix, watch)
+    watch(command_line("validate", space.relative(packed.path)))
+    watch(validate(space, space.relative(packed.path)))
+    return Outcome(
+        runs, tuning, "merge" if merge else "vote", space.path(ENSEMBLE).absolute(), packed.path, packed.record
+    )
+
+
+def _require_no_edits(space: Workspace, paths: list[str]) -> None:
+    """Before any training, since these files would be replaced or passed over."""
+    records = [Prediction(space, path).record for path in paths if space.path(path).is_file()]
+    if edited := [record.path for record in records if record.edited_from]:
+        message = "edited by hand, and `run` neither ignores nor replaces an edit. Rename or delete it."
+        raise Problem(", ".join(edited), None, f"was {message}" if len(edited) == 1 else f"were {message}")
+    if unknown := [record.path for record in records if not record.origin and record.path != MERGE]:
+        log.warning("No note says what made %s. Each must equal its new version, or be moved away.", ", ".join(unknown))
+
+
+def _require_dev(space: Workspace, allow_test_labels: bool) -> None:
+    if not space.path(str(space.config.dev)).exists():
+        return
+    dev = space.labelled(str(space.config.dev))
+    train = [space.labelled(file) for file in space.config.train_files if space.path(file).exists()]
+    if leakage.trained_on([leakage.fresh("", Reading("train", "learnt", DataFile.of(c)), c) for c in train], dev):
+        message = "has a `dev` that is also trained on, so nothing can be tuned on it. Use `vote=True`."
+        raise Problem(space.path(CONFIG), None, message)
+    read = leakage.fresh("", Reading("dev", "chosen on", DataFile.of(dev)), dev).against(space.test_text)
+    leakage.require_no_leak([read] * (read.leaks and not allow_test_labels), allowed=False)
+
+
+def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
+    """A run that was trained with flags of its own keeps them."""
+    name = run_name(str(usual.member))
+    saved = Run(space.path(RUNS / name))
+    found = fitting.begun(saved)
+    request = request_of(space, name, found) if found else usual
+    changes = run_changes(space, saved, found, request) if found else []
+    again = training_line(name, usual, force=True)
+    if found and not changes and request != usual and (own := run_changes(space, saved, found, usual)):
+        advice = f"To follow {CONFIG} instead: {again}"
+        log.warning("%s is used as it was trained, though by %s %s. %s", saved.folder, CONFIG, "; ".join(own), advice)
+    if found and found.finished and not changes:
+        saved.require_intact(found)
+        log.info("%s is trained already.", saved.folder)
+        return Trained(saved.folder.absolute(), found)
+    if found and not known_layers(space, request):
+        raise Problem(saved.folder, None, f"needs a system or a recipe file that {CONFIG} does not name. Add it there.")
+    if changes:
+        log.info("%s is stale: %s.", saved.folder, "; ".join(changes))
+    watch(training_line(name, request, force=bool(changes)))
+    request = replace(request, allow_test_labels=usual.allow_test_labels)
+    result = trained(plan(space, request), saved, force=bool(changes))
+    watch(result)
+    return result
+
+
+def _predict(space: Workspace, member: Trained, system: str | None, source: str, stem: str, watch: Watch) -> None:
+    def outdated() -> list[str]:
+        return [path for path in (f"{stem}.txt", f"{stem}.jsonl") if not _is_current(space, path, member, source)]
+
+    if outdated():
+        system = system if ":" in str(system) else None
+        watch(command_line("predict", source, run=member.folder.name, system=system, output=f"{stem}.txt"))
+        predict(space, member.folder.name, source, system=system, output=f"{stem}.txt")
+        processes.wait_for_all()
+    if left := outdated():
+        raise Problem(left[0], None, f"is not what {RUNS / member.folder.name} predicts now. Rename or delete it.")
+
+
+def _is_current(space: Workspace, path: str, member: Trained, source: str) -> bool:
+    """Whether this run, as it is now and with no option, made the file from this input, as it is now."""
+    prediction = Prediction(space, path)
+    origin = _current_origin(prediction)
+    if not origin or not origin.input or not prediction.model or not space.same(origin.run, member.folder):
+        return False
+    lossy = path.endswith(".txt") and (origin.form or prediction.corpus.layout.form) != member.manifest.task.form
+    plain = origin.precision == "float32" and origin.knn == bool(member.manifest.knn) and not lossy
+    if not space.path(source).exists():
+        return plain and space.same(source, origin.input.path)
+    return plain and not input_change(space, Input(source, origin.input.sha256, origin.input.text))
+
+
+def _current_origin(prediction: Prediction) -> Origin | None:
+    return prediction.record.origin if prediction.has_lineage and not prediction.stale else None
+
+
+def _made_of(space: Workspace, path: str, sources: list[str]) -> Origin | None:
+    origin = _current_origin(Prediction(space, path))
+    return origin if origin and sorted(member.path for member in origin.members) == sorted(sources) else None
+
+
+def _tune(space: Workspace, stems: list[str], allow_test_labels: bool, watch: Watch) -> TunedMerge:
+    origin = _made_of(space, MERGE, [f"{stem}.jsonl" for stem in stems])
+    if origin and origin.tuned and space.same(origin.tuned.gold.path, space.config.dev):
+        return TunedMerge.of(space.path(MERGE), origin.tuned)
+    watch(command_line("tune", *stems, output=MERGE))
+    result = tune(space, stems, output=MERGE, allow_test_labels=allow_test_labels)
+    watch(result)
+    return result
+
+
+def _ensemble(space: Workspace, paths: list[str], merge: str | None, watch: Watch) -> None:
+    if (origin := _made_of(space, ENSEMBLE, paths)) and origin.options == space.reading:
+        majority = origin.vote and isinstance(origin.vote["min_votes"], str) and not origin.vote["weights"]
+        if (origin.merge_file and origin.merge_file.path == merge) if merge else majority:
+            return
+    watch(command_line("ensemble", *paths, merge=merge))
+    ensemble(space, paths, merge=merge)
+
+
+def _pack(space: Workspace, prefix: str, watch: Watch) -> Packed:
+    """Named after its content, so that a new result never replaces a zip that may have been uploaded."""
+    made = package(space, Prediction(space, ENSEMBLE), str(space.config.test), str(space.config.team))
+    digest = str(made.record.zip.sha256)
+    target = SUBMISSIONS / f"{prefix}-{digest[:8]}.zip"
+    for path, record in packed_in(space):
+        if path.name.startswith(prefix) and sha256(path) == digest:
+            if record.prediction == made.record.prediction:
+                return packed_as(path, record)
+            target = Path(space.relative(path))
+    if sha256(space.path(target)) not in (None, digest):
+        raise Problem(target, None, "was changed by hand, and would be lost. Rename or delete it.")
+    watch(command_line("submit", ENSEMBLE, output=target))
+    packed = made.save(space, target)
+    watch(packed)
+    return packed

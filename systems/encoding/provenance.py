@@ -1,0 +1,67 @@
+"""Which encoder a name stands for, and what it has read since its pretraining."""
+
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
+from scorer.problem import Problem
+from systems.checksums import checksums
+from systems.manifest import Adaptation, Manifest, Reading
+from systems.run import Run
+
+NOTE = "adaptations.json"
+
+
+def located(encoder: str, base: Path) -> str:
+    """The folder, where `base` has one of this name. Anything else is a name on the hub."""
+    return str(base / encoder) if (base / encoder).is_dir() else encoder
+
+
+def weights_fingerprint(encoder: str) -> str | None:
+    """None for a folder that is gone, or a hub model that is not downloaded. It never asks the network."""
+    folder = Path(encoder) if Path(encoder).is_dir() else _snapshot(encoder)
+    for pattern in ("model*.safetensors", "pytorch_model*.bin") if folder else ():
+        if folder and (found := checksums(folder, [file.name for file in folder.glob(pattern)])):
+            return sha256("".join(found.values()).encode()).hexdigest()
+    return None
+
+
+def _snapshot(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # not a name that the hub could have
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return Path(config).parent
+    return None
+
+
+def adaptations(encoder: str) -> list[Adaptation]:
+    if run := _as_run(encoder):
+        return run.adaptations
+    path = Path(encoder, NOTE)
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=list[Adaptation]) if path.is_file() else []
+    except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
+        raise Problem(path, None, f"is damaged ({error}). Copy the whole folder again, or adapt again.") from None
+
+
+def save_adaptations(folder: Path, history: list[Adaptation]) -> None:
+    (folder / NOTE).write_bytes(msgspec.json.format(msgspec.json.encode(history)) + b"\n")
+
+
+def inherited(encoder: str) -> list[Reading]:
+    """What a run that serves as an encoder has read, besides its adaptations."""
+    if not (run := _as_run(encoder)):
+        return []
+    Run(Path(encoder)).require_intact(run, knn=False)
+    return [Reading(f"encoder's {r.role}", r.labels, r.data) for r in run.readings if r.role != "adaptation"]
+
+
+def _as_run(encoder: str) -> Manifest | None:
+    run = Run(Path(encoder))
+    with suppress(OSError, msgspec.MsgspecError):  # other tools write a manifest.json too
+        if "format_version" in msgspec.json.decode(run.manifest_path.read_bytes(), type=dict):
+            return run.manifest()
+    return None

@@ -1,0 +1,92 @@
+"""Training a tagger on labelled sentences."""
+
+import logging
+import random
+from collections.abc import Sequence
+
+import torch
+from transformers import AutoModel
+
+from scorer import Counts, Problem, Sentence
+from scorer.metric import micro
+from systems import hardware
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained
+from systems.encoding.provenance import located
+from systems.encoding.subwords import Windows, subword_count
+from systems.heads.head import Head, HeadSpec
+from systems.run import Run
+from systems.system import Data
+from systems.tagger import Tagger
+from systems.tagger_files import save_tagger
+from systems.training.augmentation import Augmenter
+from systems.training.cpu_dropout import use_cpu_dropout
+from systems.training.embeddings import train_seen_rows, whole_weights
+from systems.training.loop import Loop
+
+log = logging.getLogger(__name__)
+
+
+class Tagging:
+    """The loop's lesson: sentences and their entities, scored on dev."""
+
+    def __init__(self, head: type[Head], data: Data, run: Run) -> None:
+        self.data = data
+        self.run = run
+        self.augmenter = Augmenter(data.train, data.settings)
+        self.model = new_tagger(head, data)
+        self.examples = len(data.train)
+        self.targets = sum(len(sentence.tokens) for sentence in data.train)
+
+    def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Windows, Sentence]], list[int]]:
+        sentences = self.augmenter.epoch(rng)
+        windows = self.model.encoder.split([sentence.tokens for sentence in sentences])
+        return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
+
+    def score(self) -> Counts | None:
+        return micro(self.model.predict(self.data.dev, shared=True), self.data.dev) if self.data.dev else None
+
+    def keep(self) -> None:
+        save_tagger(self.model, whole_weights(self.model.encoder.model), self.run)
+        self.run.save_manifest(self.data.manifest)
+
+
+def train_tagger(head: type[Head], data: Data, run: Run) -> None:
+    remedy = (
+        "Raise the setting gradient_accumulation to 4, or set gradient_checkpointing to true, and the same training "
+        "resumes. If that is not enough, lower batch_size or max_subwords."
+    )
+    with hardware.memory_advice(remedy):
+        Loop(Tagging(head, data, run), data.settings, data.manifest, run).fit()
+    if data.dev and not any(epoch.dev and epoch.dev["recall"] for epoch in data.manifest.epochs):
+        log.warning("Dev recall stayed 0: the model finds no entity. Train for more epochs, or on more data.")
+
+
+def new_tagger(kind: type[Head], data: Data) -> Tagger:
+    settings = data.settings
+    torch.manual_seed(settings.seed)
+    name = located(settings.encoder, data.base)
+    model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout)
+    if untrained := sorted(name for name in missing if "pooler" not in name):
+        log.warning("%s lacks %d weights, such as %s; they start at random.", name, len(untrained), untrained[0])
+    encoder = Encoder(model, tokenizer, settings)
+    if hardware.cpu_only():
+        use_cpu_dropout(model)
+    if settings.gradient_checkpointing:
+        if not model.supports_gradient_checkpointing:
+            raise Problem(name, None, "has no gradient checkpointing. Use gradient_accumulation instead.")
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+    embedding = model.get_input_embeddings()
+    if settings.freeze_word_embeddings:
+        embedding.requires_grad_(False)
+    else:
+        # Pieces that only a lowercased copy has stay as pretrained, like those of any unseen word.
+        words = (token for sentence in data.train for token in sentence.tokens)
+        pieces = [encoder.split.prefix, encoder.split.suffix, *encoder.split.pieces(words).values()]
+        train_seen_rows(model, embedding, (piece for word in pieces for piece in word))
+
+    head = kind(HeadSpec(encoder.width, data.task, data.manifest.longest_entity, settings))
+    head.start_at_prior(data.train)
+    if settings.class_weighted_loss:
+        head.weigh_classes(data.train)
+    return Tagger(encoder, head, settings.dropout)
