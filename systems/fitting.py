@@ -18,8 +18,9 @@ from systems import processes
 from systems.checksums import checksums
 from systems.encoding import provenance
 from systems.manifest import Epoch, Manifest
+from systems.progress import read_progress
 from systems.run import MODEL_FILES, Run
-from systems.system import Data, System
+from systems.system import Data, System, tagged
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ def _seal(
     manifest.files = checksums(place.folder, MODEL_FILES if getattr(system, "resumes", False) else own)
     if not manifest.epochs:  # a system with no epochs of its own
         place.save_manifest(manifest)
-        counts = micro(system.load(place).predict(s.with_spans([]) for s in data.dev), data.dev) if data.dev else None
+        counts = micro(tagged(system.load(place), data.dev), data.dev) if data.dev else None
         manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, counts.as_dict() if counts else None)], 1
     if not manifest.encoder_sha256 and (encoder := manifest.settings.get("encoder")):  # it is downloaded by now
         manifest.encoder_sha256 = provenance.weights_fingerprint(provenance.located(encoder, data.base))
@@ -148,7 +149,5 @@ def holds_start_of(run: Run, wanted: Manifest) -> bool:
 def begun(run: Run) -> Manifest | None:
     """The training in a folder, however far it has come."""
     if run.checkpoint_path.exists() and not (run.exists() and run.manifest().finished):
-        from systems.training.checkpoint import read_progress
-
         return read_progress(run.checkpoint_path).manifest
     return run.manifest() if run.exists() else None

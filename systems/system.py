@@ -1,13 +1,15 @@
 """What a system is: its own settings, a way to fit, and a way to load."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import tee
 from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
-from scorer import Corpus, Sentence, Task
+from scorer import Corpus, Problem, Sentence, Task
 from systems.manifest import Manifest
 from systems.run import Run
 
@@ -44,3 +46,21 @@ class System(Protocol):
         """Write the model into `run.folder`."""
 
     def load(self, run: Run) -> Predictor: ...
+
+
+def is_tagger(predictor: Predictor) -> bool:
+    """Whether it is a head on an encoder. No other system should have to import torch for this."""
+    return "systems.tagger" in sys.modules and isinstance(predictor, sys.modules["systems.tagger"].Tagger)
+
+
+def tagged(predictor: Any, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
+    """A system never sees the input's labels, and cannot change its text. `shared` is as for `Tagger.predict`."""
+    if is_tagger(predictor):
+        yield from predictor.predict(sentences, shared=shared)
+        return
+    texts, given = tee(sentence.with_spans([]) for sentence in sentences)
+    answers = iter(predictor.predict(given))
+    for text in texts:
+        if (answer := next(answers, None)) is None or answer.tokens != text.tokens:
+            raise Problem(text.path, text.line(), "the system skipped or changed this sentence. Correct its `predict`.")
+        yield text.with_spans(answer.view("all"), answer.scores)

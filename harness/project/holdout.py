@@ -10,7 +10,7 @@ from harness.project.lineage import run_origin
 from harness.project.notes import Origin
 from harness.project.outputs import Output
 from harness.project.plan import layers, offered_dev, plan, reading_for, training_data
-from harness.project.predict import input_of, tagged
+from harness.project.predict import input_of
 from harness.project.train import to_replace, trained
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, run_name
 from scorer import Corpus, Layout, Problem, Score, Sentence
@@ -18,6 +18,7 @@ from systems import processes
 from systems.loading import load_run
 from systems.manifest import Request
 from systems.run import Run
+from systems.system import tagged
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def holdout(
         trained(planned, run, force=run in replaced, reuse=True)
         predictor, manifest = load_run(run, system, base=space.folder)
         places = [at for at, sentence in enumerate(data) if sentence.domain == domain]
-        found.update(zip(places, tagged(predictor, (data[at] for at in places)), strict=True))
+        found.update(zip(places, tagged(predictor, (data[at] for at in places), shared=True), strict=True))
         origins.append(run_origin(space, run, manifest))
     predicted = Corpus([found[at] for at in range(len(data))])
     if processes.is_first():

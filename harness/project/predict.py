@@ -2,10 +2,10 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -15,14 +15,14 @@ from harness.project.lineage import model_of, run_origin
 from harness.project.notes import Input, Origin, Record, sha256, text_fingerprint
 from harness.project.outputs import InTheWay, Output, Written, layout_for
 from harness.project.workspace import SUBMISSIONS, Workspace, WrongCall, required, run_name
-from scorer import Layout, Problem, Sentence, Task
+from scorer import Layout, Problem, Task
 from scorer.corpus import Form
 from scorer.formats.writer import Writer
 from systems import processes
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.loading import load_run
 from systems.run import Run
-from systems.system import Predictor
+from systems.system import Predictor, is_tagger, tagged
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def predict(
     origin = msgspec.structs.replace(maker.origin, options=options, input=given, form=layout.form, precision=precision)
     target = Output(space, output, lambda earlier: _repeats(space, earlier, origin), [source])
 
-    found = tagged(maker.predictor, chain([first], sentences))
+    found = tagged(maker.predictor, chain([first], sentences), shared=True)
     if not processes.is_first():
         deque(found, maxlen=0)
         return Written(target.path.absolute(), layout.form, 0)
@@ -86,19 +86,6 @@ def predict(
             for writer in writers:
                 writer.add(sentence)
     return target.written(writers[0])
-
-
-def tagged(predictor: Predictor, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """A system never sees the input's labels, and cannot change its text."""
-    if hasattr(predictor, "encoder"):
-        yield from predictor.predict(sentences, shared=True)  # type: ignore[call-arg]
-        return
-    texts, given = tee(sentence.with_spans([]) for sentence in sentences)
-    answers = iter(predictor.predict(given))
-    for text in texts:
-        if (answer := next(answers, None)) is None or answer.tokens != text.tokens:
-            raise Problem(text.path, text.line(), "the system skipped or changed this sentence. Correct its `predict`.")
-        yield text.with_spans(answer.view("all"), answer.scores)
 
 
 def input_of(space: Workspace, source: str, raw: bool | None = None) -> tuple[Input, int | None]:
@@ -130,7 +117,7 @@ def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:
 def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_subwords: int | None) -> str:
     """Returns the precision in force."""
     tagger: Any = maker.predictor
-    if not hasattr(tagger, "encoder"):
+    if not is_tagger(tagger):
         return "float32"
     from systems.precision import set_precision
 

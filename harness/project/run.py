@@ -73,7 +73,7 @@ def run(
 
     runs = []
     for request, stem in zip(requests, stems, strict=True):
-        runs.append(_member(space, replace(request, allow_test_labels=allow_test_labels), watch))
+        runs.append(_member(space, replace(request, reading=space.reading, allow_test_labels=allow_test_labels), watch))
         for part, source in inputs.items():
             _predict(space, runs[-1], layers(space, request).system, source, stem + part, watch)
     with processes.first_goes_first():
@@ -118,6 +118,7 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
     saved = Run(space.path(RUNS / name))
     found = fitting.begun(saved)
     request = request_of(space, name, found) if found else usual
+    request = replace(request, reading=request.reading | usual.reading, allow_test_labels=usual.allow_test_labels)
     changes = run_changes(space, saved, found, request) if found else []
     again = training_line(name, usual, force=True)
     if found and not changes and request != usual and (own := run_changes(space, saved, found, usual)):
@@ -132,7 +133,6 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
     if changes:
         log.info("%s is stale: %s.", saved.folder, "; ".join(changes))
     watch(training_line(name, request, force=bool(changes)))
-    request = replace(request, allow_test_labels=usual.allow_test_labels)
     result = trained(plan(space, request), saved, force=bool(changes))
     watch(result)
     return result

@@ -1,13 +1,14 @@
 """Which encoder a name stands for, and what it has read since its pretraining."""
 
 from contextlib import suppress
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 
 from scorer.problem import Problem
-from systems.checksums import checksums
+from systems.checksums import checksum
 from systems.manifest import Adaptation, Manifest, Reading
 from systems.run import Run
 
@@ -22,10 +23,17 @@ def located(encoder: str, base: Path) -> str:
 def weights_fingerprint(encoder: str) -> str | None:
     """None for a folder that is gone, or a hub model that is not downloaded. It never asks the network."""
     folder = Path(encoder) if Path(encoder).is_dir() else _snapshot(encoder)
-    for pattern in ("model*.safetensors", "pytorch_model*.bin") if folder else ():
-        if folder and (found := checksums(folder, [file.name for file in folder.glob(pattern)])):
-            return sha256("".join(found.values()).encode()).hexdigest()
-    return None
+    if not folder:
+        return None
+    files = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
+    stamps = [(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) for found in map(Path.stat, files)]
+    return _fingerprint(tuple(map(Path.resolve, files)), tuple(stamps)) if files else None
+
+
+@cache
+def _fingerprint(files: tuple[Path, ...], stamps: object) -> str:
+    """Twenty runs may share gigabytes of weights, so they are hashed again only when their `stamps` change."""
+    return sha256("".join(map(checksum, files)).encode()).hexdigest()
 
 
 def _snapshot(name: str) -> Path | None:

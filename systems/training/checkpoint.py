@@ -7,28 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from scorer import Problem
-from systems.manifest import Manifest
+from systems.progress import START_OVER, Progress
 from systems.tensor_files import open_tensors, save_tensors
-
-START_OVER = "Start again with `force=True`."
-
-
-class Progress(msgspec.Struct):
-    """The manifest holds the finished epochs; the rest is the epoch under way."""
-
-    manifest: Manifest
-    step: int = 0
-    steps_done: int = 0
-    loss: float = 0.0
-    seconds: float = 0.0
-
-
-def read_progress(path: Path) -> Progress:
-    with open_tensors(path, START_OVER) as file:
-        try:
-            return msgspec.json.decode((file.metadata() or {}).get("progress", ""), type=Progress)
-        except msgspec.MsgspecError as error:
-            raise Problem(path, None, f"is damaged ({error}). {START_OVER}") from None
 
 
 class Checkpoint:

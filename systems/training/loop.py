@@ -17,10 +17,11 @@ from scorer import Counts, Problem
 from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches, random_batches, training_batches
 from systems.manifest import Epoch, Manifest
+from systems.progress import Progress, read_progress
 from systems.run import Run
 from systems.settings import Settings
 from systems.training.averaging import WeightAverage
-from systems.training.checkpoint import Checkpoint, Progress, read_progress
+from systems.training.checkpoint import Checkpoint
 from systems.training.optimiser import adamw, encoder_rate, rate_factor
 
 log = logging.getLogger(__name__)
