@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# With an NVIDIA GPU, uv chooses the torch that suits its driver. Without one, torch is pinned to the tested version.
+GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
+PINS := $(if $(GPU),,-c constraints.txt)
+
 .PHONY: demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/harness demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -18,9 +22,13 @@ lint: $(VENV)/.installed-dev
 
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --no-compile -c constraints.txt -e .
+ifdef GPU
+	$(BIN)/pip install uv
+	$(BIN)/uv pip install --python $(BIN)/python --torch-backend=auto torch
+endif
+	$(BIN)/pip install --no-compile $(PINS) -e .
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --no-compile -c constraints.txt -e '.[dev,int8]'
+	$(BIN)/pip install --no-compile $(PINS) -e '.[dev,int8]'
 	touch $@

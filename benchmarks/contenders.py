@@ -32,8 +32,8 @@ TRAIN, TEST = read(WOJOOD / "train.txt"), read(WOJOOD / "test.txt")
 Work = Callable[[int], float]
 
 
-def planned(system: str, encoder: str, **changes: object) -> Data:
-    return describe(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, **changes))
+def planned(system: str, encoder: str, precision: str = "float32") -> Data:
+    return describe(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, precision=precision))
 
 
 def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
@@ -45,10 +45,10 @@ def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
     return head
 
 
-def plain_model(system: str, encoder: str, seed: int = 1) -> PlainModel:
+def plain_model(system: str, encoder: str, seed: int = 1, precision: str = "float32") -> PlainModel:
     logging.disable_progress_bar()
     logging.set_verbosity_error()
-    return PlainModel(encoder, system, new_head(system, encoder, seed)).to(hardware.processes().device)
+    return PlainModel(encoder, system, new_head(system, encoder, seed), precision).to(hardware.device())
 
 
 def quantiles(batches: list, size: Callable, count: int) -> list:
@@ -57,8 +57,8 @@ def quantiles(batches: list, size: Callable, count: int) -> list:
     return [ordered[int((turn + 0.5) * len(ordered) / count)] for turn in range(count)]
 
 
-def plain_training(system: str, encoder: str, turns: int) -> Work:
-    model, size = plain_model(system, encoder), Settings().batch_size
+def plain_training(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
+    model, size = plain_model(system, encoder, precision=precision), Settings().batch_size
     optimiser = model.optimiser(5e-5, 3e-3)
     order = random.Random(1).sample(TRAIN.sentences, len(TRAIN))
     batches = [order[at : at + size] for at in range(0, len(order) - size + 1, size)]
@@ -73,38 +73,40 @@ def plain_training(system: str, encoder: str, turns: int) -> Work:
     return step
 
 
-def our_training(system: str, encoder: str, turns: int) -> Work:
-    data, run = planned(system, encoder), Run(Path("unused"))
+def our_training(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
+    data, run = planned(system, encoder, precision), Run(Path("unused"))
     loop = Loop(Tagging(registry.system_class(system), data, run), data.settings, data.manifest, run)
-    loop.model.train()
+    loop.stepper.model.train()
     examples, sizes = loop.lesson.epoch(random.Random(1))
     batches = training_batches(sizes, data.settings.batch_size, random.Random(1))
     chosen = quantiles(batches, lambda batch: len(batch) * max(sizes[index] for index in batch), turns)
 
     def step(turn: int) -> float:
-        loop.step(chosen[max(turn, 0)], examples, sizes)
+        loop.stepper.step(chosen[max(turn, 0)], examples, sizes, turn + 1)
         return len(TRAIN) / len(batches)
 
     return step
 
 
-def plain_prediction(system: str, encoder: str, turns: int) -> Work:
-    model = plain_model(system, encoder)
+def plain_prediction(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
+    model = plain_model(system, encoder, precision=precision)
     return lambda turn: len(model.predict(TEST.sentences if turn >= 0 else TEST.sentences[:4], PREDICTION_BATCH))
 
 
-def bare_encoder(encoder: str) -> Encoder:
-    return Encoder(*load_pretrained(encoder, AutoModel)[:2], Settings()).to(hardware.processes().device)
+def bare_encoder(name: str, precision: str) -> Encoder:
+    encoder = Encoder(*load_pretrained(name, AutoModel)[:2], Settings()).to(hardware.device())
+    encoder.precision = precision
+    return encoder
 
 
-def our_prediction(system: str, encoder: str, turns: int) -> Work:
-    tagger = Tagger(bare_encoder(encoder), new_head(system, encoder)).to(hardware.processes().device)
+def our_prediction(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
+    tagger = Tagger(bare_encoder(encoder, precision), new_head(system, encoder)).to(hardware.device())
     return lambda turn: len(list(tagger.predict(TEST.sentences if turn >= 0 else TEST.sentences[:4])))
 
 
-def floor(system: str, encoder: str, turns: int) -> Work:
+def floor(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
     """The bare encoder on ready-made batches of sentences with exactly equal lengths."""
-    bare = bare_encoder(encoder)
+    bare = bare_encoder(encoder, precision)
     by_length = defaultdict(list)
     for windows in bare.split([sentence.tokens for sentence in TEST]):
         for window in windows:
@@ -115,7 +117,8 @@ def floor(system: str, encoder: str, turns: int) -> Work:
     @torch.inference_mode()
     def encode(turn: int) -> float:
         for batch in batches if turn >= 0 else batches[:4]:
-            bare.model(input_ids=batch)
+            with hardware.autocast(bare.device, precision):
+                bare.model(input_ids=batch)
         return len(TEST)
 
     return encode

@@ -14,12 +14,14 @@ from benchmarks.contenders import Contender
 from benchmarks.shell import MBERT, MINILM, show
 
 
-def race(makers: list[Callable], system: str, encoder: str, turns: int) -> list[tuple[float, int]]:
+def race(makers: list[Callable], system: str, encoder: str, turns: int, precision: str) -> list[tuple[float, int]]:
     """Each contender's sentences per second and peak MB."""
     with ExitStack() as stack:
         workers = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in makers]
         pairs = zip(workers, makers, strict=True)
-        for ready in [worker.submit(Contender.prepare, make, system, encoder, turns) for worker, make in pairs]:
+        for ready in [
+            worker.submit(Contender.prepare, make, system, encoder, turns, precision) for worker, make in pairs
+        ]:
             ready.result()
         laps = [[worker.submit(Contender.turn, turn).result() for worker in workers] for turn in range(turns)]
     columns = [list(zip(*own, strict=True)) for own in zip(*laps, strict=True)]
@@ -32,17 +34,18 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", default=["crf", "globalpointer", "sigmoid"])
     parser.add_argument("--steps", type=int, default=7, help="training steps of each contender; 69 is an epoch")
     parser.add_argument("--passes", type=int, default=1, help="predictions of the test set by each contender")
+    parser.add_argument("--precision", choices=["float32", "fp16", "bf16"], default="float32", help="of all contenders")
     arguments = parser.parse_args()
     for encoder in arguments.encoders:
         training, prediction = [], []
         for system in arguments.systems:
             if arguments.steps:
                 makers = [contenders.plain_training, contenders.our_training]
-                plain, ours = race(makers, system, encoder, arguments.steps)
+                plain, ours = race(makers, system, encoder, arguments.steps, arguments.precision)
                 training.append([system, plain[0], ours[0], ours[0] / plain[0], plain[1], ours[1]])
             if arguments.passes:
                 makers = [contenders.plain_prediction, contenders.our_prediction, contenders.floor]
-                plain, ours, floor = race(makers, system, encoder, arguments.passes)
+                plain, ours, floor = race(makers, system, encoder, arguments.passes, arguments.precision)
                 speeds = [plain[0], ours[0], ours[0] / plain[0]]
                 prediction.append([system, *speeds, plain[1], ours[1], floor[0], floor[0] / ours[0]])
         print(encoder, "\n")

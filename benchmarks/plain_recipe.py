@@ -12,16 +12,19 @@ from torchcrf import CRF
 from transformers import AutoModel, AutoTokenizer
 
 from scorer import Sentence, Span
+from systems import hardware
 from systems.encoding.arabic import normalise
 from systems.heads.globalpointer import KEY_SIZE, rotate
 from systems.heads.head import Head
 
 
 class PlainModel(nn.Module):
-    def __init__(self, encoder: str, system: str, start: Head) -> None:
+    def __init__(self, encoder: str, system: str, start: Head, precision: str = "float32") -> None:
         """`start` gives the head's first weights."""
         super().__init__()
         self.system, self.types = system, start.labels
+        self.precision = precision
+        self.scaler = torch.amp.GradScaler(hardware.device().type, enabled=precision == "fp16")
         self.tokenizer = AutoTokenizer.from_pretrained(encoder)
         self.encoder = AutoModel.from_pretrained(encoder)
         self.dropout = nn.Dropout(0.1)
@@ -44,7 +47,8 @@ class PlainModel(nn.Module):
         for row in range(len(batch)):
             first = {word: at for at, word in reversed(list(enumerate(inputs.word_ids(row))))}
             firsts.append([first.get(word, 0) for word in range(longest)])
-        states = self.encoder(**inputs.to(self.encoder.device)).last_hidden_state
+        with hardware.autocast(self.encoder.device, self.precision):
+            states = self.encoder(**inputs.to(self.encoder.device)).last_hidden_state.float()
         vectors = states[torch.arange(len(batch)).unsqueeze(1), torch.tensor(firsts)]
         mask = torch.arange(longest) < torch.tensor([len(sentence) for sentence in words]).unsqueeze(1)
         return self.linear(self.dropout(vectors)).unflatten(2, (len(self.types), -1)), mask.to(states.device)
@@ -79,9 +83,11 @@ class PlainModel(nn.Module):
 
     def step(self, batch: Sequence[Sentence], optimiser: torch.optim.Optimizer) -> float:
         loss = self.train().loss(batch)
-        loss.backward()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(self.parameters(), 1.0)
-        optimiser.step()
+        self.scaler.step(optimiser)
+        self.scaler.update()
         optimiser.zero_grad()
         return loss.item()
 

@@ -14,8 +14,13 @@ from systems.precision import set_precision
 
 def precisions(run: Path) -> list[list[object]]:
     test, rows, exact = read(WOJOOD / "test.txt").sentences, [], []
-    device = hardware.processes().device
-    for precision in ["float32", *["bf16"] * hardware.has_bf16(device), *["int8"] * (device.type == "cpu")]:
+    device = hardware.device()
+    for precision in [
+        "float32",
+        *["bf16"] * hardware.has_bf16(device),
+        *["fp16"] * (device.type != "cpu"),
+        *["int8"] * (device.type == "cpu"),
+    ]:
         tagger = load(run)
         set_precision(tagger.encoder, precision)
         list(tagger.predict(test[:20]))
@@ -46,11 +51,12 @@ def main() -> None:
         write(islice(cycle(text), size), "input.txt", Layout())
         seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", runs["crf"]])
         rows.append([f"{size:,} sentences", "crf", seconds, round(megabytes)])
-    words = islice(cycle(token for sentence in text for token in sentence.tokens), 20_000)
-    write([Sentence(tuple(words))], Path("input.txt"), Layout())
-    for name in ("crf", "globalpointer"):
-        seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", runs[name]])
-        rows.append(["one sentence of 20,000 words", name, seconds, round(megabytes)])
+    for size in (20_000, 100_000):
+        words = islice(cycle(token for sentence in text for token in sentence.tokens), size)
+        write([Sentence(tuple(words))], "input.txt", Layout())
+        for name in ("crf", "globalpointer"):
+            seconds, megabytes, _ = cost([*HARNESS, "predict", "input.txt", "--run", runs[name]])
+            rows.append([f"one sentence of {size:,} words", name, seconds, round(megabytes)])
     show(["Input", "Run", "Seconds", "Peak MB"], rows)
 
 

@@ -53,8 +53,9 @@ def main() -> None:
 
     What a flag leaves out comes from harness.toml in the current folder. Start with `harness demo`.
     """
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):  # on Windows, a pipe or a file would get a code page without Arabic
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(1_000_000)  # corpora are millions of objects with no cycle, and a command ends soon
     for package in ("harness", "systems", "scorer"):
         logger = logging.getLogger(package)

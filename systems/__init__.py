@@ -1,12 +1,22 @@
 """Turning tokens into spans: what a system is, its families, training and saved runs."""
 
+import os
 from pathlib import Path
 from typing import Any
 
+# Read once, as torch loads. Its threads would otherwise spin for milliseconds at every barrier, on the very cores that
+# the thread they wait for needs whenever the machine has other work.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that Apple's GPU lacks runs on the CPU
 
-def load(run: str | Path, system: str | None = None) -> Any:
+
+def load(run: str | Path, system: str | None = None, *, device: str | None = None) -> Any:
     """What predicts in a run's folder: for a head, its `Tagger`. A `module:Class` loads only if `system` names it."""
+    from systems.devices import using
     from systems.loading import load_run
     from systems.run import Run
 
-    return load_run(Run(Path(run)), system).predictor
+    with using(device):
+        return load_run(Run(Path(run)), system).predictor

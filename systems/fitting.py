@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,9 @@ def fit(
                 place.folder.mkdir(parents=True, exist_ok=True)
             processes.wait_for_all()
             started = time.monotonic()
-            if first or resumes:
+            if not in_place and not afresh and is_trained(place, data.manifest):  # it was stopped at the last moment
+                data = replace(data, manifest=place.manifest())
+            elif first or resumes:
                 system.fit(data, place)
         except BaseException:
             with suppress(OSError):

@@ -80,7 +80,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     encoder_sha256: str | None = None
     request: Request | None = None
     learning_rate: float | None = None  # the encoder's, as really used
-    bf16: bool = False
+    device: str | None = None
+    precision: str | None = None
+    # Before the tokenizer was given each word as it stands in running text, it was given them as separate words.
+    subwords: Literal["separate", "running"] = "separate"
     versions: dict[str, str] = msgspec.field(default_factory=lambda: {name: version(name) for name in LIBRARIES})
     epochs: list[Epoch] = []
     best_epoch: int | None = None

@@ -6,7 +6,7 @@ from scorer.problem import Problem, choices
 from systems import hardware
 from systems.encoding.encoder import Encoder
 
-PRECISIONS = ("float32", "bf16", "int8")
+PRECISIONS = ("float32", "bf16", "fp16", "int8")
 
 
 def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:
@@ -14,10 +14,10 @@ def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, m
     if precision not in PRECISIONS:
         raise Problem(None, None, f"{precision} is not a precision. {choices(precision, PRECISIONS)}")
     if precision != "int8":
-        encoder.bf16 = hardware.use_bf16(precision, encoder.device)
-        return "bf16" if encoder.bf16 else "float32"
+        encoder.precision = hardware.precision_on(encoder.device, precision, encoder.model.config.model_type)
+        return encoder.precision
     if encoder.device.type != "cpu":
-        raise Problem(None, None, "int8 is for prediction on a CPU. On a GPU, use `precision='bf16'`.")
+        raise Problem(None, None, "int8 is for a CPU. Add `device='cpu'`, or use `precision='fp16'` on this GPU.")
     try:
         from systems.encoding.int8 import int8_states
     except ImportError as error:

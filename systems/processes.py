@@ -10,8 +10,12 @@ def is_first() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+def count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
 def wait_for_all() -> None:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if count() > 1:
         from systems import hardware
 
         hardware.processes().wait_for_everyone()

@@ -18,6 +18,7 @@ class Progress(msgspec.Struct):
     steps_done: int = 0
     loss: float = 0.0
     seconds: float = 0.0
+    scaler: dict[str, int | float] = {}  # the state of fp16's loss scaling
 
 
 def read_progress(path: Path) -> Progress:

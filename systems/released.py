@@ -60,7 +60,7 @@ def load_released(
 
     Types that `task` lacks are refused if `strict`, and else make a task of their own.
     """
-    model, tokenizer, missing = load_pretrained(name, AutoModelForTokenClassification)
+    model, tokenizer, missing = load_pretrained(name, AutoModelForTokenClassification, subwords="separate")
     if missing:
         message = f"is not a trained token-classification model (it lacks {min(missing)}). Train a head on it."
         raise Problem(name, None, message)
@@ -77,5 +77,7 @@ def load_released(
     head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
     ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
     head.add_module("output", Reorder(tags, ours))
-    encoder = Encoder(model, tokenizer, Settings(normalise_arabic=normalise_arabic))
-    return Tagger(encoder, head).to(hardware.processes().device).eval()
+    encoder = Encoder(
+        model, tokenizer, Settings(normalise_arabic=normalise_arabic), "separate"
+    )  # as taggers are trained
+    return Tagger(encoder, head).to(hardware.device()).eval()

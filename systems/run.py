@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from scorer.formats.atomic import whole_file
+from scorer.formats.atomic import rename, whole_file
 from scorer.formats.toml import validated
 from scorer.problem import Problem, choices
 from systems.checksums import checksums
@@ -113,16 +113,16 @@ class Run:
     def hand_over(self) -> None:
         """Replace the model by its finished successor, in two renames."""
         if self.folder.exists():
-            self.folder.resolve().replace(self._beside("old"))
+            rename(self.folder.resolve(), self._beside("old"))
             self._finish_succession()
         else:
-            self.successor.folder.replace(self.folder.resolve())
+            rename(self.successor.folder, self.folder.resolve())
 
     def _finish_succession(self) -> None:
         """Whoever first finds the folder gone between the two renames makes the second, also after a kill."""
         if self._beside("old").is_dir() and not self.folder.exists():
             with suppress(FileNotFoundError):
-                self.successor.folder.replace(self.folder.resolve())
+                rename(self.successor.folder, self.folder.resolve())
 
     def clear_predecessor(self) -> None:
         """Users keep logs and notes in a run's folder. Those move to the new model's."""

@@ -41,7 +41,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_averaging: Share = 0.0
     swap_entities: Share = 0.0
     lowercase: Share = 0.0
-    precision: Literal["auto", "float32", "bf16"] = "auto"
+    precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
     gradient_accumulation: Count = 1
     gradient_checkpointing: bool = False
     checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0

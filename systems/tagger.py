@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from scorer import Problem, Sentence, Task
 from scorer.formats.raw_text import tokenise
-from systems import hardware
+from systems import hardware, processes
 from systems.encoding.batching import CALL_COST, padded_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.subwords import Windows, subword_count
 from systems.heads.head import Found, Head
+from systems.stretches import stretches_of
 
 # Words that are read, sorted by length and tagged together. It bounds memory, whatever the input's size.
 CHUNK_WORDS = 50_000
@@ -58,41 +59,59 @@ class Tagger(nn.Module):
                 chunk, words = [], 0
         yield from self._predict_chunk(chunk, shared)
 
-    def encoded(
-        self, sentences: Sequence[Sentence], part: slice = slice(None)
-    ) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """For each batch, or a `part` of them: the sentences' indices, their word vectors and the mask."""
-        self.eval()
+    def encoded(self, sentences: Sequence[Sentence]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """For each batch: the sentences' indices, their word vectors and the mask."""
         windows = self.encoder.split([sentence.tokens for sentence in sentences])
+        for batch in self._batches(windows):
+            with torch.inference_mode():
+                words, mask = self.encoder([windows[index] for index in batch])
+            yield batch, words, mask
+
+    def _batches(self, windows: Sequence[Windows]) -> list[list[int]]:
+        self.eval()
         device = self.encoder.device.type
         budget = self.batch_subwords or BATCH_SUBWORDS.get(device, BATCH_SUBWORDS["cpu"])
         sizes = [subword_count(sentence) for sentence in windows]
-        for batch in padded_batches(sizes, budget, CALL_COST if device == "cpu" else budget // 4)[part]:
-            if indices := [index for index in batch if sizes[index]]:
-                with torch.inference_mode():
-                    words, mask = self.encoder([windows[index] for index in indices])
-                yield indices, words, mask
+        batches = padded_batches(sizes, budget, CALL_COST if device == "cpu" else budget // 4)
+        return [kept for batch in batches if (kept := [index for index in batch if sizes[index]])]
 
     def _predict_chunk(self, sentences: Sequence[Sentence], shared: bool) -> list[Sentence]:
-        part = _own_part(sentences) if shared else slice(None)
+        shared = shared and processes.count() > 1
+        stretches = [
+            cut for at, s in enumerate(sentences) for cut in stretches_of(at, s, self.head.spec.longest_entity)
+        ]
+        windows = self.encoder.split([stretch.tokens for stretch in stretches])
         ours: list[tuple[int, Found]] = []
         with (
-            hardware.memory_advice("Lower max_subwords in training, or `batch_subwords=...` in prediction."),
+            hardware.memory_advice("Even one sentence does not fit: free some, or use the CPU."),
             torch.inference_mode(),
         ):
-            for indices, words, mask in self.encoded(sentences, part):
-                ours += zip(indices, self.head.decode(words, mask), strict=True)
-        found = dict(gather_object(ours) if shared else ours)
-        return [sentence.with_spans(*found.get(index, Found([], {}))) for index, sentence in enumerate(sentences)]
+            for batch in self._batches(windows)[_own_part(sentences) if shared else slice(None)]:
+                ours += zip(batch, self._decoded([windows[index] for index in batch]), strict=True)
+        found = [Found([], {}) for _ in sentences]
+        for index, part in sorted(gather_object(ours) if shared else ours, key=lambda pair: pair[0]):
+            stretches[index].add(part, found[stretches[index].sentence])
+        return [sentence.with_spans(*whole) for sentence, whole in zip(sentences, found, strict=True)]
+
+    def _decoded(self, batch: Sequence[Windows]) -> list[Found]:
+        """A batch that does not fit in memory goes in halves."""
+        try:
+            words, mask = self.encoder(batch)
+            if self.encoder.precision == "fp16" and not words.isfinite().all():
+                raise Problem(None, None, "this encoder overflows in fp16. Use float32 as the precision.")
+            return self.head.decode(words, mask)
+        except (MemoryError, RuntimeError) as error:
+            if not hardware.is_out_of_memory(error) or len(batch) == 1:
+                raise
+        return self._decoded(batch[: len(batch) // 2]) + self._decoded(batch[len(batch) // 2 :])
 
 
 def _own_part(sentences: Sequence[Sentence]) -> slice:
     """Every process makes the same batches and takes its share, so their number does not change the result."""
     world = hardware.processes()
-    if world.num_processes > 1:
-        text = crc32(msgspec.json.encode([sentence.tokens for sentence in sentences]))
-        if len(set(gather_object([text]))) > 1:
-            raise Problem(None, None, "the processes have read different texts. Give them one file, and no pipe.")
+    text = crc32(msgspec.json.encode([sentence.tokens for sentence in sentences]))
+    if len(set(gather_object([text]))) > 1:
+        raise Problem(None, None, "the processes have read different texts. Give them one file, and no pipe.")
     return slice(world.process_index, None, world.num_processes)
 
 

@@ -36,8 +36,8 @@ def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
     with open_tensors(run.weights_path, COPY_AGAIN) as file:
         names = [name for name in file.keys() if name.startswith(HEAD)]  # noqa: SIM118 (not a dict)
         weights = {name.removeprefix(HEAD): file.get_tensor(name) for name in names}
-    model, tokenizer, missing = load_pretrained(str(run.folder), AutoModel)
-    encoder = Encoder(model, tokenizer, settings)
+    model, tokenizer, missing = load_pretrained(str(run.folder), AutoModel, subwords=manifest.subwords)
+    encoder = Encoder(model, tokenizer, settings, manifest.subwords)
     head = kind(HeadSpec(encoder.width, manifest.task, manifest.longest_entity, settings))
     shapes = [{name: tensor.shape for name, tensor in part.items()} for part in (weights, head.state_dict())]
     if missing or shapes[0] != shapes[1]:
@@ -46,4 +46,4 @@ def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
     # Without checksums, a copy that broke off still shows: it leaves whole layers at zero.
     if not manifest.files and any(isinstance(m, nn.Linear) and not m.weight.any() for m in model.modules()):
         raise Problem(run.weights_path, None, f"is damaged: a layer is all zeros. {COPY_AGAIN}")
-    return Tagger(encoder, head).to(hardware.processes().device).eval()
+    return Tagger(encoder, head).to(hardware.device()).eval()

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, settings
 
 from harness import Project
 
-# Before torch loads. The tests need no network and no GPU, and a tiny model is quickest on one thread.
-os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
+# Before torch loads. The tests need no network, use a GPU only where they ask for it, and are quickest on one thread.
+os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 os.environ["ACCELERATE_USE_CPU"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -63,7 +63,7 @@ def harness(file):
     from harness.cli import main
 
     def run(line, code=0, stdin=None):
-        result = CliRunner().invoke(main, shlex.split(line), input=stdin, catch_exceptions=False)
+        result = CliRunner().invoke(main, shlex.split(line.replace(os.sep, "/")), input=stdin, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return result
 

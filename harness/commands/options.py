@@ -57,5 +57,6 @@ settings = click.option(
 allow_test_labels = click.option(
     "--allow-test-labels", is_flag=True, help="Learn from or choose on the test set's labels. The zip's record says so."
 )
+device = click.option("--device", type=click.Choice(["cpu", "cuda", "mps"]), help="[a GPU that works, else the CPU]")
 raw = click.option("--raw/--tokenised", default=None, help="Whether it is raw text, a sentence per line. [by its look]")
 FORMS = click.Choice(["columns", "stacked", "flat", "jsonl"])

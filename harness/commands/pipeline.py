@@ -14,6 +14,7 @@ from harness.demo.folder import ENCODER
 @click.command()
 @click.option("--vote", is_flag=True, help="The winner's recipe: plain members and their majority vote.")
 @options.allow_test_labels
+@options.device
 @options.reading
 def run(**arguments: Any) -> None:
     """Train the members, tune their merge on dev, and pack the zip. Only what is stale is made again.
@@ -28,6 +29,7 @@ def run(**arguments: Any) -> None:
 @click.argument("folder", metavar="[DIR]", type=click.Path(file_okay=False), default="demo")
 @click.option("--encoder", metavar="NAME", default=ENCODER, help="A Hugging Face name or folder. [multilingual MiniLM]")
 @click.option("--epochs", type=click.IntRange(1), metavar="N", default=6, show_default=True)
+@options.device
 def demo(folder: str, **arguments: Any) -> None:
     """The whole job on a small model-labelled Arabic corpus, in minutes."""
     click.echo(f"{folder} gets a harness.toml and a small synthetic, model-labelled Arabic corpus.")

@@ -16,10 +16,13 @@ from harness.commands import options
 @click.option("-o", "--output", metavar="FILE", help="- prints. [submissions/NAME.txt, or NAME.INPUT.txt]")
 @click.option("--to", type=options.FORMS, help="The output's form. [the task's; jsonl for raw text]")
 @options.raw
-@click.option("--precision", type=click.Choice(["float32", "bf16", "int8"]), default="float32", show_default=True)
-@click.option("--batch-subwords", type=click.IntRange(1), metavar="N", help="Lower it if memory runs out.")
+@click.option(
+    "--precision", type=click.Choice(["float32", "bf16", "fp16", "int8"]), default="float32", show_default=True
+)
+@click.option("--batch-subwords", type=click.IntRange(1), metavar="N", help="Sub-words per batch. [by the device]")
 @click.option("--no-knn", is_flag=True, help="Ignore the run's nearest neighbours.")
 @click.option("--normalise-arabic", is_flag=True, help="For a --model that was trained on normalised text.")
+@options.device
 @options.reading
 def predict(**arguments: Any) -> None:
     """Tag the test set, another file or folder, or raw text (- is stdin).

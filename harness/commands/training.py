@@ -39,6 +39,7 @@ dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose
 @click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
 @click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
 @options.allow_test_labels
+@options.device
 @options.reading
 def train(**arguments: Any) -> None:
     """Train a system into runs/NAME. After a stop, the same command resumes."""
@@ -60,6 +61,7 @@ def train(**arguments: Any) -> None:
 @click.option("--force", is_flag=True, help="Train again.")
 @options.allow_test_labels
 @options.result_format
+@options.device
 @options.reading
 def holdout(form: str, **arguments: Any) -> None:
     """Score each training domain with a run that never saw it.
@@ -74,6 +76,7 @@ def holdout(form: str, **arguments: Any) -> None:
 @train_option
 @dev_option
 @options.allow_test_labels
+@options.device
 @options.reading
 def knn(**arguments: Any) -> None:
     """Add nearest neighbours to a run, tuned on dev. `predict` then uses them.
@@ -93,6 +96,7 @@ def knn(**arguments: Any) -> None:
 @click.option("--epochs", type=int, metavar="N", help="[3]")
 @options.raw
 @options.settings
+@options.device
 @options.reading
 def adapt(texts: tuple[str, ...], **arguments: Any) -> None:
     """Adapt an encoder to unlabelled text, for `train --encoder`. After a stop, the same command resumes."""

@@ -4,6 +4,7 @@ import errno
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -31,8 +32,10 @@ class Verb:
         def method(*arguments: Any, **options: Any) -> Any:
             reading = {name: _plain(options.pop(name)) for name in READING_OPTIONS if name in options}
             workspace = Workspace(project.folder, **reading)  # anew, since the files may have changed
+            device = options.pop("device", None)
             try:
-                return function(workspace, *map(_plain, arguments), **{k: _plain(v) for k, v in options.items()})
+                with import_module("systems.devices").using(device) if device else nullcontext():
+                    return function(workspace, *map(_plain, arguments), **{k: _plain(v) for k, v in options.items()})
             except OSError as error:
                 if error.errno == errno.EPIPE:  # a reader such as `head` has had enough
                     raise
@@ -54,7 +57,8 @@ def _plain(value: Any) -> Any:
 class Project:
     """A folder with `harness.toml`, `runs/` and `submissions/`. Relative paths start there.
 
-    A method takes its command's flags as keywords, also `task`, `encoding` and `repair`, and returns its result.
+    A method takes its command's flags as keywords, also `task`, `encoding`, `repair` and `device`,
+    and returns its result.
     Bad input raises `scorer.Problem`. Notes go to `logging`.
     """
 

@@ -119,11 +119,14 @@ def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_
     tagger: Any = maker.predictor
     if not is_tagger(tagger):
         return "float32"
+    from systems import hardware
     from systems.precision import set_precision
 
     tagger.batch_subwords = batch_subwords
     cache = Run(space.path(maker.origin.run)).int8_path if maker.origin.run else None
-    return set_precision(tagger.encoder, precision, cache, _fingerprint(maker.origin).removesuffix("+knn"))
+    precision = set_precision(tagger.encoder, precision, cache, _fingerprint(maker.origin).removesuffix("+knn"))
+    hardware.announce("Predicting", tagger.encoder.device, precision)
+    return precision
 
 
 def _repeats(space: Workspace, earlier: Origin, now: Origin) -> bool:

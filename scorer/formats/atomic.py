@@ -16,6 +16,7 @@ from scorer.problem import Problem
 MACHINE = f"{zlib.crc32(platform.node().encode()):08x}-"
 PART = re.compile(r"\..+\.(?P<machine>[0-9a-f]{8}-)?(?P<process>\d{1,9})\.part")
 DAY = 24 * 3600
+PAUSES = (0.05, 0.2, 0.5, 1)
 
 
 @contextmanager
@@ -44,9 +45,24 @@ def whole_path(path: Path) -> Iterator[Path]:
             yield part
             with part.open("r+b") as written:
                 os.fsync(written.fileno())
-            part.replace(target)
+            rename(part, target)
         finally:
             part.unlink(missing_ok=True)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either open, and a virus scanner opens every new file for a moment."""
+    for pause in PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    try:
+        source.replace(target)
+    except PermissionError:
+        raise Problem(
+            target, None, "cannot be replaced. Close any program that has it open, or check its permissions."
+        ) from None
 
 
 def _clear_leftovers(folder: Path) -> None:

@@ -3,11 +3,10 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from typing import Literal
 
 from scorer.corpus import Sentence
-from scorer.spans import Span
+from scorer.spans import Span, reading_order
 
 # What spans of different types may do: "none" never overlap, "nested" never share both ends, "any" are free.
 Overlap = Literal["none", "nested", "any"]
@@ -15,11 +14,18 @@ Overlap = Literal["none", "nested", "any"]
 
 def overlap_in(gold: Sequence[Sentence]) -> Overlap:
     """The strictest rule that the gold breaks for under 1% of its entities."""
-    pairs = [(a, b) for s in gold for a, b in combinations(s.spans, 2) if a.overlaps(b)]
+    overlapping = coinciding = 0
+    for sentence in gold:
+        open_spans: list[Span] = []
+        for span in sorted(sentence.spans, key=reading_order):
+            open_spans = [earlier for earlier in open_spans if earlier.end > span.start]
+            overlapping += len(open_spans)
+            coinciding += sum(earlier[1:] == span[1:] for earlier in open_spans)
+            open_spans.append(span)
     rare = sum(len(sentence.spans) for sentence in gold) / 100
-    if sum(one[1:] == other[1:] for one, other in pairs) >= rare:
+    if coinciding >= rare:
         return "any"
-    return "nested" if len(pairs) >= rare else "none"
+    return "nested" if overlapping >= rare else "none"
 
 
 def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:

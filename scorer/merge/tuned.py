@@ -44,11 +44,16 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
     def sentence(self, text: Sentence, versions: Sequence[Sentence]) -> Sentence:
-        weights = [weight for member in self.members for weight in (member.log_probability, member.predicted)]
+        silent = self.bias + fsum(member.log_probability for member in self.members) * log(UNLISTED)
+        terms: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
+        for member, version in zip(self.members, versions, strict=True):
+            for span, stated in probabilities(version).items():
+                terms[span].append(member.log_probability * log(1 + stated / UNLISTED))
+            for span in version.spans:
+                terms[span].append(member.predicted)
         chances = {}
-        for span, opinion in opinions(versions).items():
-            odds = self.bias + self.types.get(span.type, 0) + self.several_words * (span.length > 1)
-            odds += fsum(weight * value for weight, value in zip(weights, opinion, strict=True))
+        for span, opinions in terms.items():
+            odds = silent + self.types.get(span.type, 0) + self.several_words * (span.length > 1) + fsum(opinions)
             chances[span] = 1 / (1 + exp(min(-odds, 700)))
         kept = best_set({span: chance - self.threshold for span, chance in chances.items()}, self.overlap)
         return text.with_spans(kept, chances)
@@ -68,17 +73,6 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                 raise Problem(corpus.path, None, f"{member.name} was tuned {kind} file.")
         rows = zip(common_text(members, ignore_tokens), *members, strict=True)
         return Corpus([self.sentence(text, versions) for text, *versions in rows], layout=common_layout(members, task))
-
-
-def opinions(versions: Sequence[Sentence]) -> dict[Span, list[float]]:
-    """For each span that any member lists: each member's log probability, and whether it predicted the span."""
-    found: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
-    for version in versions:
-        predicted = set(version.spans)
-        stated = probabilities(version)
-        for span, opinion in found.items():
-            opinion += log(stated.get(span, 0) + UNLISTED), span in predicted
-    return found
 
 
 def has_probabilities(corpus: Corpus) -> bool:

@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from math import log
 
 import numpy as np
-from msgspec.structs import replace
 
 from scorer.alignment import require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Sentence
-from scorer.merge.consistent import overlap_in
-from scorer.merge.tuned import Member, Merge, has_probabilities, opinions
-from scorer.metric import Counts, micro
+from scorer.merge.consistent import Overlap, best_set, overlap_in
+from scorer.merge.inputs import probabilities
+from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities
+from scorer.metric import Counts
 from scorer.problem import Problem
+from scorer.spans import Span
 
 FOLDS = 5
+# Past this many domains, several share a fold.
+MOST_FOLDS = 10
 # Ridge penalties. The one on types shrinks each type's threshold towards the common one.
 PENALTY = {"bias": 0.01, "several_words": 1.0, "log_probability": 9.0, "predicted": 1.0, "type": 4.0}
-
-# A gold sentence, then each member's version of it.
-Row = tuple[Sentence, ...]
+FIRST_THRESHOLD = 0.4
 
 
 @dataclass(frozen=True)
@@ -30,61 +33,125 @@ class Tuning:
     folds: str
 
 
+class Candidates:
+    """Every span that a member lists, as one row of features. They are made once, and each fold takes its rows."""
+
+    def __init__(self, members: Mapping[str, Corpus], gold: Corpus) -> None:
+        self.gold = gold
+        self.members = [(name, has_probabilities(corpus)) for name, corpus in members.items()]
+        self.spans: list[Span] = []
+        sentence_of: list[int] = []
+        right: list[bool] = []
+        opinions: list[tuple[list[int], list[float], list[int]]] = [([], [], []) for _ in members]
+        for number, (truth, *versions) in enumerate(zip(gold, *members.values(), strict=True)):
+            listed = dict.fromkeys(span for version in versions for span in (*version.view("all"), *version.scores))
+            row = {span: at for at, span in enumerate(listed, len(self.spans))}
+            self.spans += listed
+            sentence_of += [number] * len(row)
+            right += map(set(truth.spans).__contains__, row)
+            for version, (rows, chances, predicted) in zip(versions, opinions, strict=True):
+                stated = probabilities(version)
+                rows += map(row.__getitem__, stated)
+                chances += stated.values()
+                predicted += map(row.__getitem__, version.spans)
+        self.sentence_of, self.right = np.array(sentence_of, int), np.array(right, dtype=np.bool_)
+        self.types = sorted({span.type for span in self.spans})
+        terms = ["bias", "several_words", *["log_probability", "predicted"] * len(members), *["type"] * len(self.types)]
+        self.penalties = np.array([PENALTY[term] for term in terms])
+        self.features = np.zeros((len(self.spans), len(terms)))  # (spans, terms)
+        self.features[:, 0], self.features[:, 1] = 1, [span.length > 1 for span in self.spans]
+        for column, (rows, chances, predicted) in zip(range(2, len(terms), 2), opinions, strict=False):
+            self.features[:, column] = log(UNLISTED)
+            self.features[rows, column] = np.log(np.array(chances) + UNLISTED)
+            self.features[predicted, column + 1] = 1
+        column_of = {kind: column for column, kind in enumerate(self.types, len(terms) - len(self.types))}
+        self.features[range(len(self.spans)), [column_of[span.type] for span in self.spans]] = 1
+
+    def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> tuple[np.ndarray, float, Overlap]:
+        """The weights, threshold and rule of overlap for the `chosen` (sentences,) ones."""
+        rows = chosen[self.sentence_of]
+        if not self.right[rows].any():
+            raise Problem(
+                None, None, "too few right spans to tune a merge on. Give more dev data, or use the plain vote."
+            )
+        weights = logistic_regression(self.features[rows], self.right[rows], self.penalties, start).round(4)
+        overlap = overlap_in(self._sentences(chosen))
+        # A span raises expected F1 exactly when its probability is above half of F1, so no search is needed.
+        threshold = round(self.counts(chosen, weights, FIRST_THRESHOLD, overlap).f1 / 2, 4) or FIRST_THRESHOLD
+        return weights, threshold, overlap
+
+    def counts(self, chosen: np.ndarray, weights: np.ndarray, threshold: float, overlap: Overlap) -> Counts:
+        gains = _sigmoid(self.features @ weights) - threshold
+        rows = np.flatnonzero(chosen[self.sentence_of] & (gains > 0))
+        kept = right = 0
+        above = zip(self.sentence_of[rows].tolist(), rows.tolist(), gains[rows].tolist(), strict=True)
+        for number, group in groupby(above, lambda candidate: candidate[0]):
+            best = best_set({self.spans[row]: gain for _, row, gain in group}, overlap)
+            kept, right = kept + len(best), right + len(set(best).intersection(self.gold[number].spans))
+        return Counts(right, kept - right, sum(len(sentence.spans) for sentence in self._sentences(chosen)) - right)
+
+    def merge(self, weights: np.ndarray, threshold: float, overlap: Overlap) -> Merge:
+        bias, several_words, *rest = weights.tolist()
+        return Merge(
+            threshold=threshold,
+            overlap=overlap,
+            bias=bias,
+            several_words=several_words,
+            types=dict(zip(self.types, rest[2 * len(self.members) :], strict=True)),
+            members=[Member(*member, rest[2 * at], rest[2 * at + 1]) for at, member in enumerate(self.members)],
+        )
+
+    def _sentences(self, chosen: np.ndarray) -> Sequence[Sentence]:
+        return [self.gold[number] for number in np.flatnonzero(chosen).tolist()]
+
+
 def tune(members: Mapping[str, Corpus], gold: Corpus, *, ignore_tokens: bool = False) -> Tuning:
     """Folds are the gold's domains where it has several, since the gain on an unseen domain is what matters."""
     for corpus in members.values():
         require_aligned(corpus, gold.require_entities("dev"), ignore_tokens=ignore_tokens)
     require_one_spelling([(corpus, corpus.types) for corpus in (*members.values(), gold)])
-    rows = list(zip(gold, *members.values(), strict=True))
-    blank = [Member(name, has_probabilities(corpus), 0, 0) for name, corpus in members.items()]
-    by_domain = len(gold.domains) > 1
-    folds = [row[0].domain or "" if by_domain else str(at * FOLDS // len(rows)) for at, row in enumerate(rows)]
-    merged = Counts()
-    for held_out in set(folds):
-        merge = fit([row for row, fold in zip(rows, folds, strict=True) if fold != held_out], blank)
-        merged += _counts(merge, [row for row, fold in zip(rows, folds, strict=True) if fold == held_out])
-    return Tuning(fit(rows, blank), merged, f"{len(set(folds))} {'domains' if by_domain else 'folds'}")
+    candidates, (fold_of, folds) = Candidates(members, gold), _folds(gold)
+    whole = candidates.fit(np.ones(len(gold), bool))
+    fits = {fold: candidates.fit(fold_of != fold, start=whole[0]) for fold in np.unique(fold_of)}
+    merged = sum((candidates.counts(fold_of == fold, *fit) for fold, fit in fits.items()), Counts())
+    return Tuning(candidates.merge(*whole), merged, folds)
 
 
-def fit(rows: Sequence[Row], members: Sequence[Member]) -> Merge:
-    listed = [(span, span in gold.spans, opinion) for gold, *rest in rows for span, opinion in opinions(rest).items()]
-    if not any(right for _, right, _ in listed):
-        raise Problem(None, None, "too few right spans to tune a merge on. Give more dev data, or use the plain vote.")
-    types = sorted({span.type for span, _, _ in listed})
-    features = np.array(
-        [[1, span.length > 1, *opinion, *(span.type == t for t in types)] for span, _, opinion in listed]
-    )
-    terms = ["bias", "several_words", *["log_probability", "predicted"] * len(members), *["type"] * len(types)]
-    fitted = logistic_regression(
-        features, np.array([right for _, right, _ in listed]), np.array([PENALTY[t] for t in terms])
-    )
-    bias, several_words, *weights = fitted.round(4).tolist()
-    merge = Merge(
-        threshold=0.4,
-        overlap=overlap_in([row[0] for row in rows]),
-        bias=bias,
-        several_words=several_words,
-        types=dict(zip(types, weights[2 * len(members) :], strict=True)),
-        members=[
-            replace(m, log_probability=weights[2 * at], predicted=weights[2 * at + 1]) for at, m in enumerate(members)
-        ],
-    )
-    # A span raises expected F1 exactly when its probability is above half of F1, so no search is needed.
-    return replace(merge, threshold=round(_counts(merge, rows).f1 / 2, 4) or merge.threshold)
+def _folds(gold: Corpus) -> tuple[np.ndarray, str]:
+    """Each sentence's fold, and what to call the folds."""
+    if len(gold.domains) < 2:
+        return np.arange(len(gold)) * FOLDS // len(gold), f"{min(FOLDS, len(gold))} folds"
+    number = {domain: at for at, domain in enumerate(dict.fromkeys(sentence.domain for sentence in gold))}
+    name = f"{len(number)} domains" + f" in {MOST_FOLDS} folds" * (len(number) > MOST_FOLDS)
+    return np.array([number[sentence.domain] % MOST_FOLDS for sentence in gold]), name
 
 
-def logistic_regression(features: np.ndarray, labels: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+def logistic_regression(
+    features: np.ndarray, labels: np.ndarray, penalties: np.ndarray, start: np.ndarray | None = None
+) -> np.ndarray:
     """Newton's method, with a ridge penalty for each weight. `features` is (examples, weights)."""
-    weights = np.zeros(features.shape[1])
+
+    def loss(weights: np.ndarray) -> float:
+        odds = features @ weights
+        return (np.logaddexp(0, odds) - labels * odds).sum() + penalties @ weights**2 / 2
+
+    weights = np.zeros(features.shape[1]) if start is None else start
     for _ in range(50):
-        chances = (1 + np.tanh(features @ weights / 2)) / 2
-        curvature = (features.T * chances * (1 - chances)) @ features + np.diag(penalties)
-        step = np.linalg.solve(curvature, features.T @ (chances - labels) + penalties * weights)
-        weights -= step
-        if np.abs(step).max() < 1e-8:
-            break
+        chances = _sigmoid(features @ weights)
+        scaled = features * np.sqrt(chances * (1 - chances))[:, None]
+        step = np.linalg.solve(
+            scaled.T @ scaled + np.diag(penalties), features.T @ (chances - labels) + penalties * weights
+        )
+        if np.abs(step).max() < 1e-6:
+            return weights - step
+        before = loss(weights)
+        while (
+            loss(weights - step) > before and np.abs(step).max() > 1e-9
+        ):  # from another fit's weights it can overshoot
+            step /= 2
+        weights = weights - step
     return weights
 
 
-def _counts(merge: Merge, rows: Sequence[Row]) -> Counts:
-    return micro((merge.sentence(gold, rest) for gold, *rest in rows), (row[0] for row in rows))
+def _sigmoid(odds: np.ndarray) -> np.ndarray:
+    return (1 + np.tanh(odds / 2)) / 2

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from systems.encoding.subwords import Splitter, Window, Windows
+from systems.hardware import autocast, sent
 from systems.settings import Settings
 
 # Sub-words per call when one long sentence has many windows.
@@ -16,15 +17,18 @@ CALL_BUDGET = 16_384
 class Encoder(nn.Module):
     """A word's vector is the model's first output at its first sub-word."""
 
-    def __init__(self, model: Any, tokenizer: Any, settings: Settings) -> None:
+    def __init__(self, model: Any, tokenizer: Any, settings: Settings, subwords: str = "running") -> None:
         super().__init__()
         self.model = model
         self.tokenizer = tokenizer
         self.width: int = model.config.hidden_size
         self.split = Splitter(
-            tokenizer, min(settings.max_subwords, _limit(model, tokenizer)), settings.normalise_arabic
+            tokenizer,
+            min(settings.max_subwords, _limit(model, tokenizer)),
+            settings.normalise_arabic,
+            subwords == "running",
         )
-        self.bf16 = False
+        self.precision = "float32"
         self.faster_states: Callable[[Tensor, Tensor], Tensor] | None = None
 
     @property
@@ -39,16 +43,16 @@ class Encoder(nn.Module):
         lengths = [sum(len(window.firsts) for window in sentence) for sentence in sentences]
         mask = torch.arange(max(lengths)) < torch.tensor(lengths).unsqueeze(1)
         # A padded place repeats the word before it; the mask keeps it out of every result.
-        source = (mask.flatten().cumsum(0) - 1).to(self.device)
-        return vectors.index_select(0, source).unflatten(0, mask.shape), mask.to(self.device)
+        source = sent(mask.flatten().cumsum(0) - 1, self.device)
+        return vectors.index_select(0, source).unflatten(0, mask.shape), sent(mask, self.device)
 
     def _word_vectors(self, windows: Sequence[Window]) -> Tensor:
         """(words of all windows, width)"""
         ids, attention = self.padded([window.ids for window in windows])
         longest = ids.shape[1]
         firsts = torch.tensor([row * longest + at for row, window in enumerate(windows) for at in window.firsts])
-        states = (self.faster_states or self.states)(ids.to(self.device), attention.long().to(self.device))
-        return states.flatten(0, 1).index_select(0, firsts.to(self.device)).float()
+        states = (self.faster_states or self.states)(sent(ids, self.device), sent(attention.long(), self.device))
+        return states.flatten(0, 1).index_select(0, sent(firsts, self.device)).float()
 
     def padded(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         """The ids (rows, sub-words) on the CPU, and the mask of the real ones."""
@@ -60,7 +64,7 @@ class Encoder(nn.Module):
     def states(self, ids: Tensor, attention: Tensor) -> Tensor:
         """(rows, sub-words) to (rows, sub-words, width)"""
         model = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+        with autocast(self.device, self.precision):
             return model(input_ids=ids, attention_mask=attention)[0]
 
 

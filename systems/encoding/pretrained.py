@@ -1,6 +1,8 @@
 """Loading from the Hugging Face hub or a folder, without ever running a checkpoint's code."""
 
 import logging
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,30 +12,50 @@ import torch
 import transformers
 
 from scorer.problem import Problem
+from systems import hardware
 
-DROPOUT_KEYS = ("hidden_dropout_prob", "attention_probs_dropout_prob", "dropout", "attention_dropout", "dropout_rate")
+# The encoder's own, whatever a family calls them. The rest belong to heads that are not used here.
+DROPOUT = re.compile(r"(?!.*(class|summary|pooler|qa_|cls_)).*(dropout|pdrop)(_prob|_rate)?")
+# Windows cannot replace or move a file that is mapped into memory.
+CAN_MAP = os.name != "nt"
 
 
-def load_pretrained(name: str, auto_class: Any, dropout: float | None = None) -> tuple[Any, Any, set[str]]:
+def load_pretrained(
+    name: str, auto_class: Any, dropout: float | None = None, subwords: str = "running"
+) -> tuple[Any, Any, set[str]]:
     """The model in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
     logging.getLogger(__name__).info("Loading %s.", name)
     config = load_config(name)
-    with _quietly_or_problem(name):
-        # A config can name an attention kernel to download, which is code.
-        config._attn_implementation = None
-        if dropout is not None:
-            config.update({key: dropout for key in DROPOUT_KEYS if hasattr(config, key)})
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, add_prefix_space=True)
-        model, report = auto_class.from_pretrained(
-            name, config=config, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-        )
+    config._attn_implementation = None  # a config can name an attention kernel to download, which is code
+    if dropout is not None:
+        keys = [
+            key for key, rate in config.to_dict().items() if DROPOUT.fullmatch(key) and isinstance(rate, int | float)
+        ]
+        if not keys:
+            raise Problem(name, None, "has no dropout in its config. Leave encoder_dropout unset.")
+        config.update(dict.fromkeys(keys, dropout))
+    with _quietly_or_problem(name, "tokenizer"):
+        spacing = {"add_prefix_space": True} if subwords == "separate" else {}
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **spacing)
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise Problem(name, None, "has no fast tokenizer. Save its tokenizer.json beside it, or choose another model.")
+    with _quietly_or_problem(name, "weights"):
+        # On a GPU, `use_kernels` would download code from the hub, even for a run that is meant to load offline.
+        model, report = auto_class.from_pretrained(
+            name,
+            config=config,
+            trust_remote_code=False,
+            use_kernels=False,
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
+    for tensor in () if CAN_MAP else (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
     return model, tokenizer, set(report["missing_keys"])
 
 
 def load_config(name: str) -> Any:
-    with _quietly_or_problem(name):
+    with _quietly_or_problem(name, "config"):
         return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
@@ -46,7 +68,7 @@ def save_pretrained(folder: Path, *parts: Any) -> None:
 
 
 @contextmanager
-def _quietly_or_problem(name: str) -> Iterator[None]:
+def _quietly_or_problem(name: str, part: str) -> Iterator[None]:
     """The libraries would report every retry, and every unused weight, which here is expected: heads are ours."""
     levels = {logger: logger.level for logger in map(logging.getLogger, ("transformers", "huggingface_hub"))}
     for logger in levels:
@@ -54,22 +76,29 @@ def _quietly_or_problem(name: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:  # the hub, the network, JSON and safetensors each raise their own
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        if "trust_remote_code" in str(error):
-            message = "needs code of its own, which is never run. Choose a model that transformers supports."
-        elif "Unrecognized configuration class" in str(error):
-            message = f"is not the kind of model that this command needs: {reason} Choose another."
-        elif Path(name).is_dir():
-            message = f"cannot be loaded: {reason} It needs a whole config, tokenizer and weights."
-        else:
-            message = (
-                f"could not be downloaded, and is not a folder: {reason}\nCheck the name and the network, or save the "
-                "model with save_pretrained on another machine and name that folder, as in `encoder='FOLDER'`."
-            )
-        raise Problem(name, None, message) from None
+        raise Problem(name, None, _explained(name, part, error)) from None
     finally:
         for logger, level in levels.items():
             logger.setLevel(level)
+
+
+def _explained(name: str, part: str, error: Exception) -> str:
+    reason = " ".join(str(error).split())[:400] or type(error).__name__
+    if hardware.is_out_of_memory(error):
+        return "does not fit in memory. Close other programs, or choose a smaller model."
+    if "trust_remote_code" in str(error):
+        return "needs code of its own, which is never run. Choose a model that transformers supports."
+    if "Unrecognized configuration class" in reason:
+        return f"is not the kind of model that this command needs: {reason.partition(' Model type')[0]} Choose another."
+    if "tiktoken" in reason:  # which transformers tries last, after any failure with a SentencePiece model
+        return "has a SentencePiece model that cannot be read. Copy it again, or `pip install sentencepiece protobuf`."
+    if isinstance(error, OSError) and part == "config" and not Path(name).is_dir():
+        return (
+            f"could not be downloaded, and is not a folder: {reason}\nCheck the name and the network, or save the "
+            "model with save_pretrained on another machine and name that folder, as in `encoder='FOLDER'`."
+        )
+    remedy = (
+        "Install what it names." if isinstance(error, ImportError) else "Download or copy it again, or choose another."
+    )
+    return f"its {part} cannot be loaded: {reason} {remedy}"

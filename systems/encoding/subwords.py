@@ -24,9 +24,12 @@ def subword_count(windows: Windows) -> int:
 
 
 class Splitter:
-    def __init__(self, tokenizer: Any, limit: int, normalise_arabic: bool) -> None:
+    """With `running`, a word gets the sub-words that it has after a space in running text."""
+
+    def __init__(self, tokenizer: Any, limit: int, normalise_arabic: bool, running: bool = True) -> None:
         self.tokenizer = tokenizer
         self.normalise_arabic = normalise_arabic
+        self.running = running
         probe = tokenizer(["a"], is_split_into_words=True)
         words = probe.word_ids()
         first, count = words.index(0), words.count(0)
@@ -43,10 +46,13 @@ class Splitter:
         distinct = list(dict.fromkeys(words))
         if not distinct:
             return {}
-        texts = [[normalise(word) if self.normalise_arabic else word] for word in distinct]
-        found = self.tokenizer(
-            texts, is_split_into_words=True, add_special_tokens=False, return_attention_mask=False, verbose=False
-        )["input_ids"]
+        texts = [normalise(word) if self.normalise_arabic else word for word in distinct]
+        options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        if self.running:  # tokenizers differ in how they mark a space, but each does it rightly after another word
+            anchor, *rows = self.tokenizer(["a", *(f"a {text}" for text in texts)], **options)["input_ids"]
+            found = [row[len(anchor) :] for row in rows]
+        else:
+            found = self.tokenizer([[text] for text in texts], is_split_into_words=True, **options)["input_ids"]
         unknown = [self.tokenizer.unk_token_id or 0]
         return {word: ids[: self.room] or unknown for word, ids in zip(distinct, found, strict=True)}
 

@@ -37,7 +37,7 @@ class CrfHead(SoftmaxHead):
         start, moves, end = self.potentials()
         tags = nn.functional.one_hot(tag_tensor([s.spans for s in gold], self.index, mask), 3) * mask[..., None, None]
         tags = tags.to(emissions.dtype)
-        last = tags[torch.arange(len(tags)), mask.sum(1) - 1]
+        last = tags[torch.arange(len(tags), device=tags.device), mask.sum(1) - 1]
         gold_score = (
             (tags[:, 0] * start + last * end).sum(2)
             + (tags * emissions).sum((1, 3))

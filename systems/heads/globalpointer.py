@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from math import log
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from scorer import Sentence, Span
+from systems.hardware import sent
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
 
 KEY_SIZE = 32
@@ -40,13 +42,12 @@ class GlobalPointerHead(Head):
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
         scores = self.scores(words, mask)
-        true = torch.zeros(scores.shape, dtype=torch.bool)
-        cells = true.numpy()
+        cells = np.zeros(scores.shape, np.bool_)
         for row, sentence in enumerate(gold):
             for span in sentence.view("all"):
                 if span.length <= self.band:  # swapping entities cannot pass it, but a caller's own data might
                     cells[row, self.index[span.type], span.start, span.length - 1] = True
-        true = true.to(scores.device)
+        true = sent(torch.as_tensor(cells), scores.device)
         missed = log_one_plus_sum_exp((-scores).masked_fill(~true, -torch.inf))
         spurious = log_one_plus_sum_exp(scores.masked_fill(true, -torch.inf))
         return ((missed + spurious) * self.class_weights).sum()
@@ -69,7 +70,7 @@ def rotate(vectors: Tensor) -> Tensor:
     half = vectors.size(-1) // 2
     speeds = 10_000 ** (-torch.arange(half, dtype=torch.float64) / half)
     angles = torch.arange(vectors.size(-2)).unsqueeze(1) * speeds
-    cos, sin = (wave.to(vectors.dtype).to(vectors.device) for wave in (angles.cos(), angles.sin()))
+    cos, sin = (sent(wave.to(vectors.dtype), vectors.device) for wave in (angles.cos(), angles.sin()))
     left, right = vectors.chunk(2, dim=-1)
     return torch.cat([left * cos - right * sin, left * sin + right * cos], dim=-1)
 

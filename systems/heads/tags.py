@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from scorer import Span
+from systems.hardware import sent
 from systems.heads.head import CANDIDATE_FLOOR, Found
 
 OUTSIDE, BEGIN, INSIDE = 0, 1, 2
@@ -23,14 +25,13 @@ class Chain(NamedTuple):
 
 def tag_tensor(spans: Sequence[Iterable[Span]], index: Mapping[str, int], mask: Tensor) -> Tensor:
     """(batch, words, types) of OUTSIDE, BEGIN and INSIDE. Spans of types not in `index` are left out."""
-    tags = torch.zeros(*mask.shape, len(index), dtype=torch.long)
-    cells = tags.numpy()
+    cells = np.zeros((*mask.shape, len(index)), np.int64)
     for row, sentence in enumerate(spans):
         for kind, start, end in sentence:
             if kind in index:
                 cells[row, start:end, index[kind]] = INSIDE
                 cells[row, start, index[kind]] = BEGIN
-    return tags.to(mask.device)
+    return sent(torch.as_tensor(cells), mask.device)
 
 
 def tag_counts(spans: Iterable[Span], index: Mapping[str, int], words: int) -> Tensor:

@@ -26,7 +26,7 @@ class Store:
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Store":
         with open_tensors(path, "Build it again, or predict with `no_knn=True`.") as file:
-            return cls(file.get_tensor("vectors").to(device), file.get_tensor("classes").to(device))
+            return cls(*(file.get_tensor(name).to(device, copy=True) for name in ("vectors", "classes")))  # not mapped
 
     def fill(self, part: Path) -> None:
         fill(part, {"vectors": self.vectors, "classes": self.classes})

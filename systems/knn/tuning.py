@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from scorer import Corpus, Counts, Problem, Sentence
 from scorer.formats.atomic import whole_path
+from systems import hardware
 from systems.checksums import checksum
 from systems.heads.flat import FlatHead
 from systems.knn.store import Store
@@ -28,7 +29,8 @@ def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read
         raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a `flat` or `joint` one.")
     for corpus in (*train, dev):
         manifest.task.require_types(corpus.require_entities("kNN data"))
-    with torch.inference_mode():
+    hardware.announce("Searching", tagger.encoder.device, "float32")
+    with hardware.memory_advice("Give less training data, or use the CPU."), torch.inference_mode():
         store = build_store(tagger, tagger.head, [sentence for corpus in train for sentence in corpus])
         choice = choose(tagger, tagger.head, store, dev.sentences)
     with whole_path(run.store_path) as part:

@@ -54,7 +54,7 @@ def adapt(
         if processes.is_first() and not holds_start_of(place, manifest):
             shutil.rmtree(place.folder, ignore_errors=True)
         processes.wait_for_all()
-        with hardware.memory_advice("Raise the setting gradient_accumulation, or lower batch_size or max_subwords."):
+        with hardware.memory_advice("Lower max_subwords or, with several processes, raise gradient_accumulation."):
             Loop(lesson, settings, manifest, place).fit()
         if processes.is_first():
             keys = {file.sha256: sentence_keys(text) for file, text in zip(files, texts, strict=True)}
@@ -77,8 +77,8 @@ class MaskedLanguageModel(nn.Module):
         encoder = self.encoder
         ids, attention = encoder.padded(rows)
         shown, asked = masked(ids, attention, encoder.tokenizer, self.seen)
-        with torch.autocast(encoder.device.type, torch.bfloat16, enabled=encoder.bf16):
-            return masked_loss(encoder.model, *(part.to(encoder.device) for part in (shown, attention, asked, ids)))
+        with hardware.autocast(encoder.device, encoder.precision):
+            return masked_loss(encoder.model, shown, attention, asked, ids)
 
 
 class Masking:
@@ -110,7 +110,7 @@ def _language_model(source: str, settings: Settings) -> Encoder:
             "Adapt one that has it, such as a BERT or XLM-R, or train on this one as it is."
         )
         raise Problem(source, None, message)
-    if hardware.cpu_only():
+    if hardware.device().type == "cpu":
         use_cpu_dropout(model)
     # A small text would push away every word that it lacks, and the table's moments are the largest cost.
     model.get_input_embeddings().requires_grad_(False)
@@ -129,9 +129,14 @@ def masked(ids: Tensor, attention: Tensor, tokenizer: Any, seen: Tensor) -> tupl
 def masked_loss(model: Any, shown: Tensor, attention: Tensor, asked: Tensor, ids: Tensor) -> Tensor:
     """Only the asked places reach the head, whose output is as wide as the vocabulary. All are (rows, sub-words)."""
 
+    places = asked.flatten().nonzero().squeeze(1)  # found on the host, which then need not wait to learn their number
+    shown, attention, places, answers = (
+        hardware.sent(part, model.device) for part in (shown, attention, places, ids[asked])
+    )
+
     def keep_asked(module: nn.Module, inputs: Any, output: Any) -> None:
-        output.last_hidden_state = output.last_hidden_state[asked].unsqueeze(0)
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1).index_select(0, places).unsqueeze(0)
 
     with model.base_model.register_forward_hook(keep_asked):
         logits = model(input_ids=shown, attention_mask=attention.long()).logits  # (1, asked, vocabulary)
-    return nn.functional.cross_entropy(logits[0].float(), ids[asked], reduction="sum")
+    return nn.functional.cross_entropy(logits[0].float(), answers, reduction="sum")

@@ -44,5 +44,6 @@ def whole_weights(model: nn.Module) -> dict[str, Tensor]:
     weights = model.state_dict()
     for name, module in model.named_modules():
         if isinstance(module, SeenRows):
-            weights[f"{name}.weight"] = module.table.index_copy_(0, module.ids, weights.pop(f"{name}.rows"))
+            rows = weights.pop(f"{name}.rows").cpu()  # on the CPU, since Apple's GPU may lack index_copy_
+            weights[f"{name}.weight"] = module.table.cpu().index_copy_(0, module.ids.cpu(), rows)
     return weights

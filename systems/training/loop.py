@@ -2,32 +2,30 @@
 
 import logging
 import math
-import os
 import random
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any, Protocol
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor
 from tqdm import tqdm
 
 from scorer import Counts, Problem
 from systems import hardware
-from systems.encoding.batching import CALL_COST, padded_batches, random_batches, training_batches
+from systems.encoding.batching import random_batches, training_batches
 from systems.manifest import Epoch, Manifest
 from systems.progress import Progress, read_progress
 from systems.run import Run
 from systems.settings import Settings
 from systems.training.averaging import WeightAverage
 from systems.training.checkpoint import Checkpoint
-from systems.training.optimiser import adamw, encoder_rate, rate_factor
+from systems.training.optimiser import encoder_rate, rate_factor
+from systems.training.steps import Example, Stepper
 
 log = logging.getLogger(__name__)
 
-# One row of a model's arguments.
-Example = tuple[Any, ...]
+STEPS_BETWEEN_WAITS = 20
 
 
 class Lesson(Protocol):
@@ -55,7 +53,7 @@ class Lesson(Protocol):
 
 
 class Loop:
-    """All processes plan the same batches and take a share of each. The epochs are recorded in `manifest`."""
+    """All processes plan the same batches. The epochs are recorded in `manifest`."""
 
     def __init__(self, lesson: Lesson, settings: Settings, manifest: Manifest, run: Run) -> None:
         self.lesson = lesson
@@ -63,18 +61,17 @@ class Loop:
         self.manifest = manifest
         self.run = run
         self.progress = Progress(manifest)
-        self.accelerator = new_accelerator()
-        encoder = lesson.model.encoder
-        manifest.bf16 = encoder.bf16 = hardware.use_bf16(settings.precision, self.accelerator.device)
+        encoder, device = lesson.model.encoder, hardware.device()
+        encoder.precision = hardware.precision_on(device, settings.precision, encoder.model.config.model_type)
+        manifest.device, manifest.precision = device.type, encoder.precision
         manifest.learning_rate = encoder_rate(encoder.model.config, settings.learning_rate)
-        self.model = self.accelerator.prepare_model(lesson.model)
-        self.parameters = {name: p for name, p in lesson.model.named_parameters() if p.requires_grad}
-        self.optimiser = adamw(lesson.model, manifest.learning_rate, settings)
         steps = math.ceil(lesson.examples / settings.batch_size)
-        self.targets_per_step = lesson.targets / steps
-        self.average = WeightAverage(self.parameters, settings.weight_averaging * steps * settings.epochs)
-        self.checkpoint = Checkpoint(run.checkpoint_path, self.parameters, self.optimiser, self.average.weights)
+        self.stepper = Stepper(lesson.model, settings, manifest.learning_rate, lesson.targets / steps)
+        self.accelerator, parameters = self.stepper.accelerator, self.stepper.parameters
+        self.average = WeightAverage(parameters, settings.weight_averaging * steps * settings.epochs)
+        self.checkpoint = Checkpoint(run.checkpoint_path, parameters, self.stepper.optimiser, self.average.weights)
         self.saved_at = time.monotonic()
+        hardware.announce("Training", device, encoder.precision)
 
     def fit(self) -> None:
         if self.run.checkpoint_path.exists():
@@ -99,6 +96,8 @@ class Loop:
         )
         self.progress.manifest = self.manifest
         self.checkpoint.restore()
+        if self.progress.scaler:
+            self.stepper.scaler.load_state_dict(self.progress.scaler)
         log.info("Resuming at epoch %d, step %d.", len(self.manifest.epochs) + 1, self.progress.step + 1)
 
     def train_epoch(self) -> None:
@@ -108,7 +107,7 @@ class Loop:
         plan = training_batches if self.settings.batching == "length" else random_batches
         batches = plan(sizes, self.settings.batch_size, rng)
         seeds = [rng.getrandbits(48) for _ in batches]
-        self.model.train()
+        self.stepper.model.train()
         steps = tqdm(
             range(progress.step, len(batches)),
             f"epoch {epoch + 1}/{self.settings.epochs}",
@@ -117,42 +116,32 @@ class Loop:
             leave=False,
             disable=None if self.accelerator.is_main_process else True,
         )
+        losses, started = [], time.monotonic()
         for step in steps:
-            started = time.monotonic()
-            torch.manual_seed(seeds[step] + self.accelerator.process_index)
-            for group in self.optimiser.param_groups:
+            for group in self.stepper.optimiser.param_groups:
                 group["lr"] = group["peak"] * rate_factor(self.settings, epoch, step, len(batches))
-            loss = self.step(batches[step], examples, sizes)
+            losses.append(self.stepper.step(batches[step], examples, sizes, seeds[step]))
             progress.step += 1
             progress.steps_done += 1
-            progress.loss += loss / len(batches)
-            progress.seconds += time.monotonic() - started
             self.average.update(progress.steps_done)
-            if time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
-                self._save_checkpoint()
+            always = not self.settings.checkpoint_minutes
+            if always or progress.step % STEPS_BETWEEN_WAITS == 0 or progress.step == len(batches):
+                progress.loss += self._checked(losses) / len(batches)
+                progress.seconds += time.monotonic() - started
+                if time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
+                    self._save_checkpoint()
+                losses, started = [], time.monotonic()
 
-    def step(self, batch: list[int], examples: Sequence[Example], sizes: Sequence[int]) -> float:
-        world, pieces = self.accelerator.num_processes, self.settings.gradient_accumulation
-        ours = batch[self.accelerator.process_index :: world]
-        # A process with no sentence of its own must still join the exchange of gradients.
-        parts = [ours[piece::pieces] for piece in range(min(pieces, len(ours)))] or [batch[:1]]
-        if self.settings.batching == "random" and self.accelerator.device.type == "cpu":
-            parts = [group for part in parts for group in _like_lengths(part, sizes)]
-        weight = bool(ours) * world / self.targets_per_step
-        total = torch.zeros((), device=self.accelerator.device)
-        for part in parts:
-            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.model):
-                loss = self.model(*map(list, zip(*(examples[index] for index in part), strict=True))) * weight
-                self.accelerator.backward(loss)
-            total += loss.detach()
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm, foreach=True)
-        mean = float(self.accelerator.reduce(total, "mean"))
-        if not math.isfinite(mean + float(norm)):
-            message = "the loss is no longer finite. Lower learning_rate and head_learning_rate, and start again."
+    def _checked(self, losses: list[Tensor]) -> float:
+        """Their sum over the processes' mean. This is where the host waits for the device, and so before any save."""
+        total = float(self.accelerator.reduce(torch.stack(losses).sum(), "mean"))
+        if not math.isfinite(total):
+            overflow = ", or set precision to float32" * self.stepper.scaler.is_enabled()
+            message = (
+                f"the loss is no longer finite. Lower learning_rate and head_learning_rate{overflow}, and start again."
+            )
             raise Problem(None, None, message)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        return mean
+        return total
 
     def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
@@ -182,22 +171,7 @@ class Loop:
         return done >= self.settings.epochs or done - since >= self.settings.patience
 
     def _save_checkpoint(self) -> None:
+        self.progress.scaler = self.stepper.scaler.state_dict()
         if self.accelerator.is_main_process:
             self.checkpoint.save(self.progress)
         self.saved_at = time.monotonic()
-
-
-def new_accelerator() -> Accelerator:
-    # An encoder may have parts, such as a pooler, that word vectors never pass through.
-    ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    accelerator = Accelerator(cpu=hardware.cpu_only(), mixed_precision="no", kwargs_handlers=[ddp])
-    if accelerator.device.type == "cuda":
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
-    return accelerator
-
-
-def _like_lengths(batch: list[int], sizes: Sequence[int]) -> list[list[int]]:
-    """A mixed batch as a few passes with little padding. Their gradients add up to the batch's."""
-    own = [sizes[index] for index in batch]
-    return [[batch[at] for at in group] for group in padded_batches(own, len(own) * max(own), 2 * CALL_COST)]

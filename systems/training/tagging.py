@@ -15,6 +15,7 @@ from systems.encoding.pretrained import load_pretrained
 from systems.encoding.provenance import located
 from systems.encoding.subwords import Windows, subword_count
 from systems.heads.head import Head, HeadSpec
+from systems.progress import read_progress
 from systems.run import Run
 from systems.system import Data
 from systems.tagger import Tagger
@@ -52,9 +53,11 @@ class Tagging:
 
 
 def train_tagger(head: type[Head], data: Data, run: Run) -> None:
+    resumed = run.checkpoint_path.exists() and read_progress(run.checkpoint_path).manifest
+    data.manifest.subwords = resumed.subwords if resumed else "running"
     remedy = (
-        "Raise the setting gradient_accumulation to 4, or set gradient_checkpointing to true, and the same training "
-        "resumes. If that is not enough, lower batch_size or max_subwords."
+        "Set gradient_checkpointing to true or, with several processes, raise gradient_accumulation, and the same "
+        "training resumes. If that is not enough, lower max_subwords or choose a smaller encoder."
     )
     with hardware.memory_advice(remedy):
         Loop(Tagging(head, data, run), data.settings, data.manifest, run).fit()
@@ -66,16 +69,17 @@ def new_tagger(kind: type[Head], data: Data) -> Tagger:
     settings = data.settings
     torch.manual_seed(settings.seed)
     name = located(settings.encoder, data.base)
-    model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout)
+    model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout, data.manifest.subwords)
     if untrained := sorted(name for name in missing if "pooler" not in name):
         log.warning("%s lacks %d weights, such as %s; they start at random.", name, len(untrained), untrained[0])
-    encoder = Encoder(model, tokenizer, settings)
-    if hardware.cpu_only():
+    encoder = Encoder(model, tokenizer, settings, data.manifest.subwords)
+    if hardware.device().type == "cpu":
         use_cpu_dropout(model)
     if settings.gradient_checkpointing:
         if not model.supports_gradient_checkpointing:
             raise Problem(name, None, "has no gradient checkpointing. Use gradient_accumulation instead.")
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+        # Within transformers 5 it was renamed, and the first name warns.
+        getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)({"use_reentrant": False})
     embedding = model.get_input_embeddings()
     if settings.freeze_word_embeddings:
         embedding.requires_grad_(False)

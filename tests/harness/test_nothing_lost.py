@@ -196,11 +196,11 @@ def test_a_run_that_is_replaced_while_it_loads_gives_one_model(week, monkeypatch
     expected = week.predict("next", output="expected.jsonl").path.read_bytes()
     original = tagger_files.load_pretrained
 
-    def replaced_after_the_head_was_read(*arguments):
+    def replaced_after_the_head_was_read(*arguments, **options):
         if Path("runs/next").exists():
             Path("runs/crf").rename("runs/old")
             Path("runs/next").rename("runs/crf")
-        return original(*arguments)
+        return original(*arguments, **options)
 
     monkeypatch.setattr(tagger_files, "load_pretrained", replaced_after_the_head_was_read)
     assert week.predict("crf", output="found.jsonl").path.read_bytes() == expected

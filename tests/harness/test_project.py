@@ -43,7 +43,7 @@ def test_each_command_is_a_method_that_takes_its_flags():
     for name, command in main.commands.items():
         parameters = inspect.signature(getattr(Project(), name)).parameters
         open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        flags = {option.name for option in command.params} - {"form", "folder", "task", "encoding", "repair"}
+        flags = {option.name for option in command.params} - {"form", "folder", "task", "encoding", "repair", "device"}
         assert open_ended or flags <= parameters.keys(), name
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ SCRIPT = "</script><script>window.ran=1</script>"
 @pytest.fixture
 def page(harness, file, nested):
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not chromium and not os.environ.get("CI"):
+    if not chromium and not (os.environ.get("CI") and sys.platform == "linux"):
         pytest.skip("needs Chromium or Chrome on PATH")
     arabic = nested.read_text("utf-8")
     hostile = f"{SCRIPT} B-<img/src=x/onerror=window.ran=1>\n<!-- B-$\\frac$\nword O\n\n" * 30

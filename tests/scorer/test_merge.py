@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from scorer import Corpus, Layout, Sentence, Span, write
+from scorer import Corpus, Counts, Layout, Sentence, Span, score, write
 from scorer.merge.confident import confident_sentences
-from scorer.merge.consistent import best_set
+from scorer.merge.consistent import best_set, overlap_in
 from scorer.merge.tuning import logistic_regression, tune
 
 SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
@@ -95,3 +95,36 @@ def test_tune_then_ensemble_in_any_order(harness):
     assert json.loads(harness("score ensemble gold.txt --format json").stdout)["overall"]["f1"] == 1
     assert "Give its .jsonl" in harness("ensemble a submissions/b.txt --merge merge.toml", 1).stderr
     assert "one prediction for each" in harness("ensemble a --merge merge.toml", 1).stderr
+
+
+def noisy(seed, domains):
+    rng, gold, members = random.Random(seed), [], {name: [] for name in "abc"}
+    for at in range(120):
+        text = Sentence(tuple("abcde"), domain=f"d{at % domains}").with_spans(rng.sample(SPANS, 2))
+        gold.append(text)
+        for sentences in members.values():
+            scores = {s: rng.random() ** (1 if s in text.spans else 4) for s in [*rng.sample(SPANS, 3), *text.spans]}
+            sentences.append(text.with_spans([span for span, score in scores.items() if score > 0.5], scores))
+    return {name: Corpus(sentences) for name, sentences in members.items()}, Corpus(gold)
+
+
+@pytest.mark.parametrize(("domains", "folds"), [(3, "3 domains"), (24, "24 domains in 10 folds")])
+def test_the_estimate_is_that_of_tuning_on_the_rest_and_applying_the_file(domains, folds):
+    members, gold = noisy(0, domains)
+
+    def part(corpus, fold, inside):
+        return Corpus([s for s in corpus if (int(s.domain[1:]) % 10 == fold) == inside])
+
+    expected = Counts()
+    for fold in range(min(domains, 10)):
+        merge = tune({name: part(m, fold, False) for name, m in members.items()}, part(gold, fold, False)).merge
+        expected += score(merge.apply([part(m, fold, True) for m in members.values()]), part(gold, fold, True)).overall
+    result = tune(members, gold)
+    assert (result.merged, result.folds) == (expected, folds)
+
+
+@given(st.lists(st.sampled_from(SPANS), min_size=1, max_size=4))
+def test_the_rule_of_overlap_equals_that_of_all_pairs(spans):
+    sentence = Sentence(tuple("abcde")).with_spans(spans)
+    pairs = [(a, b) for a, b in combinations(sentence.spans, 2) if a.overlaps(b)]
+    assert overlap_in([sentence]) == ("any" if any(a[1:] == b[1:] for a, b in pairs) else "nested" if pairs else "none")

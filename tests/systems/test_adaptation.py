@@ -7,7 +7,7 @@ import transformers
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from systems.training.adaptation import masked, masked_loss
-from systems.training.loop import Loop
+from systems.training.steps import Stepper
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlm-roberta", "distilbert", "electra"])
@@ -72,7 +72,7 @@ def test_a_stopped_adaptation_resumes_to_the_same_weights(project, language_mode
             / "model.safetensors"
         ).read_bytes()
 
-    unbroken, steps, original = adapt("unbroken"), [], Loop.step
+    unbroken, steps, original = adapt("unbroken"), [], Stepper.step
 
     def stopping(*arguments):
         steps.append(1)
@@ -80,7 +80,7 @@ def test_a_stopped_adaptation_resumes_to_the_same_weights(project, language_mode
             raise KeyboardInterrupt
         return original(*arguments)
 
-    monkeypatch.setattr(Loop, "step", stopping)
+    monkeypatch.setattr(Stepper, "step", stopping)
     with pytest.raises(KeyboardInterrupt):
         adapt("stopped")
     assert not Path("encoders/stopped").exists()

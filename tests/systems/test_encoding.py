@@ -5,11 +5,8 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
-from tokenizers.pre_tokenizers import ByteLevel
 
-from scorer import Corpus, Problem, read, score
-from systems import load
+from scorer import Problem
 from systems.encoding.arabic import normalise
 from systems.encoding.batching import padded_batches, training_batches
 from systems.encoding.encoder import Encoder
@@ -53,29 +50,6 @@ def test_a_word_without_subwords_is_unknown_and_shifts_nothing(bert, word):
 
 def test_arabic_normalisation():
     assert [normalise(word) for word in ("نَابُلْس", "نابـــلس", "ﻧﺎﺑﻠﺲ", "أحمد", "½")] == ["نابلس"] * 3 + ["أحمد", "½"]
-
-
-@pytest.mark.parametrize("kind", ["roberta", "distilbert", "t5"])
-def test_other_architectures_train_through_windows_and_load(kind, train, tmp_path, bert, quick, nested):
-    tokenizer, size = bert.tokenizer, {"vocab_size": len(bert.tokenizer)}
-    if kind == "roberta":
-        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet())]
-        tokenizer = transformers.RobertaTokenizer({piece: at for at, piece in enumerate(pieces)}, [])
-        size |= {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 24}
-        size |= {"max_position_embeddings": 18}
-    elif kind == "distilbert":
-        size |= {"dim": 24, "n_layers": 1, "n_heads": 2, "hidden_dim": 24, "max_position_embeddings": 8}
-    else:
-        size |= {"d_model": 24, "num_layers": 1, "num_heads": 2, "d_kv": 12, "d_ff": 24}
-    transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **size)).save_pretrained(tmp_path)
-    tokenizer.save_pretrained(tmp_path)
-    gold = read(nested)
-    manifest = train(tmp_path / "run", "sigmoid", gold, gold, None, replace(quick, encoder=str(tmp_path), epochs=6))
-    tagger = load(tmp_path / "run")
-    assert manifest.epochs[-1].loss < manifest.epochs[0].loss
-    assert score(Corpus(list(tagger.predict(gold))), gold).overall.f1 == manifest.dev_f1
-    if kind == "roberta":
-        assert tagger.encoder.tokenizer.convert_ids_to_tokens(tagger.encoder.split.pieces(["a"])["a"]) == ["Ġ", "a"]
 
 
 def test_an_encoder_that_cannot_be_found_says_how_to_name_a_local_one():

@@ -67,6 +67,7 @@ def test_the_same_seed_gives_the_same_weights(weights):
         {"lowercase": 0.9},
         {"batching": "random"},
         {"precision": "bf16"},
+        {"precision": "fp16"},
     ],
     ids=str,
 )

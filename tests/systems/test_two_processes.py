@@ -4,11 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
 import systems
 from scorer import read
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="torchrun's rendezvous needs set-up elsewhere")
 
 # One launch for all, since starting the processes takes most of the time.
 SCRIPT = """

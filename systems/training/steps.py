@@ -1,0 +1,102 @@
+"""One optimiser step: its passes, loss scaling and clipping. The host never waits for its result."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor, nn
+
+from systems import hardware
+from systems.encoding.batching import CALL_COST, padded_batches
+from systems.settings import Settings
+from systems.training.optimiser import adamw
+
+log = logging.getLogger(__name__)
+
+# One row of a model's arguments.
+Example = tuple[Any, ...]
+
+
+class Stepper:
+    """All processes are given the same batch, and take a share of it. The loss is divided by `targets`."""
+
+    def __init__(self, model: Any, settings: Settings, rate: float, targets: float) -> None:
+        self.settings = settings
+        self.targets = targets
+        self.device = hardware.device()
+        # An encoder may have parts, such as a pooler, that word vectors never pass through.
+        ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
+        # The encoder casts itself, so that heads stay in float32. Accelerate would cast them too.
+        self.accelerator = Accelerator(
+            False, mixed_precision="no", cpu=hardware.accelerate_on_cpu(), kwargs_handlers=[ddp]
+        )
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=model.encoder.precision == "fp16")
+        self.accelerator.scaler = self.scaler
+        self.model = self.accelerator.prepare_model(model.to(self.device))
+        self.parameters: dict[str, nn.Parameter] = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self.optimiser = adamw(model, rate, settings)
+        self.largest_pass = float("inf")  # in sub-words with their padding
+
+    def step(self, batch: list[int], examples: Sequence[Example], sizes: Sequence[int], seed: int) -> Tensor:
+        """Returns this process's loss, which is not finite if the step has gone wrong."""
+        while True:
+            torch.manual_seed(seed + self.accelerator.process_index)
+            passes = self._passes(batch, sizes)
+            try:
+                loss = self._gradients(passes, examples, takes_part=len(batch) > self.accelerator.process_index)
+                break
+            except (MemoryError, RuntimeError) as error:
+                # Another process may be waiting inside the exchange of gradients, which cannot be begun again.
+                if (
+                    not hardware.is_out_of_memory(error)
+                    or self.accelerator.num_processes > 1
+                    or len(passes) == len(batch)
+                ):
+                    raise
+            self.optimiser.zero_grad()
+            self.largest_pass = max(_area(part, sizes) for part in passes if len(part) > 1) / 2
+            log.warning("Out of memory. Each batch now goes through in passes of %d sub-words.", self.largest_pass)
+        self.scaler.unscale_(self.optimiser)
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        # Under loss scaling, a gradient that overflows only skips the step.
+        return loss if self.scaler.is_enabled() else loss + 0 * norm
+
+    def _passes(self, batch: list[int], sizes: Sequence[int]) -> list[list[int]]:
+        """Their gradients add up to the batch's."""
+        ours, pieces = (
+            batch[self.accelerator.process_index :: self.accelerator.num_processes],
+            self.settings.gradient_accumulation,
+        )
+        # A process with no sentence of its own must still join the exchange of gradients.
+        parts = [ours[piece::pieces] for piece in range(min(pieces, len(ours)))] or [batch[:1]]
+        unpad = self.settings.batching == "random" and self.device.type == "cpu"
+        passes = []
+        for part in parts:
+            area = _area(part, sizes)
+            if unpad or area > self.largest_pass:
+                budget = int(min(area, self.largest_pass))
+                groups = padded_batches([sizes[index] for index in part], budget, 2 * CALL_COST if unpad else area)
+                passes += [[part[at] for at in group] for group in groups]
+            else:
+                passes.append(part)
+        return passes
+
+    def _gradients(self, passes: list[list[int]], examples: Sequence[Example], takes_part: bool) -> Tensor:
+        weight = takes_part * self.accelerator.num_processes / self.targets
+        total = torch.zeros((), device=self.device)
+        for part in passes:
+            with nullcontext() if part is passes[-1] else self.accelerator.no_sync(self.model):
+                loss = self.model(*map(list, zip(*(examples[index] for index in part), strict=True))) * weight
+                self.accelerator.backward(loss)
+            total += loss.detach()
+        return total
+
+
+def _area(part: list[int], sizes: Sequence[int]) -> int:
+    return len(part) * max(sizes[index] for index in part)
