@@ -1,7 +1,9 @@
 """Annotations, and all that can be said of them without a model."""
 
 from scorer import analysis, merge
+from scorer.alignment import align
 from scorer.corpus import Corpus, Layout, Sentence
+from scorer.formats.like import write_like
 from scorer.formats.reader import read
 from scorer.formats.writer import write
 from scorer.metric import Counts, Score, score
@@ -18,10 +20,12 @@ __all__ = [
     "Sentence",
     "Span",
     "Task",
+    "align",
     "analysis",
     "load_task",
     "merge",
     "read",
     "score",
     "write",
+    "write_like",
 ]

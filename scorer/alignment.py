@@ -1,10 +1,162 @@
 """Two annotations are compared by position, so they must have the same text, and spell their types alike."""
 
-from collections.abc import Sequence, Set
-from itertools import combinations
+import logging
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
+from itertools import accumulate, chain, combinations
+from pathlib import Path
+
+from msgspec import structs
 
 from scorer.corpus import Corpus, Sentence
+from scorer.formats import characters
 from scorer.problem import Problem, quoted
+from scorer.spans import Span
+
+log = logging.getLogger(__name__)
+
+
+def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
+    """The same corpora, all cut into the sentences and tokens of the last, so that they can be zipped.
+
+    Other blank lines, comments and schemes are forgiven, and so are tags without words; each result's `forgiven` says
+    which. Texts with character offsets are cut anew, the last one too, so that every entity keeps its characters.
+    """
+    *others, reference = _by_character(corpora) if len(corpora) > 1 else corpora
+    return [*(_aligned(corpus, reference, ignore_tokens) for corpus in others), reference]
+
+
+def _aligned(corpus: Corpus, reference: Corpus, ignore_tokens: bool) -> Corpus:
+    ours, theirs = corpus.layout, reference.layout
+    both_tagged = {ours.form, theirs.form}.isdisjoint({"jsonl", "tokens"}) and ours.reading and theirs.reading
+    wordless = not corpus.has_words
+    differences = {
+        "comments": both_tagged and not wordless and ours.comments != theirs.comments,
+        "scheme": both_tagged and (ours.scheme, ours.spelling) != (theirs.scheme, theirs.spelling) and reference.types,
+        "tags-alone": wordless and ours.reading and reference.has_words,
+        "blank-lines": _has_other_breaks(corpus, reference, ignore_tokens or wordless),
+    }
+    if differences["blank-lines"]:
+        corpus = replace(corpus, sentences=_recut(corpus, reference))
+    require_aligned(corpus, reference, ignore_tokens=ignore_tokens or wordless or not reference.has_words)
+    if wordless:
+        worded = [structs.replace(s, tokens=t.tokens) for s, t in zip(corpus, reference, strict=True)]
+        corpus = replace(corpus, sentences=worded)
+    return replace(corpus, forgiven=tuple(sorted({*corpus.forgiven, *filter(differences.get, differences)})))
+
+
+def _ends(corpus: Corpus) -> list[int]:
+    return list(accumulate(len(sentence.tokens) for sentence in corpus))
+
+
+def _has_other_breaks(corpus: Corpus, reference: Corpus, unchecked: bool) -> bool:
+    """With no words to go by, one side must have all the other's breaks: else a token may have slipped."""
+    ours, theirs = _ends(corpus), _ends(reference)
+    if ours == theirs or ours[-1:] != theirs[-1:] or not all(sentence.tokens for sentence in chain(corpus, reference)):
+        return False
+    if unchecked:
+        return set(ours) <= set(theirs) or set(theirs) <= set(ours)
+    return True
+
+
+def _recut(corpus: Corpus, reference: Corpus) -> list[Sentence]:
+    """An entity is cut at the reference's breaks, as its tags would be there."""
+    tokens = tuple(token for sentence in corpus for token in sentence.tokens)
+    lines = [sentence.line(at) or 0 for sentence in corpus for at in range(len(sentence.tokens))]
+    ends, own_ends = _ends(reference), _ends(corpus)
+    starts = [0, *ends]
+    spans: list[list[Span]] = [[] for _ in ends]
+    scores: list[dict[Span, float]] = [{} for _ in ends]
+    for (kind, start, end), is_kept, score in _running_spans(corpus):
+        for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1):
+            span = Span(kind, max(start, starts[at]) - starts[at], min(end, ends[at]) - starts[at])
+            spans[at] += [span] * is_kept
+            scores[at] |= {} if score is None else {span: score}
+    sentences = []
+    for start, end, own, chances in zip(starts, ends, spans, scores, strict=False):
+        first = corpus[bisect_right(own_ends, start)]
+        text = Sentence(tokens[start:end], domain=first.domain, path=first.path, lines=lines[start:end])
+        sentences.append(text.with_spans(own, chances))
+    return sentences
+
+
+def _running_spans(corpus: Corpus) -> Iterator[tuple[Span, bool, float | None]]:
+    """Counted from the corpus's first token. An `I-` just after a blank line continues the entity before it."""
+    opened_by_i = {(repair.path, repair.line) for repair in corpus.repairs}
+    reaching: dict[str, Span] = {}
+    for sentence, shift in zip(corpus, [0, *_ends(corpus)], strict=False):
+        before, reaching = reaching, {}
+        continues = (sentence.path, sentence.line()) in opened_by_i
+        for span in dict.fromkeys(chain(sentence.view("all"), sentence.scores)):
+            start = before.pop(span.type).start if continues and not span.start and span.type in before else None
+            running = Span(span.type, shift + span.start if start is None else start, shift + span.end)
+            if span.end == len(sentence.tokens) and not sentence.scores and span.type not in reaching:
+                reaching[span.type] = running
+            else:
+                yield running, span in sentence.view("all") if sentence.scores else True, sentence.scores.get(span)
+        yield from ((span, True, None) for span in before.values())
+    yield from ((span, True, None) for span in reaching.values())
+
+
+def _by_character(corpora: Sequence[Corpus]) -> Sequence[Corpus]:
+    reference = corpora[-1]
+    if not all(sentence.offsets and sentence.text is not None for sentence in reference):
+        return corpora
+    texts = {at: corpus for at, corpus in enumerate(corpora) if all(sentence.offsets for sentence in corpus)}
+    cuts = [[(sentence.text, sentence.offsets) for sentence in corpus] for corpus in texts.values()]
+    if cuts.count(cuts[-1]) == len(cuts):
+        return corpora
+    originals = list(characters.documents(reference))
+    paired = {at: _paired(corpus, originals, reference) for at, corpus in texts.items()}
+    versions = {at: documents for at, documents in paired.items() if documents}
+    cut: dict[int, list[Sentence]] = {at: [] for at in versions}
+    for original, *documents in zip(originals, *versions.values(), strict=True):
+        marks = [(characters.entities_of(document), characters.scores_of(document)) for document in documents]
+        whole = structs.replace(original[0], text=_text(original))
+        pieces = characters.pieces(whole, {span for entities, scores in marks for span in chain(entities, scores)})
+        for at, document, (entities, scores) in zip(versions, documents, marks, strict=True):
+            first = (document or original)[0]
+            own = [structs.replace(s, path=first.path, lines=tuple(first.lines[:1]) * len(s.tokens)) for s in pieces]
+            cut[at] += characters.marked_up(own, entities, scores)
+    return [replace(corpus, sentences=cut[at]) if at in cut else corpus for at, corpus in enumerate(corpora)]
+
+
+def _text(document: Sequence[Sentence]) -> str:
+    return "".join(sentence.text or "" for sentence in document)
+
+
+def _paired(corpus: Corpus, originals: list[list[Sentence]], reference: Corpus) -> list[list[Sentence]] | None:
+    """Its version of each document: by name for `.ann` files alone, else in order. None if only the tokens agree."""
+    documents = list(characters.documents(corpus))
+    if any(sentence.text is None for sentence in corpus):
+        named = {document[0].document: document for document in documents}
+        lengths = {original[0].document: len(_text(original)) for original in originals}
+        for name, document in named.items():
+            if any(entity.end > lengths.get(name, 0) for entity in characters.entities_of(document)):
+                message = f"has entities, but {reference.path} has no text of this name that is long enough for them."
+                raise Problem(document[0].path, None, f"{message} Name each .ann file after its .txt.")
+        return [named.get(original[0].document, []) for original in originals]
+    if list(map(_text, documents)) == list(map(_text, originals)):
+        return documents
+    if _ends(corpus)[-1:] == _ends(reference)[-1:]:
+        return None
+    ours, theirs = next(
+        ((a[0], b[0]) for a, b in zip(documents, originals, strict=False) if _text(a) != _text(b)), (None, None)
+    )
+    if ours and theirs:
+        raise Problem(ours.path, ours.line(), f"this text differs from that at {theirs.place()}. Give both the same.")
+    message = f"has {len(documents):,} documents, but {reference.path} has {len(originals):,}. Give both the same."
+    raise Problem(corpus.path, None, message)
+
+
+def note_if_one_file(prediction: Corpus, gold: Corpus) -> None:
+    """A file that is its own gold scores 100 unless it has two sides, and its user may have expected two."""
+    ours, theirs, reading = Path(prediction.path), Path(gold.path), gold.layout.reading
+    is_one_file = ours.is_file() and theirs.is_file() and ours.samefile(theirs)
+    if is_one_file and prediction.layout.reading == reading and not gold.layout.has_sides:
+        remedy = "If it has gold beside a prediction, give `gold_column=...` and `predicted_column=...`."
+        log.info("%s is scored against itself, read as: %s. %s", gold.path, reading, remedy * bool(gold.layout.columns))
 
 
 def require_aligned(corpus: Corpus, reference: Corpus, *, ignore_tokens: bool = False) -> None:

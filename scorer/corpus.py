@@ -1,25 +1,37 @@
 """Annotated text in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Literal, overload
+from typing import Any, Literal, overload
 
 import msgspec
 
 from scorer.problem import Problem
-from scorer.spans import Span, outermost, reading_order, strongest_first
+from scorer.spans import Span, any_overlap, outermost, reading_order, strongest_first
 
 Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
 Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl"]
+Match = Literal["exact", "overlap"]
+Family = Literal["columns", "csv", "json", "parquet", "brat", "text"]
+SchemeName = Literal["BIO", "IOB1", "IO", "IOE", "BIOES", "BIOS", "BILOU", "BMES", "BMEWO"]
+# How the tag that begins an X is written.
+Spelling = Literal["B-X", "B_X", "X-B", "X_B", "B", "X"]
+# A number from 1, or a name in the header.
+Column = int | str
+
+# Shared by the many sentences that have no scores or no other keys, and never changed.
+NOTHING: Mapping[Any, Any] = {}
 
 
 class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     """Tokens and their entities.
 
     `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
-    hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`.
+    hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`,
+    which count in `text`, and `text` begins at character `start` of its `document`. `extra` has a record's other keys.
+    Tags that came without their words have empty tokens.
     """
 
     tokens: tuple[str, ...]
@@ -31,13 +43,19 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     offsets: tuple[tuple[int, int], ...] = ()
     path: str = ""
     lines: Sequence[int] = ()
+    document: str | None = None
+    start: int = 0
+    extra: Mapping[str, Any] = {}
 
     def view(self, nesting: Nesting) -> tuple[Span, ...]:
         return self.spans + self.inner if nesting == "all" else self.spans
 
     def with_spans(self, spans: Iterable[Span], scores: Mapping[Span, float] | None = None) -> "Sentence":
         """The same text with any set of spans, brought to the official view."""
-        return self.with_ranked(strongest_first(spans, scores or {}), scores or {})
+        ordered = sorted(set(spans), key=reading_order)
+        if not any_overlap(ordered):
+            return self.with_official(tuple(ordered), (), scores or NOTHING)
+        return self.with_ranked(strongest_first(ordered, scores or NOTHING), scores or NOTHING)
 
     def with_ranked(self, ranked: Sequence[Span], scores: Mapping[Span, float]) -> "Sentence":
         """The same, for distinct spans in the order in which they win a crossing."""
@@ -48,7 +66,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         self, spans: tuple[Span, ...], inner: tuple[Span, ...], scores: Mapping[Span, float]
     ) -> "Sentence":
         """The same, for spans that are in the official view already."""
-        return Sentence(self.tokens, spans, inner, scores, self.domain, self.text, self.offsets, self.path, self.lines)
+        return msgspec.structs.replace(self, spans=spans, inner=inner, scores=scores)
 
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""
@@ -65,23 +83,41 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is written. `columns` names each tag column's type, "" where the file does not show it."""
+    """How a file is written. `columns` names each tag column's type, "" where the file does not show it.
+
+    A form that is not a row per token is "jsonl". The further fields describe a file that was read, and have no say in
+    whether two layouts are equal. Columns are named only where a row is more than a token and its tags.
+    """
 
     form: Form = "stacked"
     columns: tuple[str, ...] = ()
     separator: str = " "
     newline: str = "\n"
+    family: Family = field(default="columns", compare=False)
+    scheme: SchemeName = field(default="BIO", compare=False)
+    spelling: Spelling = field(default="B-X", compare=False)
+    inner_first: bool = field(default=False, compare=False)
+    token_column: Column | None = field(default=None, compare=False)
+    tag_columns: tuple[Column, ...] = field(default=(), compare=False)
+    tag_names: tuple[str, ...] = field(default=(), compare=False)
+    has_sides: bool = field(default=False, compare=False)
+    comments: int = field(default=0, compare=False)
+    reading: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, repr=False)
 class Corpus:
-    """The sentences of one file, folder or zip. `repairs` are the places where an `I-` opened an entity."""
+    """The sentences of one file, folder or zip. `repairs` are the places where tags were ill-formed.
+
+    `forgiven` is how it differed from the text that it has been aligned with.
+    """
 
     sentences: Sequence[Sentence]
     path: str = ""
     layout: Layout = Layout()
     repair: Repair = "conlleval"
     repairs: Sequence[Problem] = ()
+    forgiven: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Sentence]:
         return iter(self.sentences)
@@ -117,6 +153,10 @@ class Corpus:
     @property
     def domains(self) -> list[str]:
         return list(dict.fromkeys(sentence.domain for sentence in self if sentence.domain))
+
+    @property
+    def has_words(self) -> bool:
+        return any(sentence.tokens and sentence.tokens[0] for sentence in self)
 
     def require_entities(self, role: str) -> "Corpus":
         """Refuse a blind test set where labels are needed: 0.00 would look like a result."""

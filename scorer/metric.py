@@ -1,21 +1,22 @@
-"""The official metric: exact spans, counted first and divided last."""
+"""The metric: spans, counted first and divided last."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_args
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
 
-from scorer.alignment import require_aligned, require_one_spelling
-from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.inputs import Annotations, as_corpora
-from scorer.problem import Problem, choices
+from scorer.alignment import align, note_if_one_file, require_one_spelling
+from scorer.corpus import Corpus, Match, Nesting, Sentence
+from scorer.inputs import Annotations, as_corpus
 from scorer.result import Result
+from scorer.rules import Rules
+from scorer.spans import Span
+from scorer.task import Task
 
 if TYPE_CHECKING:
     import pandas
 
-# Raised whenever the same files could get another score.
-METRIC_VERSION = 1
 NO_DOMAIN = "(none)"
 
 
@@ -112,42 +113,53 @@ class Score(Result):
 
 
 def score(
-    prediction: Annotations, gold: Annotations, *, nesting: Nesting = "outer", ignore_tokens: bool = False
+    prediction: Annotations,
+    gold: Annotations,
+    *,
+    task: Task | None = None,
+    nesting: Nesting | None = None,
+    match: Match | None = None,
+    ignore_tokens: bool = False,
+    **reading: Any,
 ) -> Score:
     """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
 
-    Domains come from the gold side.
+    `nesting` and `match` are the task's unless given. `reading` goes to `read`. Domains come from the gold side.
     """
-    if nesting not in get_args(Nesting):
-        raise Problem(None, None, f"{nesting} is not a view of nesting. {choices(nesting, get_args(Nesting))}")
-    prediction, gold = as_corpora(prediction, gold)
-    require_aligned(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
-    tallies: dict[str, tuple[list[str], list[str], list[str]]] = defaultdict(lambda: ([], [], []))
+    rules = Rules.of(task, nesting, match, ignore_tokens)
+    ours, theirs = (
+        as_corpus(prediction, "prediction", task=task, **reading),
+        as_corpus(gold, "gold", task=task, **reading),
+    )
+    note_if_one_file(ours, theirs)
+    ours, theirs = align(ours, theirs.require_entities("gold"), ignore_tokens=ignore_tokens)
+    return score_aligned(ours, theirs, rules)
+
+
+def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
+    tallies: dict[str, tuple[list[Span], list[Span], list[Span]]] = defaultdict(lambda: ([], [], []))
     for ours, theirs in zip(prediction, gold, strict=True):
-        tp, fp, fn = tallies[theirs.domain or NO_DOMAIN]
-        missing = set(theirs.view(nesting))
-        for span in ours.view(nesting):
-            (tp if span in missing else fp).append(span.type)
-            missing.discard(span)
-        fn.extend([span.type for span in missing])
+        right, predicted, true = tallies[theirs.domain or NO_DOMAIN]
+        our_spans, their_spans = ours.view(rules.nesting), theirs.view(rules.nesting)
+        right += rules.right(our_spans, their_spans)
+        predicted += our_spans
+        true += their_spans
     cells = {}
     for domain, lists in tallies.items():
-        right, spurious, missed = map(Counter, lists)
-        for kind in sorted({*right, *spurious, *missed}):
-            cells[domain, kind] = Counts(right[kind], spurious[kind], missed[kind])
-    predicted = {kind for (_, kind), counts in cells.items() if counts.tp + counts.fp}
-    require_one_spelling([(prediction, predicted), (gold, {kind for (_, kind), c in cells.items() if c.support})])
+        tp, found, wanted = (Counter(map(itemgetter(0), spans)) for spans in lists)
+        for kind in sorted({*found, *wanted}):
+            cells[domain, kind] = Counts(tp[kind], found[kind] - tp[kind], wanted[kind] - tp[kind])
+    gold_types = {kind for (_, kind), counts in cells.items() if counts.support}
+    require_one_spelling([(prediction, {kind for (_, kind), c in cells.items() if c.tp + c.fp}), (gold, gold_types)])
     domains = () if list(tallies) == [NO_DOMAIN] else tuple(tallies)
-    return Score(cells, domains, signature=signature(gold, nesting, ignore_tokens))
+    return Score(cells, domains, signature=rules.signature([prediction], gold, gold_types))
 
 
-def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence]) -> Counts:
-    """The official counts of sentences that are known to be aligned."""
-    return sum((Counts.of(ours.spans, theirs.spans) for ours, theirs in zip(predictions, gold, strict=True)), Counts())
-
-
-def signature(gold: Corpus, nesting: Nesting, ignore_tokens: bool) -> str:
-    """All that decides a score besides the files."""
-    view = "official" if (nesting, gold.repair) == ("outer", "conlleval") else "unofficial"
-    tokens = "ignored" if ignore_tokens else "checked"
-    return f"span-f1|v:{METRIC_VERSION}|view:{view}|nesting:{nesting}|repair:{gold.repair}|tokens:{tokens}"
+def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None) -> Counts:
+    """The counts of sentences that are known to be aligned, as `task` would be answered and scored."""
+    rules, total = Rules.of(task), Counts()
+    for ours, theirs in zip(predictions, gold, strict=True):
+        predicted, true = (task.answer(ours) if task else ours).view(rules.nesting), theirs.view(rules.nesting)
+        right = len(rules.right(predicted, true))
+        total += Counts(right, len(predicted) - right, len(true) - right)
+    return total

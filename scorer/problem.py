@@ -1,6 +1,6 @@
 """The one exception for input that cannot be used."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from os import PathLike
 
@@ -33,3 +33,8 @@ def choices(wrong: str, known: Iterable[str]) -> str:
     names = list(known)
     near = get_close_matches(wrong, names, n=1, cutoff=0.75)
     return f"Did you mean {near[0]}?" if near else f"Known: {', '.join(names)}."
+
+
+def require_choice(name: str, known: Sequence[str], what: str) -> None:
+    if name not in known:
+        raise Problem(None, None, f"{name} is not {what}. {choices(str(name), known)}")

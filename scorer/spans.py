@@ -1,6 +1,6 @@
 """Spans, and the one rule that settles their overlaps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 
@@ -62,6 +62,29 @@ def outermost(ranked: Iterable[Span], *, across_types: bool = False) -> list[Spa
             covered[group] = span.end
             kept.append(span)
     return sorted(kept, key=reading_order)
+
+
+def likeliest(spans: Iterable[Span], scores: Mapping[Span, float], last: Container[str] = ()) -> list[Span]:
+    """A flat answer: each span that overlaps no likelier kept one. Types in `last`, as subtypes are, give way."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(strongest_first(spans, scores), key=lambda span: span.type in last):
+        if taken.isdisjoint(tokens := range(span.start, span.end)):
+            taken.update(tokens)
+            kept.append(span)
+    return sorted(kept, key=reading_order)
+
+
+def enclosed(spans: Iterable[Span]) -> set[Span]:
+    """The spans that lie within a longer one, of any type."""
+    inner = set()
+    widest = Span("", 0, 0)
+    for span in sorted(spans, key=reading_order):
+        if span.end > widest.end:
+            widest = span
+        elif span.length < widest.length:
+            inner.add(span)
+    return inner
 
 
 def any_overlap(ordered: Iterable[Span]) -> bool:

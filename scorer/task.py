@@ -7,30 +7,55 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from scorer.corpus import Corpus, Layout
+from scorer.corpus import Column, Corpus, Form, Layout, Match, Nesting, SchemeName, Sentence, Spelling
 from scorer.formats.toml import load_toml
 from scorer.problem import Problem, choices
+from scorer.spans import likeliest
 
 BUILT_IN = Path(__file__).with_name("tasks")
 DEFAULT = "adaptner"
 AUTO = "auto"
 
-TypeName = Annotated[str, msgspec.Meta(pattern=r"^[^\s|]+\Z")]
+TypeName = Annotated[str, msgspec.Meta(pattern=r"^[^\s|]+( [^\s|]+)*\Z")]
+FileName = Annotated[str, msgspec.Meta(pattern=r"^(?!\.)([\w .+-]|\{team\}|\{domain\})+\Z")]
 
 
 class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A submission's `form` is one of ours, or "test" for the test file's own layout, "tags" alone, or "brat".
+
+    `levels` is how deep entities nest, 1 for a flat task. `official` says that the organisers count as `nesting` and
+    `match` do. `scheme`, `spelling` and `inner_first` say how to write tags into a file that has none.
+    """
+
     name: str
     types: Annotated[tuple[TypeName, ...], msgspec.Meta(min_length=1)]
     subtypes: dict[str, tuple[TypeName, ...]] = {}
     domains: tuple[str, ...] = ()
-    form: Literal["columns", "stacked", "flat"] = "columns"
+    form: Literal["columns", "stacked", "flat", "test", "tags", "brat"] = "columns"
     file_marker: Annotated[str, msgspec.Meta(pattern=r"^[\w.-]*\Z")] = "_pred_"
+    file_name: FileName | None = None
+    per_domain: bool = False
+    zip: bool = True
+    levels: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
+    nesting: Nesting = "outer"
+    match: Match = "exact"
+    official: bool = False
+    token_column: Column | None = None
+    tag_columns: Column | tuple[Column, ...] = ()
+    gold_column: Column | None = None
+    predicted_column: Column | None = None
+    tag_names: tuple[str, ...] = ()
+    scheme: SchemeName = "BIO"
+    spelling: Spelling = "B-X"
+    inner_first: bool = False
 
     def __post_init__(self) -> None:
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("a type or subtype is listed twice")
         if orphans := set(self.subtypes).difference(self.types):
             raise ValueError(f"{min(orphans)} has subtypes but is not among the types")
+        if self.per_domain and self.file_name and "{domain}" not in self.file_name:
+            raise ValueError("with a file per domain, file_name needs {domain}")
 
     @property
     def parents(self) -> dict[str, str]:
@@ -45,7 +70,36 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return set(types) <= set(self.labels)
 
     def layout(self, newline: str = "\n") -> Layout:
-        return Layout(self.form, self.labels if self.form == "columns" else (), " ", newline)
+        """Its form. A task that follows the test file has the nearest of ours, for where there is no such file."""
+        if self.form in ("columns", "stacked", "flat"):
+            return Layout(
+                self.form,
+                self.labels if self.form == "columns" else (),
+                " ",
+                newline,
+                scheme=self.scheme,
+                spelling=self.spelling,
+            )
+        form: Form = (
+            "jsonl" if self.form == "brat" or " " in "".join(self.labels) else "flat" if self.flat else "stacked"
+        )
+        return Layout(form, (), "\t", newline)
+
+    @property
+    def follows_test(self) -> bool:
+        """Whether an answer is the test file itself, filled in."""
+        return self.form in ("test", "brat")
+
+    @property
+    def flat(self) -> bool:
+        return self.form == "flat" or self.levels == 1
+
+    def answer(self, sentence: Sentence) -> Sentence:
+        """For a flat task, the likeliest spans that do not overlap."""
+        spans = sentence.view("all")
+        if not self.flat or len(spans) < 2:
+            return sentence
+        return sentence.with_official(tuple(likeliest(spans, sentence.scores, self.parents)), (), sentence.scores)
 
     def require_types(self, corpus: Corpus) -> Corpus:
         """Refuse a corpus at its first entity of a type that is not the task's."""
@@ -78,7 +132,8 @@ def load_task(name: str | Path) -> Task | None:
 
 
 def auto_task(types: Collection[str]) -> Task:
-    return Task(AUTO, tuple(sorted(types)), form="stacked")
+    """All that types alone tell. `scorer.founding.infer_task` learns more from the files."""
+    return Task(AUTO, tuple(sorted(types)), form="test")
 
 
 def task_for(types: Collection[str], preferred: Task | None = None) -> Task:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from scorer.alignment import require_aligned, require_one_spelling
+from scorer.alignment import align, require_one_spelling
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.metric import Counts, f1, signature
+from scorer.metric import Counts, f1
 from scorer.result import Result
+from scorer.rules import Rules
+from scorer.task import Task
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,17 @@ class Agreement(Result):
 
 
 def agree(
-    first: Corpus, second: Corpus, tags: Iterable[str] = (), *, nesting: Nesting = "outer", ignore_tokens: bool = False
+    first: Corpus,
+    second: Corpus,
+    tags: Iterable[str] = (),
+    *,
+    task: Task | None = None,
+    nesting: Nesting | None = None,
+    ignore_tokens: bool = False,
 ) -> Agreement:
     """A token has a tag if it lies in an entity of that type. `tags` get a row even if unused."""
-    require_aligned(first, second, ignore_tokens=ignore_tokens)
+    rules = Rules.of(task, nesting, "exact", ignore_tokens)
+    first, second = align(first, second, ignore_tokens=ignore_tokens)
     both: Counter[str] = Counter()
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
@@ -66,13 +75,13 @@ def agree(
         left, right = _tagged(one), _tagged(other)
         for counter, tagged in ((both, left & right), (ours, left), (theirs, right)):
             counter.update(tag for tag, _ in tagged)
-        spans += Counts.of(one.view(nesting), other.view(nesting))
+        spans += Counts.of(one.view(rules.nesting), other.view(rules.nesting))
     require_one_spelling([(first, ours.keys()), (second, theirs.keys())])
     tokens = sum(len(sentence.tokens) for sentence in first)
     by_tag = {
         tag: TagAgreement.of(both[tag], ours[tag], theirs[tag], tokens) for tag in sorted({*ours, *theirs, *tags})
     }
-    return Agreement(by_tag, spans, signature=signature(second, nesting, ignore_tokens))
+    return Agreement(by_tag, spans, signature=rules.signature([first], second, theirs))
 
 
 def _tagged(sentence: Sentence) -> set[tuple[str, int]]:

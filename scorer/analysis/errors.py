@@ -1,15 +1,17 @@
 """Where a prediction loses its points. Every breakdown adds up to the scorer's counts."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from scorer.alignment import align
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.metric import Counts, score
+from scorer.metric import Counts, score_aligned
 from scorer.result import Result
-from scorer.spans import Span, reading_order
+from scorer.rules import Rules
+from scorer.spans import enclosed
 from scorer.task import Task, task_for
 
 NOTHING = "(none)"
@@ -74,11 +76,13 @@ def analyse_errors(
     *,
     task: Task | None = None,
     top: int = 20,
-    nesting: Nesting = "outer",
+    nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> ErrorAnalysis:
     """With `train`, a mention counts as seen if its words are an entity of any type there."""
-    scored = score(prediction, gold, nesting=nesting, ignore_tokens=ignore_tokens)
+    rules = Rules.of(task, nesting, "exact", ignore_tokens)
+    prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
+    scored = score_aligned(prediction, gold, rules)
     subtypes = task_for(scored.by_type, task).parents
     seen = {s.tokens[span.start : span.end] for corpus in train for s in corpus for span in s.view("all")}
     analysis = ErrorAnalysis(
@@ -89,11 +93,11 @@ def analyse_errors(
         signature=scored.signature,
     )
     for ours, theirs in zip(prediction, gold, strict=True):
-        predicted, true = ours.view(nesting), theirs.view(nesting)
+        predicted, true = ours.view(rules.nesting), theirs.view(rules.nesting)
         right = set(predicted).intersection(true)
         analysis.confusion.update((span.type, span.type) for span in right)
         for spans, wrong in ((true, Counts(fn=1)), (predicted, Counts(fp=1))):
-            inner = _inner(spans)
+            inner = enclosed(spans)
             for span in spans if wrong.fn else set(spans) - right:
                 outcome = Counts(tp=1) if span in right else wrong
                 analysis.by_nesting["inner" if span in inner else "outer"] += outcome
@@ -116,15 +120,3 @@ def _record(analysis: ErrorAnalysis, mistake: Mistake, sentence: Sentence) -> No
     line = sentence.line(min(span.start for span in (gold, predicted) if span))
     error = RepeatedError(kind, theirs[0], theirs[1], ours[0], ours[1], sentence.path, line)
     analysis.repeated.setdefault((kind, *theirs, *ours), error).count += 1
-
-
-def _inner(spans: Collection[Span]) -> set[Span]:
-    """The spans that lie within a longer one, of any type."""
-    inner = set()
-    widest = Span("", 0, 0)
-    for span in sorted(spans, key=reading_order):
-        if span.end > widest.end:
-            widest = span
-        elif span.length < widest.length:
-            inner.add(span)
-    return inner

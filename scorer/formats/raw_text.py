@@ -1,28 +1,33 @@
 """Untokenised text: a line is a sentence, and punctuation is split off as in Wojood."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-import regex
 from msgspec.structs import replace
 
 from scorer.corpus import Sentence
 from scorer.formats import limits
-from scorer.formats.columns import too_long
-from scorer.formats.sources import Source
-
-# A word keeps its clitics and diacritics. Any other visible character stands alone, as in Wojood even inside a number.
-TOKEN = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}\u200c\u200d]*|(?![\s\p{Cf}\p{Cc}])\X")
+from scorer.formats.answers import Answers
+from scorer.formats.characters import token_offsets
+from scorer.formats.file import File
+from scorer.problem import Problem
 
 
 def tokenise(text: str) -> Sentence:
-    offsets = tuple(match.span() for match in TOKEN.finditer(text))
+    offsets = tuple(token_offsets(text))
     return Sentence(tuple(text[start:end] for start, end in offsets), text=text, offsets=offsets)
 
 
-def sentences(source: Source, lines: Iterable[str]) -> Iterator[Sentence]:
-    for number, line in enumerate(lines, 1):
-        sentence = tokenise(line)
-        if len(sentence.tokens) > limits.SENTENCE_TOKENS:
-            raise too_long(source, number)
-        if sentence.tokens:
-            yield replace(sentence, domain=source.domain, path=source.name, lines=(number,) * len(sentence.tokens))
+class RawText(File):
+    family = "text"
+
+    def sentences(self) -> Iterator[Sentence]:
+        source = self.source
+        for number, line in enumerate(source.lines(self.options.encoding), 1):
+            sentence = tokenise(line)
+            if len(sentence.tokens) > limits.SENTENCE_TOKENS:
+                raise limits.too_long(source.name, number)
+            if sentence.tokens:
+                yield replace(sentence, domain=source.domain, path=source.name, lines=(number,) * len(sentence.tokens))
+
+    def filled(self, answers: Answers) -> Iterator[bytes]:
+        raise Problem(self.source.name, None, "is raw text, which has no place for tags. Write it `to='jsonl'`.")

@@ -1,97 +1,162 @@
-"""The one reader: any form, from a file, a folder of domain files, a zip or standard input."""
+"""The one reader: any layout, from a file, a folder, a zip or standard input."""
 
-import re
+import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from scorer.corpus import Corpus, Layout, Repair, Sentence
-from scorer.formats import bio, jsonl, wojood_csv
-from scorer.formats.columns import GOLD_BESIDE_PREDICTION, TagReader, one_side
-from scorer.formats.sources import Source, sources
+from scorer.corpus import Corpus, Layout, Sentence
+from scorer.formats.brat import BratDocument
+from scorer.formats.columns.plain import ColumnFile
+from scorer.formats.columns.spreadsheet import Spreadsheet, dialect_of
+from scorer.formats.columns.table import Table
+from scorer.formats.file import File
+from scorer.formats.options import Options
+from scorer.formats.raw_text import RawText
+from scorer.formats.records.json_file import JsonFile, is_json
+from scorer.formats.sources import Source, file_source, is_zip, sources
 from scorer.problem import Problem
-from scorer.task import Task, built_in_tasks
 
-JSON_OBJECT = re.compile(r'\s*\[?\s*\{\s*"[^"]+"\s*:')
-TAG_AFTER_COMMA = re.compile(r'^[^ \t]*[,;]"?(O|[BI]-[^\s,;]{1,99})"?$')
-OPENING_LINES = 20
+log = logging.getLogger(__name__)
+OPENING_LINES = 200
+NO_TEXT = {
+    b"PK\3\4": "is a zip or an Excel workbook. Give a zip the ending .zip, and save a workbook as CSV.",
+    b"\x1f\x8b": "is gzipped. Give it the ending .gz.",
+    b"\xff\xff\xff\xff": "is an Arrow file. Write the dataset with to_parquet or to_json.",
+}
+_noted: set[tuple[object, ...]] = set()
 
 
 @dataclass
-class Reader:
-    """Streams sentences. `layout` and `repairs` are complete, and the rows checked, once the stream has ended.
+class Reader(Options):
+    """Streams sentences, as often as asked. `layout` and `repairs` are complete once the stream has ended."""
 
-    `gold` picks the gold side of a file that has both. A file with the width and types of `task`, or of a built-in
-    task, is held to its column order unless `any_order`. `raw` is True for untokenised text, None to tell by looking.
-    """
-
-    path: str | Path
-    encoding: str = "utf-8"
-    repair: Repair = "conlleval"
-    gold: bool = False
-    task: Task | None = None
-    any_order: bool = False
-    raw: bool | None = False
     layout: Layout = field(default=Layout(), init=False)
     repairs: list[Problem] = field(default_factory=list, init=False)
 
     def __iter__(self) -> Iterator[Sentence]:
-        layouts = []
-        for source in sources(self.path):
-            count = 0
-            for sentence in self._sentences(source):
+        return self.sentences(hold=False)
+
+    def corpus(self) -> Corpus:
+        sentences = list(self.sentences(hold=True))
+        return Corpus(sentences, str(self.path), self.layout, self.repair, self.repairs)
+
+    def sentences(self, hold: bool) -> Iterator[Sentence]:
+        layouts, notes, total = [], [], 0
+        self.repairs = []
+        for file in self.files(hold):
+            self.layout, count = replace(file.layout, newline=file.source.newline), 0
+            for sentence in file.sentences():
                 count += 1
                 yield sentence
-            if not count:
-                raise Problem(source.name, None, "is empty. Check the path, or remove the file.")
-            layouts.append(self.layout)
-        # Domain files of several forms have no common one; a nested domain may also look flat by chance.
-        alike = len({(layout.form, layout.columns) for layout in layouts}) == 1
-        self.layout = layouts[0] if alike else replace(layouts[0], form="stacked", columns=())
+            if not count and file.family != "brat":
+                raise Problem(file.source.name, None, "is empty. Check the path, or remove the file.")
+            total += count
+            self.repairs += file.repairs
+            layouts.append(replace(file.layout, newline=file.source.newline))
+            notes.append(file.note)
+        if not total:
+            raise Problem(self.path, None, "has no text. Check the path.")
+        self.layout = _common(layouts)
+        self._tell("; ".join(dict.fromkeys(part for note in notes if note for part in note.split("; "))))
 
-    def _sentences(self, source: Source) -> Iterator[Sentence]:
-        rest = source.lines(self.encoding)
-        opening = list(islice(rest, OPENING_LINES))
-        lines = chain(opening, rest)
-        first = next((line for line in opening if line.strip()), "")
-        self.layout = Layout("jsonl", newline=source.newline)
-        tags = TagReader(source, self.repair == "discard", self.repairs)
-        headers = [(n, mark) for n, line in enumerate(opening, 1) if (mark := wojood_csv.delimiter_of(line))]
+    def _tell(self, note: str) -> None:
+        """Once for each state of a file."""
+        path = Path(self.path)
+        key = path.absolute(), path.exists() and path.stat().st_mtime_ns, note
+        if note and (key not in _noted or not path.exists()):
+            _noted.add(key)
+            log.info("%s is read as: %s.", "<stdin>" if str(self.path) == "-" else self.path, note)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """Kept, since a pipe can be opened only once."""
+        path = Path(self.path)
+        if path.suffix == ".ann" and path.with_suffix(".txt").is_file():
+            return [file_source(path.with_suffix(".txt")), file_source(path)]
+        return list(sources(self.path))
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.path).is_dir() or (is_zip(self.path) and len(self.sources) > 1)
+
+    def files(self, hold: bool = False) -> Iterator[File]:
+        """With `hold`, a file's rows stay in memory, which saves reading it twice."""
+        if not self._is_brat():
+            return (self._opened(source, hold) for source in self.sources)
+        halves: dict[str, dict[str, Source]] = defaultdict(dict)
+        for source in self.sources:
+            if source.suffix in (".txt", ".ann"):
+                halves[source.stem][source.suffix] = source
+        return (BratDocument(half.get(".txt"), half.get(".ann"), self) for half in halves.values())
+
+    def _is_brat(self) -> bool:
+        """A blind folder has texts alone. Those are otherwise raw text, a sentence a line, where that may be given."""
+        suffixes = {source.suffix for source in self.sources}
+        if self.raw or ".ann" in suffixes or suffixes != {".txt"} or not self.is_folder:
+            return ".ann" in suffixes and not self.raw
+        if self.raw is None and not (self.task and self.task.form == "brat"):
+            return False
+        return all(self._is_prose(source) for source in self.sources[:5])
+
+    def _is_prose(self, source: Source) -> bool:
+        file = self._recognised(source)
+        return isinstance(file, ColumnFile) and (
+            file.looks_like_prose() or bool(self.task and self.task.form == "brat" and not file.has_tags())
+        )
+
+    def _opened(self, source: Source, hold: bool) -> File:
+        file = self._recognised(source)
+        if isinstance(file, ColumnFile) and not self.raw and file.looks_like_prose():
+            if self.raw is False:
+                message = (
+                    "holds running text, not a token and its tags on each line. Give a tokenised or labelled file."
+                )
+                raise Problem(source.name, 1, message)
+            return RawText(source, self)
+        if isinstance(file, Table):
+            file.understand(hold)
+        return file
+
+    def _recognised(self, source: Source) -> File:
+        first_bytes = next(source.chunks(), b"")
+        if source.suffix == ".parquet" or first_bytes.startswith(b"PAR1\x15"):
+            from scorer.formats.records.parquet import ParquetFile  # pyarrow would slow the start of every command
+
+            return ParquetFile(source, self)
+        for magic, message in NO_TEXT.items():
+            if first_bytes.startswith(magic):
+                raise Problem(source.name, None, message)
+        start = source.start(self.encoding)
+        first = start.lstrip().partition("\n")[0]
         if "\0" in first:
             message = "is binary, or UTF-16 without its mark. Save it as UTF-8 text, or give `encoding='utf-16'`."
             raise Problem(source.name, 1, message)
         if "\r" in first.strip():
             raise Problem(source.name, 1, "has lines that end in CR alone. Save it with LF or CRLF.")
-
-        if not self.raw and (JSON_OBJECT.match(first) or source.name.lower().endswith((".jsonl", ".json"))):
-            yield from jsonl.sentences(source, lines)
-        elif not self.raw and headers:
-            yield from wojood_csv.sentences(tags, lines, *headers[0])
-            self.layout = replace(self.layout, form="stacked")
-        elif self.raw or (self.raw is None and _looks_like_prose(opening)):
-            from scorer.formats import raw_text  # its regex engine would slow the start of every command
-
-            yield from raw_text.sentences(source, lines)
-        else:
-            if 2 * sum(bool(TAG_AFTER_COMMA.search(line)) for line in opening) > len(opening):
-                message = "has commas or semicolons before its tags. Save it with tabs or spaces between the fields."
-                raise Problem(source.name, 1, message)
-            both_sides = GOLD_BESIDE_PREDICTION.fullmatch(first)
-            yield from tags.sentences(one_side(source, lines, self.gold) if both_sides else lines)
-            known = [*([self.task] if self.task else []), *built_in_tasks().values()]
-            self.layout = tags.layout([] if self.any_order else known)
+        if self.raw:
+            return RawText(source, self)
+        if is_json(source, start):
+            return JsonFile(source, self, start)
+        opening = list(islice(source.lines(self.encoding), OPENING_LINES))
+        dialect = dialect_of(source, self, opening)
+        return Spreadsheet(source, self, dialect) if dialect else ColumnFile(source, self, opening)
 
 
-def _looks_like_prose(lines: list[str]) -> bool:
-    """Some line has several words, and none ends in a tag."""
-    rows = [fields for line in lines if len(fields := line.split(None, 1)) > 1 and re.search("[ \t]", line.strip())]
-    return bool(rows) and not any(bio.TAG.fullmatch(re.split(r"[\s|]", row[1].rstrip())[-1]) for row in rows)
+def _common(layouts: list[Layout]) -> Layout:
+    """Domain files of several forms have no common one; a nested domain may also look flat by chance."""
+    if len({(layout.form, layout.columns) for layout in layouts}) == 1:
+        return layouts[0]
+    widths = {len(layout.columns) for layout in layouts}
+    if len(widths) == 1 and (levels := [layout for layout in layouts if layout.form == "levels"]):
+        return levels[0]
+    return replace(layouts[0], form="stacked", columns=())
 
 
 def read(path: str | Path, **options: Any) -> Corpus:
-    """Read a whole corpus; `options` are `Reader`'s."""
-    reader = Reader(path, **options)
-    sentences = list(reader)
-    return Corpus(sentences, str(path), reader.layout, reader.repair, reader.repairs)
+    """Read a whole corpus; `options` are those of `Options`."""
+    return Reader(path, **options).corpus()

@@ -1,17 +1,20 @@
 """From a path (file, folder, zip or `-`) to lines of text, within the limits."""
 
+import gzip
+import io
 import lzma
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from functools import partial
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import IO
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any
 
 import webencodings
 
@@ -19,15 +22,19 @@ from scorer.formats import limits
 from scorer.problem import Problem
 
 CHUNK_BYTES = 2**16
+START_CHARACTERS = 2_000
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
-# What systems, editors and packagers leave beside the data.
-CLUTTER = re.compile(r"\..*|~\$.*|.*~|.*\.(bak|part|md)|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?", re.I)
+# What systems, editors, packagers and annotation tools leave beside the data.
+CLUTTER = re.compile(
+    r"\..*|~\$.*|.*~|.*\.(bak|part|md|conf)|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?|dataset_info\.json", re.I
+)
 ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in `encoding='windows-1256'`."
+MARKS = BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE
 
 
 @dataclass
 class Source:
-    """One stream of text. `newline` is known once its first line has been read."""
+    """One stream of text, which can be read again. `newline` is known once its first line has been read."""
 
     name: str
     open: Callable[[], AbstractContextManager[IO[bytes]]]
@@ -35,48 +42,132 @@ class Source:
     limit: int = limits.FILE_BYTES
     newline: str = "\n"
 
+    @property
+    def suffix(self) -> str:
+        return _unpacked(self.name).suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        return _unpacked(self.name).stem
+
     def chunks(self) -> Iterator[bytes]:
         size = 0
         try:
             with self.open() as stream:
                 while chunk := stream.read(CHUNK_BYTES):
                     size += len(chunk)
-                    _require_size(self.name, size, self.limit)
+                    limits.require_size(self.name, size, self.limit)
                     yield chunk
         except ZIP_ERRORS as error:
             reason = getattr(error, "strerror", None) or error
             raise Problem(self.name, None, f"cannot be read: {reason}. Check the file and its permissions.") from None
 
+    def start(self, encoding: str) -> str:
+        """Enough of the text to tell what it is."""
+        start = ""
+        for text in self._texts(encoding, ENCODING_REMEDY):
+            if len(start := start + text) >= START_CHARACTERS:
+                break
+        return start[:START_CHARACTERS]
+
+    def text(self, encoding: str) -> str:
+        """All of it at once, with its line ends as they are."""
+        whole = replace(self, limit=min(self.limit, limits.WHOLE_TEXT_BYTES))
+        return "".join(whole._texts(encoding, ENCODING_REMEDY))
+
     def lines(self, encoding: str, remedy: str = ENCODING_REMEDY) -> Iterator[str]:
         """Only LF and CRLF end a line: U+2028 and U+0085 occur inside tokens."""
-        return chain.from_iterable(self._line_blocks(encoding, remedy))
+        blocks = self._line_blocks(encoding, remedy)
+        return chain.from_iterable([line.rstrip("\r") for line in lines] if cr else lines for lines, cr, _ in blocks)
 
-    def _line_blocks(self, encoding: str, remedy: str) -> Iterator[list[str]]:
+    def whole_lines(self, encoding: str) -> Iterator[str]:
+        """The same with their ends, so that they join to the text."""
+        return (line + end for lines, _, end in self._line_blocks(encoding, ENCODING_REMEDY) for line in lines)
+
+    def encoded(self, texts: Iterable[str], encoding: str) -> Iterator[bytes]:
+        """Text as this source's bytes would have it, byte-order mark included."""
+        first = next(self.chunks(), b"")
+        yield next(filter(first.startswith, MARKS), b"")
+        codec = webencodings.decode(first, encoding)[1].codec_info
+        for text in texts:
+            try:
+                yield codec.encode(text)[0]
+            except UnicodeEncodeError as error:
+                message = f"is {encoding} text, which cannot hold {error.object[error.start]!r}. Save it as UTF-8."
+                raise Problem(self.name, None, message) from None
+
+    def _texts(self, encoding: str, remedy: str) -> Iterator[str]:
         if webencodings.lookup(encoding) is None:
             raise Problem(None, None, f"{encoding!r} is not a known encoding. Try utf-8, utf-16 or windows-1256.")
-        done, unfinished = 0, ""
+        try:
+            yield from webencodings.iter_decode(self.chunks(), encoding, errors="strict")[0]
+        except UnicodeDecodeError:
+            raise Problem(
+                self.name, self._first_invalid_line(encoding), f"is not valid {encoding} text. {remedy}"
+            ) from None
+
+    def _first_invalid_line(self, encoding: str) -> int:
+        """Found by reading again, so that valid files need not have their lines counted."""
+        line = 1
         try:
             for text in webencodings.iter_decode(self.chunks(), encoding, errors="strict")[0]:
-                *lines, unfinished = (unfinished + text).split("\n")
-                if lines and not done:
-                    self.newline = "\r\n" if lines[0].endswith("\r") else "\n"
-                # A chunk is shorter than the limit, so only a line that began in an earlier one can pass it.
-                if len(lines[0] if lines else unfinished) > limits.LINE_CHARACTERS:
-                    message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters. Split it."
-                    raise Problem(self.name, done + 1, message)
-                done += len(lines)
-                yield [line.rstrip("\r") for line in lines] if "\r" in text or self.newline != "\n" else lines
+                line += text.count("\n")
         except UnicodeDecodeError as error:
-            line = done + 1 + error.object[: error.start].decode(error.encoding, "replace").count("\n")
-            raise Problem(self.name, line, f"is not valid {encoding} text. {remedy}") from None
+            line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        return line
+
+    def _line_blocks(self, encoding: str, remedy: str) -> Iterator[tuple[list[str], bool, str]]:
+        """Lines, whether any may end in CR, and what was split off each."""
+        done, unfinished = 0, ""
+        for text in self._texts(encoding, remedy):
+            lines = text.split("\n")
+            lines[0] = unfinished + lines[0]
+            # A chunk is shorter than the limit, so only a line that began in an earlier one can pass it.
+            if len(lines[0]) > limits.LINE_CHARACTERS:
+                message = f"this line is longer than the limit of {limits.LINE_CHARACTERS:,} characters. Split it."
+                raise Problem(self.name, done + 1, message)
+            unfinished = lines.pop()
+            if lines:
+                if not done:
+                    self.newline = "\r\n" if lines[0].endswith("\r") else "\n"
+                done += len(lines)
+                yield lines, "\r" in text or lines[0].endswith("\r"), "\n"
         if unfinished:
-            yield [unfinished.rstrip("\r")]
+            yield [unfinished], True, ""
+
+
+class Pipe:
+    """What can be read only once is kept in a temporary file as it passes."""
+
+    def __init__(self, open_pipe: Callable[[], IO[bytes]]) -> None:
+        self.open_pipe = open_pipe
+
+    @cached_property
+    def streams(self) -> tuple[IO[bytes], IO[bytes]]:
+        from tempfile import TemporaryFile
+
+        return self.open_pipe(), TemporaryFile()
+
+    def open(self) -> Any:
+        return _Replay(*self.streams)
+
+
+class _Replay(io.RawIOBase):
+    def __init__(self, pipe: IO[bytes], kept: IO[bytes]) -> None:
+        self.pipe, self.kept, self.position = pipe, kept, 0
+
+    def read(self, size: int = -1) -> bytes:
+        self.kept.seek(self.position)
+        if not (data := self.kept.read(size)):
+            self.kept.write(data := self.pipe.read(size))
+        self.position += len(data)
+        return data
 
 
 def sources(path: str | Path) -> Iterator[Source]:
     """The streams behind a path. Each file of a folder, or of a zip with several, is a domain."""
     if str(path) == "-":
-        yield Source("<stdin>", lambda: nullcontext(sys.stdin.buffer))
+        yield Source("<stdin>", Pipe(lambda: sys.stdin.buffer).open)
     elif Path(path).is_dir():
         yield from _folder_sources(Path(path))
     elif is_zip(path):
@@ -88,8 +179,24 @@ def sources(path: str | Path) -> Iterator[Source]:
 def file_source(path: Path, domain: str | None = None, limit: int = limits.FILE_BYTES) -> Source:
     if not path.exists():
         raise Problem(path, None, "does not exist. Check the path.")
-    _require_size(path, path.stat().st_size, limit)
-    return Source(str(path), lambda: path.open("rb"), domain, limit)
+    limits.require_size(path, path.stat().st_size, limit)
+    opener: Callable[[], Any] = partial(path.open, "rb")
+    return _gunzipped(Source(str(path), opener if path.is_file() else Pipe(opener).open, domain, limit))
+
+
+def _gunzipped(source: Source) -> Source:
+    @contextmanager
+    def unpacking() -> Iterator[Any]:
+        with source.open() as packed, gzip.open(packed) as stream:
+            yield stream
+
+    limit = min(source.limit, limits.UNPACKED_ZIP_BYTES)
+    return replace(source, open=unpacking, limit=limit) if source.name.lower().endswith(".gz") else source
+
+
+def _unpacked(name: str | PurePath) -> PurePath:
+    path = PurePath(name)
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def is_zip(path: str | Path) -> bool:
@@ -110,22 +217,18 @@ def _folder_sources(folder: Path) -> Iterator[Source]:
     files = [file for file in files if file.suffix != ".jsonl" or not file.with_suffix(".txt").exists()]
     if not files:
         raise Problem(folder, None, "holds no data files. Name the folder that has one file per domain.")
-    for file in sorted(files, key=lambda file: (file.stem.casefold(), file.name)):
-        yield file_source(file, file.stem)
+    for file in sorted(files, key=lambda file: (_unpacked(file).stem.casefold(), file.name)):
+        yield file_source(file, _unpacked(file).stem)
 
 
 def _zip_sources(path: Path) -> Iterator[Source]:
-    with open_zip(path) as archive:
-        _require_size(path, sum(member.file_size for member in archive.infolist()), limits.UNPACKED_ZIP_BYTES)
-        files = [(PurePosixPath(member.filename), member) for member in archive.infolist()]
-        files = [(name, member) for name, member in files if name.name and not member.is_dir()]
-        files = [(name, member) for name, member in files if not CLUTTER.fullmatch(name.name)]
-        if not files:
-            raise Problem(path, None, "holds no data files. Pack it again.")
-        for name, member in sorted(files, key=lambda file: (file[0].stem.casefold(), file[0])):
-            yield Source(f"{path}/{name}", partial(archive.open, member), name.stem if len(files) > 1 else None)
-
-
-def _require_size(path: str | Path, size: int, limit: int) -> None:
-    if size > limit:
-        raise Problem(path, None, f"holds more than the limit of {limit >> 20:,} MiB. Split it, or check the path.")
+    archive = open_zip(path)  # it stays open for as long as its sources live
+    limits.require_size(path, sum(member.file_size for member in archive.infolist()), limits.UNPACKED_ZIP_BYTES)
+    files = [(PurePosixPath(member.filename), member) for member in archive.infolist()]
+    files = [(name, member) for name, member in files if name.name and not member.is_dir()]
+    files = [(name, member) for name, member in files if not CLUTTER.fullmatch(name.name)]
+    if not files:
+        raise Problem(path, None, "holds no data files. Pack it again.")
+    for name, member in sorted(files, key=lambda file: (_unpacked(file[0]).stem.casefold(), file[0])):
+        domain = _unpacked(name).stem if len(files) > 1 else None
+        yield _gunzipped(Source(f"{path}/{name}", partial(archive.open, member), domain))

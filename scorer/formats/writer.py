@@ -1,25 +1,28 @@
 """The one writer: sentences to any form, counting the spans that the form cannot hold."""
 
+import gzip
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, get_args
+from typing import IO, Any, get_args
 
 from scorer.corpus import Form, Layout, Sentence
-from scorer.formats import bio, jsonl
+from scorer.formats import bio, jsonl, levels
 from scorer.formats.atomic import whole_file
 from scorer.problem import Problem, choices, quoted
-from scorer.spans import Span, outermost, strongest_first, uncrossed
+from scorer.spans import Span, outermost, strongest_first
 from scorer.task import Task, task_for
-
-BREAKS_A_ROW = re.compile(r"[ \t\r\n]")
 
 
 @dataclass
 class Writer:
-    """Writes a sentence at a time. Among spans over the same tokens, the subtypes of `task` come after its types."""
+    """Writes a sentence at a time. Among spans over the same tokens, the subtypes of `task` come after its types.
+
+    A flat task gets a flat answer in every form.
+    """
 
     stream: IO[bytes]
     layout: Layout
@@ -29,7 +32,8 @@ class Writer:
 
     def __post_init__(self) -> None:
         self.column_of = {kind: column for column, kind in enumerate(self.layout.columns)}
-        self.subtype_rank = {kind: rank for rank, kind in enumerate(self.task.parents if self.task else (), 1)}
+        self.subtypes = self.task.parents if self.task else {}
+        self.scheme = bio.Scheme(self.layout.scheme, self.layout.spelling)
 
     def add(self, sentence: Sentence) -> int:
         """Returns how many spans were written."""
@@ -54,13 +58,15 @@ class Writer:
 
     def _lossless(self, sentence: Sentence) -> Sequence[Span]:
         """All spans, unless a crossing one would take an official span's place when they are read back."""
+        sentence = self.task.answer(sentence) if self.task else sentence
         spans = sentence.view("all")
         if not sentence.inner or set(sentence.with_spans(spans, sentence.scores).spans) == set(sentence.spans):
             return spans
-        return _nested(sentence)
+        return levels.nested(sentence)
 
-    def _placed(self, sentence: Sentence) -> list[tuple[Span, int]]:
+    def _placed(self, sentence: Sentence) -> levels.Placed:
         """The spans that the form holds, each with its tag column."""
+        sentence = self.task.answer(sentence) if self.task else sentence
         if self.layout.form == "tokens":
             return []
         if self.layout.form == "columns":
@@ -71,50 +77,50 @@ class Writer:
             return [(span, self.column_of[span.type]) for span in sentence.spans]
         if self.layout.form == "flat":
             ranked = strongest_first(sentence.spans, sentence.scores)
-            ranked.sort(key=lambda span: span.type in self.subtype_rank)
+            ranked.sort(key=lambda span: span.type in self.subtypes)
             return [(span, 0) for span in outermost(ranked, across_types=True)]
-        depth = [0] * len(sentence.tokens)
-        placed = []
-        for span in sorted(_nested(sentence), key=lambda s: (-s.length, self.subtype_rank.get(s.type, 0))):
-            level = max(depth[span.start : span.end])
-            depth[span.start : span.end] = [level + 1] * span.length
-            if self.layout.form != "levels" or level < len(self.layout.columns):
-                placed.append((span, level))
-        return placed
+        return levels.placed(sentence, len(self.layout.columns) or None, self.task)
 
-    def _rows(self, sentence: Sentence, placed: list[tuple[Span, int]]) -> bytes:
+    def _rows(self, sentence: Sentence, placed: levels.Placed) -> bytes:
         """Built as bytes: most of a row is ASCII, which in a `str` beside Arabic would take twice the room and time."""
         form, separator, newline = self.layout.form, self.layout.separator, self.layout.newline
         padded = form in ("columns", "levels", "tokens")
         width = len(self.layout.columns) if padded else 1 + max((level for _, level in placed), default=0)
         parts = [((separator + "O") * (width if padded else 1) + newline).encode()] * (2 * len(sentence.tokens))
-        parts[::2] = _plain_tokens(sentence)
+        parts[::2] = _plain_tokens(sentence, separator)
         joiner = "|" if form == "piped" else separator
-        for position, tags in bio.encode(placed, width).items():
+        levels.require_words(sentence, placed)
+        for position, tags in self.scheme.encode(placed, width).items():
             shown = tags if padded else [tag for tag in tags if tag != "O"]
             parts[2 * position + 1] = f"{separator}{joiner.join(shown)}{newline}".encode()
         return b"".join(parts)
 
 
-def _nested(sentence: Sentence) -> Sequence[Span]:
-    """The official spans, and the inner ones that nest cleanly in them."""
-    if not sentence.inner:
-        return sentence.spans
-    around = {(span.type, position): span for span in sentence.spans for position in range(span.start, span.end)}
-    inside = [s for s in sentence.inner if (outer := around.get((s.type, s.start))) and outer.contains(s)]
-    return [*sentence.spans, *uncrossed(strongest_first(inside, sentence.scores))]
-
-
-def _plain_tokens(sentence: Sentence) -> list[bytes]:
+def _plain_tokens(sentence: Sentence, separator: str) -> list[bytes]:
+    """Between tabs, a token may hold a space."""
     if not sentence.tokens:
         raise Problem(sentence.path, None, "has a sentence without tokens, which only JSON Lines can hold. Remove it.")
-    joined = " ".join(sentence.tokens).encode()
-    tokens = joined.split(b" ")
-    if len(tokens) > len(sentence.tokens) or b"\t" in joined or b"\r" in joined or b"\n" in joined:
-        position, token = next(pair for pair in enumerate(sentence.tokens) if BREAKS_A_ROW.search(pair[1]))
-        message = f"the token {quoted(token)} holds white space, which only JSON Lines can. Split it, or write .jsonl."
-        raise Problem(sentence.path, sentence.line(position), message)
+    if not sentence.tokens[0]:
+        raise Problem(sentence.path, None, "has tags without their words. Write them into the test file, `like=...`.")
+    joined = "\t".join(sentence.tokens).encode()
+    tokens = joined.split(b"\t")
+    if len(tokens) > len(sentence.tokens) or b" " in joined or b"\r" in joined or b"\n" in joined:
+        for position, token in enumerate(sentence.tokens):
+            if re.search(rf"[{separator}\t\r\n]|^ | $", token):
+                message = f"the token {quoted(token)} holds white space, which this form cannot. Write .jsonl."
+                raise Problem(sentence.path, sentence.line(position), message)
     return tokens
+
+
+@contextmanager
+def output(path: str | Path) -> Iterator[Any]:
+    """A whole file, gzipped if its name says so."""
+    with whole_file(path) as stream:
+        if str(path).lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as packed:
+                yield packed
+        else:
+            yield stream
 
 
 def named_layout(form: Form, task: Task, newline: str = "\n") -> Layout:
@@ -132,7 +138,7 @@ def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout | Form
         sentences = list(sentences)
         task = task_for({span.type for sentence in sentences for span in sentence.view("all")}, task)
         layout = named_layout(layout, task)
-    with whole_file(path) as stream:
+    with output(path) as stream:
         writer = Writer(stream, layout, task)
         for sentence in sentences:
             writer.add(sentence)

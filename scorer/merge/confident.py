@@ -5,7 +5,7 @@ from statistics import fmean
 
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set
-from scorer.merge.inputs import common_text, probabilities
+from scorer.merge.inputs import aligned_members, common_text, probabilities
 from scorer.problem import Problem
 from scorer.spans import Span
 
@@ -16,6 +16,7 @@ DOUBTFUL = 0.15
 
 def confident_sentences(members: Sequence[Corpus], overlap: Overlap) -> Corpus:
     """Those with a sure span and no doubtful one elsewhere, since a missed entity would be taught as none."""
+    members = aligned_members(members)
     labelled = (_labelled(text, rest, overlap) for text, *rest in zip(common_text(members), *members, strict=True))
     corpus = Corpus([sentence for sentence in labelled if sentence], " + ".join(member.path for member in members))
     if not corpus:

@@ -7,11 +7,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scorer.alignment import require_aligned, require_one_spelling
+from scorer.alignment import align, require_aligned, require_one_spelling
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, task_for
+
+
+def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> list[Corpus]:
+    """In their order, cut as most of those with words are; of equally many, as those with more sentences."""
+    cuts = [tuple(len(sentence.tokens) for sentence in member) for member in members]
+    last = max(
+        range(len(members)), key=lambda at: (members[at].has_words, cuts.count(cuts[at]), len(cuts[at]), cuts[at], -at)
+    )
+    *others, reference = align(*members[:last], *members[last + 1 :], members[last], ignore_tokens=ignore_tokens)
+    return [*others[:last], reference, *others[last:]]
 
 
 def common_text(members: Sequence[Corpus], ignore_tokens: bool = False) -> Sequence[Sentence]:

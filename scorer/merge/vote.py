@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import fsum, isfinite, lcm
 
 from scorer.corpus import Corpus, Sentence
-from scorer.merge.inputs import common_layout, common_text
+from scorer.merge.inputs import aligned_members, common_layout, common_text
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import Task
@@ -24,11 +24,13 @@ def vote(
     A kept span's score is its share of the votes.
     """
     votes, needed = _whole_votes(weights or [1] * len(members), len(members), min_votes)
+    members = aligned_members(members, ignore_tokens)
     sentences = [
         _vote(text, versions, votes, needed)
         for text, *versions in zip(common_text(members, ignore_tokens), *members, strict=True)
     ]
-    return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair)
+    forgiven = tuple(sorted({difference for member in members for difference in member.forgiven}))
+    return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair, forgiven=forgiven)
 
 
 def _whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:

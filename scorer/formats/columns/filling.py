@@ -1,0 +1,101 @@
+"""Writing a prediction into a table's tag cells, and changing nothing else."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from scorer.corpus import Sentence
+from scorer.formats import bio, levels
+from scorer.formats.answers import Answers
+from scorer.formats.columns.model import are_levels, is_tag_name
+from scorer.formats.columns.rows import DOCSTART
+
+if TYPE_CHECKING:
+    from scorer.formats.columns.table import Table
+
+
+class Filling:
+    def __init__(self, table: "Table", answers: Answers) -> None:
+        self.table = table
+        self.model = model = table.model
+        self.answers = answers
+        self.targets = model.tags or self._blind_targets()
+        self.added = [at for at in self.targets if at >= table.survey.width and not model.stacked]
+        labelled = any(table.survey.columns[at].keys() - {"O", "_"} for at in model.filled)
+        layout = table.layout if labelled else answers.conventions
+        self.scheme = bio.Scheme(layout.scheme, layout.spelling, layout.tag_names if labelled else model.scheme.names)
+        self.inner_first = layout.inner_first
+        # One or two types in as many columns may be levels that happen to look so.
+        self.typed = model.form == "columns" and (all(model.types) or len(set(model.types) - {""}) > 2)
+
+    def _blind_targets(self) -> tuple[int, ...]:
+        """The columns that the header calls tags, or else a lone last placeholder, or else a new one for each level."""
+        model = self.model
+        if titled := tuple(at for at, name in enumerate(model.names) if is_tag_name(name)):
+            if not are_levels([model.names[at] for at in titled]):
+                raise self.table.inference.ambiguous("has several columns that could take the tags", titled)
+            return titled
+        blank = [at for at, column in enumerate(self.table.survey.columns) if column.is_blank and at != model.token]
+        first = blank[0] if blank == [model.width - 1] else model.width
+        return tuple(range(first, first + self.answers.levels))
+
+    def lines(self) -> Iterator[str]:
+        lines = enumerate(self.table.source.whole_lines(self.table.options.encoding), 1)
+        for sentence in self.table.sentences():
+            answer = self.answers.take(sentence)
+            is_right = sentence.spans and set(answer.view("all")) == set(sentence.view("all"))
+            rows = {} if is_right else dict(zip(sentence.lines, self._cells(answer), strict=True))
+            for number, line in lines:
+                yield self._rewritten(line, rows[number]) if number in rows else self._widened(line, number)
+                if number == sentence.lines[-1]:
+                    break
+        yield from (self._widened(line, number) for number, line in lines)
+
+    def _cells(self, answer: Sentence) -> list[list[str]]:
+        """Each token's tag cells."""
+        model, task = self.model, self.answers.task
+        depth = None if model.form in ("stacked", "piped") else len(self.targets)
+        if self.typed:
+            placed = [(span, model.types.index(span.type)) for span in answer.spans if span.type in model.types]
+        else:
+            placed = levels.placed(answer, depth, task, self.inner_first)
+        self.answers.dropped += len(answer.view("all")) - len(placed)
+        rows = levels.tag_rows(answer, placed, depth, self.scheme)
+        if depth or (model.stacked and model.form == "stacked"):
+            return rows
+        others = ["O"] * (0 if model.stacked else len(self.targets) - 1)
+        return [[("|" if model.form == "piped" else " ").join(tags), *others] for tags in rows]
+
+    def _widened(self, line: str, number: int) -> str:
+        """A header and a document's start get a cell in each new column."""
+        if self.added and number == self.table.header_line:
+            named = [name for name in self.table.options.named.tags if isinstance(name, str)]
+            numbered = [f"tag{level}" for level in range(1, len(self.added) + 1)]
+            titles = named if len(named) == len(self.added) else numbered if len(self.added) > 1 else ["tag"]
+            return self._replaced(line, dict(zip(self.added, titles, strict=True)))
+        if self.added and line.startswith(DOCSTART):
+            return self._replaced(line, dict.fromkeys(self.added, "O"), gap="-X-")
+        return line
+
+    def _rewritten(self, line: str, tags: list[str]) -> str:
+        if not self.model.stacked:
+            return self._replaced(line, dict(zip(self.targets, tags, strict=True)))
+        first, (places, separator) = self.targets[0], self.table.places(line)
+        if self.table.family == "csv":  # a spreadsheet pads its rows with empty cells
+            return self._replaced(line, dict.fromkeys(range(first, len(places)), "") | dict(enumerate(tags, first)))
+        between = line[places[first][1] : places[first + 1][0]] if len(places) > first + 1 else separator
+        return line[: places[first][0]] + between.join(tags) + line[places[-1][1] :]
+
+    def _replaced(self, line: str, cells: dict[int, str], gap: str = "_") -> str:
+        places, separator = self.table.places(line)
+        if self.model.width == 1 and not self.model.filled:  # the whole line is the token
+            places = [(0, places[-1][1])]
+        elif len(places) > self.model.width and self.table.family != "csv":
+            places = [(start, end) for start, end in places if start < end]
+        new = "".join(separator + self.table.quoted(cells.get(at, gap)) for at in range(len(places), max(cells) + 1))
+        line = line[: places[-1][1]] + new + line[places[-1][1] :]
+        for at in sorted(cells, reverse=True):
+            if at < len(places):
+                start, end = places[at]
+                cell = f'"{cells[at]}"' if line.startswith('"', start) else self.table.quoted(cells[at])
+                line = line[:start] + cell + line[end:]
+        return line

@@ -1,0 +1,82 @@
+"""What the columns of one file mean."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scorer.corpus import Column, Form
+from scorer.formats import bio
+
+TOKEN_NAME = re.compile(r"tokens?|words?|form|wordform|text|char(acter)?s?", re.I)
+TAG_NAME = re.compile(r"(.*[ _:.-])?(tags?|labels?|ner?|iob|bio|entity|entities|outer|inner)([ _:.-].*|\d+)?", re.I)
+SYNTAX_NAME = re.compile(r"pos|chunk|dep|lemma|morph", re.I)
+LEVEL_NAME = re.compile(r"outer|inner|level|layer|nested|sub|\d\Z", re.I)
+SIDE_NAMES = re.compile(r"gold|true|truth|ref|target", re.I), re.compile(r"pred|guess|hyp|system|output", re.I)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Columns count from 0. A blind file's `tags` may hold placeholders or lie past its `width`; `filled` ones do not.
+
+    `stacked` rows have any number of tags, from the first of `tags` on. Of `sides`, gold's and the prediction's, one is
+    in `tags`. `settled` says that the user or the header has chosen, and `remarks` what else a reader should be told.
+    """
+
+    names: tuple[str, ...]
+    width: int
+    token: int | None
+    tags: tuple[int, ...]
+    filled: tuple[int, ...]
+    scheme: bio.Scheme
+    stacked: bool
+    sides: tuple[int, ...]
+    prefix: str
+    settled: bool
+    remarks: tuple[str, ...]
+    form: Form = "flat"
+    types: tuple[str, ...] = ()
+    by_column: bool = False
+    inner_first: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a row is a token and its tags, and nothing else."""
+        first = int(self.token is not None)
+        return not self.token and not self.sides and self.tags == tuple(range(first, self.width))
+
+    def __str__(self) -> str:
+        parts = [] if self.token is None else [f"tokens in {self._listed([self.token])}"]
+        parts += [f"{self.prefix!r} is taken off each token"] if self.prefix else []
+        tags = f"{self.scheme.name} tags"
+        if self.sides:
+            parts.append(f"gold in {self._listed(self.sides[:1])} and a prediction in {self._listed(self.sides[1:])}")
+        elif not self.filled:
+            parts.append("no tags")
+        elif self.token is None:
+            parts.append(f"{tags} alone")
+        elif self.stacked:
+            parts.append(f"stacked {tags} from {self._listed(self.tags[:1])} on")
+        elif self.form == "columns":
+            parts.append(f"{tags} in a column for each of {len(self.tags)} types")
+        else:
+            order = " as levels" * (self.form == "levels") + ", the innermost first" * self.inner_first
+            parts.append(f"{tags} in {self._listed(self.tags)}{order}")
+        return "; ".join([*parts, *self.remarks])
+
+    def _listed(self, columns: Sequence[int]) -> str:
+        return f"column{'s' * (len(columns) > 1)} {', '.join(str(label(self.names, at)) for at in columns)}"
+
+
+def label(names: Sequence[str], column: int) -> Column:
+    """As a user would name it."""
+    name = names[column] if column < len(names) else ""
+    return name if names.count(name) == 1 and re.fullmatch(r"[^\W\d][^,'`\n]*", name) else column + 1
+
+
+def is_tag_name(name: str) -> bool:
+    return len(name) < 100 and bool(TAG_NAME.fullmatch(name)) and not SYNTAX_NAME.search(name)
+
+
+def are_levels(names: Sequence[str]) -> bool:
+    """Whether the header's names for several tag columns call them levels."""
+    return bool(names) and all(map(LEVEL_NAME.search, names[1:]))

@@ -1,0 +1,154 @@
+"""CSV with a row per token, as spreadsheets, Kaggle and Wojood's release have it."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from scorer.formats import limits
+from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
+from scorer.formats.columns.rows import ANY_TAG, CELLS, Block, Rows
+from scorer.formats.columns.table import Table
+from scorer.formats.options import Options
+from scorer.formats.sources import Source
+from scorer.problem import Problem, quoted
+
+HEADER_LINES = 20
+# The likeliest name first.
+SENTENCE_NAMES = "global_sentence_id", r"sent(ence)?[ _.-]?(#|id|idx|index|no\.?|num(ber)?)", "sent(ence)?|sid"
+DOMAIN_NAMES = "sub_corpus", "domain"
+DOCUMENT_NAMES = (r"doc(ument)?([ _.-]?(#|id|name))?",)
+POSITION_NAME = re.compile(r"|unnamed: \d+|(.*[ _.-])?(#|id|idx|index|position)", re.I)
+TAG_LAST = re.compile(rf'^(?:"[^"]*"|[^\t ]*)([,;]) ?"?{ANY_TAG}[^\t]*$')
+BARE_QUOTE = re.compile(r'(^|\t)"(\t|$)')
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    header_line: int = 0
+    names: tuple[str, ...] = ()
+
+
+def dialect_of(source: Source, options: Options, opening: Sequence[str]) -> Dialect | None:
+    """None for a file that is no spreadsheet. One with tabs is one only if a column numbers its sentences."""
+    named = options.named
+    wanted = {name.casefold() for name in (named.token, *named.tags) if isinstance(name, str)}
+    for number, line in enumerate(opening[:HEADER_LINES], 1):
+        for delimiter in ",;\t|":
+            names = tuple(name.strip(' \t"') for name in line.split(delimiter)) if len(line) < 10_000 else ()
+            has_sentences = _find(names, SENTENCE_NAMES) is not None
+            has_tokens = any(TOKEN_NAME.fullmatch(name) or name.casefold() in wanted for name in names)
+            is_table = has_sentences or (
+                delimiter in ",;" and (source.suffix == ".csv" or any(map(is_tag_name, names)))
+            )
+            if len(names) > 1 and has_tokens and is_table and not any(re.fullmatch(ANY_TAG, name) for name in names):
+                return Dialect(delimiter, number, names)
+    lines = [line[:1000] for line in opening if line.strip(" \t,;")]
+    tagged = [found[1] for line in lines if (found := TAG_LAST.match(line))]
+    if 2 * len(tagged) > len(lines):
+        return Dialect(max(",;", key=tagged.count))
+    if source.suffix == ".csv":
+        return next((Dialect(mark) for mark in ",;" if lines and all(mark in line for line in lines)), None)
+    return None
+
+
+def _find(names: Sequence[str], patterns: Sequence[str]) -> int | None:
+    return next(
+        (at for pattern in patterns for at, name in enumerate(names) if re.fullmatch(pattern, name, re.I)), None
+    )
+
+
+class Spreadsheet(Table):
+    family = "csv"
+
+    def __init__(self, source: Source, options: Options, dialect: Dialect) -> None:
+        super().__init__(source, options)
+        self.delimiter, self.header_line, self.names = dialect
+        while self.names and not self.names[-1]:
+            self.names = self.names[:-1]
+        self.rows = Rows(CELLS)
+        self.keys = [_find(self.names, names) for names in (SENTENCE_NAMES, DOMAIN_NAMES, DOCUMENT_NAMES)]
+        # Without their numbers, most rows have occurred before.
+        self.numbers = [at for at, name in enumerate(self.names) if POSITION_NAME.fullmatch(name) or at in self.keys]
+        self.literal = self.delimiter == "\t" and any(map(BARE_QUOTE.search, source.lines(options.encoding)))
+        inside = "" if self.literal else r' *"(?:[^"]|"")*"|'
+        self.cell = re.compile(rf"(?:^|(?<=[{self.delimiter}]))(?:{inside}[^{self.delimiter}\r\n]*)")
+
+    def blocks(self) -> Iterator[Block]:
+        """A sentence ends where its column changes, or at an empty row if there is no such column."""
+        seen = set()
+        group: list[str] = []
+        lines: list[int] = []
+        keys = ["", "", ""]
+        for line, row, stated in self._rows():
+            if stated is None or (stated != keys and any(stated[at] not in ("", keys[at]) for at in (0, 2))):
+                if group:
+                    yield self._block(group, lines, keys)
+                group, lines = [], []
+                if stated is None:
+                    continue
+                keys = [stated[0], stated[1], stated[2] or keys[2]]
+                if (keys[0], keys[2]) in seen and keys[0]:
+                    message = f"sentence {quoted(keys[0])} resumes after another. Sort the rows by sentence and word."
+                    raise Problem(self.source.name, line, message)
+                seen.add((keys[0], keys[2]))
+            elif stated[1] and stated[1] != keys[1]:
+                if group and keys[1]:
+                    message = f"sentence {quoted(keys[0])} is in both {quoted(keys[1])} and {quoted(stated[1])}."
+                    raise Problem(self.source.name, lines[0], f"{message} Give it one domain.")
+                keys[1] = stated[1]
+            group.append(row)
+            lines.append(line)
+            if len(lines) > limits.SENTENCE_TOKENS:
+                raise limits.too_long(self.source.name, line)
+        if group:
+            yield self._block(group, lines, keys)
+
+    def _block(self, group: list[str], lines: list[int], keys: list[str]) -> Block:
+        heads, tails = zip(*(self.rows[row] or ("", "") for row in group), strict=True)
+        in_a_row = lines[-1] - lines[0] < len(lines)
+        return Block(
+            heads, tails, range(lines[0], lines[-1] + 1) if in_a_row else lines, keys[1] or None, keys[2] or None
+        )
+
+    def _rows(self) -> Iterator[tuple[int, str, list[str] | None]]:
+        """Each row's line, its cells joined, and its sentence, domain and document; None where a sentence must end."""
+        lines = islice(self.source.lines(self.options.encoding), self.header_line, None)
+        quoting: Any = csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL
+        table = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+        width, line, header = len(self.names), self.header_line, list(self.names)
+        sentence, domain, document = (-1 if at is None else at for at in self.keys)
+        try:
+            for line, cells in enumerate(table, self.header_line + 1):
+                if table.line_num + self.header_line != line:
+                    raise csv.Error("a quoted cell runs over the end of its line")
+                if not "".join(cells).strip(" \t"):
+                    if sentence < 0:
+                        yield line, "", None
+                    continue
+                if len(cells) != width and width:
+                    if "".join(cells[width:]).strip(" \t"):
+                        message = (
+                            f"this row has more cells than the header. Put a cell with {self.delimiter!r} in quotes."
+                        )
+                        raise Problem(self.source.name, line, message)
+                    cells = [*cells, *[""] * width][:width]
+                if cells != header:
+                    cells.append("")
+                    stated = [cells[sentence].strip(), cells[domain].strip(), cells[document].strip()]
+                    for at in self.numbers:
+                        cells[at] = ""
+                    yield line, CELLS.join(cells), stated
+        except csv.Error as error:
+            line += "runs over" not in str(error)
+            raise Problem(self.source.name, line, f"is not valid CSV ({error}). Check its quotes.") from None
+
+    def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
+        cells = self.cell.finditer(line.rstrip("\r\n"))
+        return [
+            (c.end() - len(c[0].lstrip(" ")), c.end() - len(c[0].lstrip(" ")) + len(c[0].strip(" "))) for c in cells
+        ], self.delimiter
+
+    def quoted(self, cell: str) -> str:
+        return '"' + cell.replace('"', '""') + '"' if self.delimiter in cell or '"' in cell else cell

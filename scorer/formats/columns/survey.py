@@ -1,0 +1,137 @@
+"""What each column of a whole file holds, in memory that does not grow with the file."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from itertools import islice, pairwise
+from operator import itemgetter
+
+from scorer.formats import bio, limits
+from scorer.formats.columns.rows import ANY_TAG, ASIDE, DOCSTART, Block, Rows
+
+SAMPLE_ROWS = 500
+KEPT_VALUES = 2_000
+# Stands for all the values that are not kept.
+RARE = "…"
+TAGS = re.compile(rf"(?!.-\d+\Z){ANY_TAG}(?:[ |]+{ANY_TAG})*")
+HASH_TOKEN = re.compile(rf"#\S*[ \t]+{ANY_TAG}(?!\S)")
+PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC", "AP"}
+
+
+class Values(Counter[str]):
+    """One column: how many distinct rows have each value."""
+
+    def share(self, test: Callable[[str], object]) -> float:
+        """Among the cells that hold anything."""
+        filled = [(value, count) for value, count in self.items() if value not in bio.NO_ANNOTATION]
+        return sum(count for value, count in filled if test(value)) / max(sum(count for _, count in filled), 1)
+
+    @property
+    def is_blank(self) -> bool:
+        return self.keys() <= bio.NO_ANNOTATION
+
+    @property
+    def tags(self) -> Counter[str]:
+        found: Counter[str] = Counter()
+        for value, count in self.items():
+            for tag in bio.FIELD.findall(value):
+                found[tag] += count
+        return found
+
+    @property
+    def types(self) -> set[str]:
+        return {tag[2:] for tag in self.tags if bio.SPELLINGS["B-X"].fullmatch(tag)}
+
+    @property
+    def holds_phrases(self) -> bool:
+        types = self.types
+        return bool(types & {"NP", "VP", "NC"}) and 4 * len(types & PHRASES) >= 3 * len(types)
+
+
+class Survey:
+    """`sample` has the first rows in their order. `padded` counts rows in which `O` fills a place beside other tags."""
+
+    def __init__(self, rows: Rows, blocks: Iterable[Block]) -> None:
+        self.rows = rows
+        self.columns = [Values()]
+        self.widths: Counter[int] = Counter()
+        self.padded = 0
+        self.has_row_of_os = self.has_asides = False
+        self.sample: list[list[str]] = []
+        self.blocks = 0
+        rows.forget = self._add
+        for block in blocks:
+            self.blocks += 1
+            if len(self.sample) < SAMPLE_ROWS:
+                pairs = islice(zip(block.heads, block.tails, strict=True), SAMPLE_ROWS)
+                self.sample += [rows.cells(head, tail) for head, tail in pairs if head is not ASIDE]
+        self._add(rows.values())
+        rows.forget = None
+
+    def _add(self, distinct: Collection[tuple[str, ...]]) -> None:
+        rows = list(filter(None, distinct))
+        if asides := [tail for head, tail in rows if head is ASIDE]:
+            self.has_asides = True
+            rows = [row for row in rows if row[0] is not ASIDE]
+            rows += [self.rows.parted(line) for line in asides if HASH_TOKEN.match(line) and DOCSTART not in line]
+        self.columns[0].update(map(itemgetter(0), rows))
+        for tail, count in Counter(map(itemgetter(1), rows)).items():
+            cells = self.rows.rest(tail)[: limits.TAGS_PER_TOKEN + 1]
+            self.widths[len(cells) + 1] += count
+            while len(self.columns) <= len(cells):
+                self.columns.append(Values())
+            for at, cell in enumerate(cells, 1):
+                column = self.columns[at]
+                column[cell] = column.get(cell, 0) + count
+            if len(cells) > 1 and "O" in cells[-2:] and (cells[-1] != "O" or TAGS.fullmatch(cells[-2])):
+                self.padded += count
+                self.has_row_of_os |= cells[-2:] == ["O", "O"]
+        for at, column in enumerate(self.columns):
+            if len(column) > KEPT_VALUES:
+                self.columns[at] = _pruned(column)
+
+    @property
+    def width(self) -> int:
+        """The usual one."""
+        return max(self.widths, key=lambda width: (self.widths[width], width), default=1)
+
+    def opening(self, column: int) -> list[str]:
+        return [cells[column] for cells in self.sample if column < len(cells)]
+
+    def counts_rows(self, column: int) -> bool:
+        """Whether a column numbers the tokens."""
+        numbers = [int(value) for value in self.opening(column) if value.isdecimal() and len(value) < 12]
+        steps = [after == before + 1 for before, after in pairwise(numbers) if after > 1]
+        return 2 * len(numbers) > len(self.sample) and (2 * sum(steps) > len(steps) if steps else set(numbers) == {1})
+
+    def is_bookkeeping(self, column: int) -> bool:
+        """Numbers, offsets, and names of documents or languages, which stay the same from row to row."""
+        values = self.opening(column)
+        repeats = sum(before == after for before, after in pairwise(values))
+        numbers = sum(any(map(str.isdigit, value)) for value in values)
+        lasting = len(values) > 3 and 10 * max(repeats, numbers) >= 7 * len(values)
+        return lasting or self.counts_rows(column) or all(map(str.isdecimal, values))
+
+    def looks_like_prose(self) -> bool:
+        """Lines of several words, which form no columns."""
+        rows, width = self.widths.total(), self.width
+        if not self.sample or any(column.share(bio.TAG.fullmatch) >= 0.5 for column in self.columns[1:3]):
+            return False
+        if self.rows.separator != " ":
+            return any(2 * sum(v.count(" ") > 1 for v in self.opening(at)) > len(self.sample) for at in range(width))
+        if width == 1:
+            return 10 * self.widths[1] < 9 * rows and (2 * self.widths[1] <= rows or max(self.widths) > 3)
+        if 2 * sum(bool(TAGS.fullmatch(cells[-1])) for cells in self.sample) > len(self.sample):
+            return False
+        regular = 10 * self.widths[width] >= 9 * rows and len(self.sample) > 1
+        coded = any(c.is_blank or c.share(lambda v: v.isascii() and v.isupper()) > 0.6 for c in self.columns[1:width])
+        return not (regular and (coded or self.counts_rows(0) or 1 < self.blocks < len(self.sample) / 3))
+
+
+def _pruned(column: Values) -> Values:
+    """Rare words are counted as one. Whatever could be a tag stays, unless the column is plainly words."""
+    kept = Values(dict(islice(column.items(), KEPT_VALUES // 2)))
+    if kept.share(TAGS.fullmatch) >= 0.1:
+        kept = Values({value: count for value, count in column.items() if value in kept or TAGS.fullmatch(value)})
+    kept[RARE] += column.total() - kept.total()
+    return Values(+kept)

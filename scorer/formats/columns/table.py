@@ -1,0 +1,109 @@
+"""A file with a row per token, read by its model."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from scorer.corpus import NOTHING, Layout, Sentence
+from scorer.formats import bio
+from scorer.formats.answers import Answers
+from scorer.formats.columns.evidence import Evidence
+from scorer.formats.columns.filling import Filling
+from scorer.formats.columns.inference import Inference
+from scorer.formats.columns.model import label
+from scorer.formats.columns.parser import Parser
+from scorer.formats.columns.rows import DOCSTART, Block, Rows
+from scorer.formats.columns.survey import Survey
+from scorer.formats.file import File
+from scorer.problem import Problem
+
+NEW_DOCUMENT = re.compile(rf"{DOCSTART}|#\s*(?:newdoc|begin document|(?:\w+:)?doc(?:ument)?_id)\b(?:[^=]*=(.*))?")
+# The released forms that have a header.
+KNOWN_HEADER = re.compile(r"global_sentence_id|predicted tags?", re.I)
+
+
+class Table(File):
+    """A subclass finds the header and the blocks, and knows where a line's cells stand."""
+
+    rows: Rows
+    names: tuple[str, ...] = ()
+    header_line = 0
+    held: list[Block] | None = None
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]: ...
+
+    @abstractmethod
+    def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
+        """Where each cell of a line starts and ends, and what would part one more from the last."""
+
+    def understand(self, hold: bool) -> None:
+        """Survey the whole file and settle its model. With `hold`, its rows stay in memory, so it is read only once."""
+        held: list[Block] = []
+        self.survey = Survey(self.rows, _recorded(self.blocks(), held) if hold else self.blocks())
+        self.held = held if hold else None
+        self.inference = Inference(self.source.name, self.survey, self.names, self.options)
+        self.model = model = Evidence(self.inference, self._blocks).model()
+        plain = model.stacked or (model.is_plain and not model.settled)
+        self.layout = Layout(
+            model.form,
+            model.types,
+            " " if self.rows.separator == " " else "\t",
+            self.source.newline,
+            family=self.family,
+            scheme=model.scheme.name,
+            spelling=model.scheme.spelling,
+            inner_first=model.inner_first,
+            token_column=None if plain or model.token is None else label(self.names, model.token),
+            tag_columns=() if plain or model.sides else tuple(label(self.names, at) for at in model.tags),
+            tag_names=model.scheme.names,
+            has_sides=bool(model.sides),
+            reading=str(model),
+        )
+        told = model.settled or any(map(KNOWN_HEADER.fullmatch, self.names))
+        inferred = not plain or model.token is None or self.names or self.family == "csv"
+        unusual = model.scheme != bio.Scheme() or model.inner_first or model.prefix or model.remarks
+        self.note = self.layout.reading if unusual or (inferred and not told) else ""
+
+    def _blocks(self) -> Iterable[Block]:
+        return self.blocks() if self.held is None else self.held
+
+    def sentences(self) -> Iterator[Sentence]:
+        name, scheme, discard = self.source.name, self.model.scheme, self.options.repair == "discard"
+        parse = Parser(name, self.survey, self.model).parse
+        document, documents, comments = None, 0, 0
+        for block in self._blocks():
+            tokens, marks, lines, asides = parse(block)
+            for aside in asides:
+                comments += aside != self.rows.header
+                if start := NEW_DOCUMENT.match(aside):
+                    documents += 1
+                    document = (start[1] or "").strip() or f"{self.source.domain or 'document'} {documents}"
+            if tokens:
+                spans, inner, ill_formed = scheme.decode(marks, discard)
+                if ill_formed and self.model.by_column:
+                    spans, inner = bio.rejoined(spans, inner, ill_formed, marks)
+                if inner and self.model.by_column:
+                    spans, inner = bio.official_view(spans + inner)
+                for span in ill_formed:
+                    self.repairs.append(Problem(name, lines[span.start], scheme.fault(span, marks)))
+                domain = block.domain or self.source.domain
+                yield Sentence(
+                    tokens, spans, inner, NOTHING, domain, None, (), name, lines, block.document or document, 0, NOTHING
+                )
+        self.layout = replace(self.layout, comments=comments)
+        if comments and not self.model.settled:
+            self.note = f"{self.layout.reading}; comments and document starts are no tokens"
+
+    def filled(self, answers: Answers) -> Iterator[bytes]:
+        return self.source.encoded(Filling(self, answers).lines(), self.options.encoding)
+
+    def quoted(self, cell: str) -> str:
+        return cell
+
+
+def _recorded(blocks: Iterable[Block], held: list[Block]) -> Iterator[Block]:
+    for block in blocks:
+        held.append(block)
+        yield block

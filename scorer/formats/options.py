@@ -1,0 +1,76 @@
+"""What a user can say about a file, beyond what the file shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from scorer.corpus import Column, Repair
+from scorer.problem import Problem
+from scorer.task import Task
+
+
+class Named(NamedTuple):
+    """The columns that a user named. `tags` are the ones to read; `sides` are gold's and the prediction's."""
+
+    token: Column | None = None
+    tags: tuple[Column, ...] = ()
+    sides: tuple[Column | None, Column | None] = (None, None)
+
+
+@dataclass
+class Options:
+    """A column is a number from 1 or a header's name, and in JSON a key. Where none is named, `task`'s count.
+
+    `gold` picks the gold side of a file that has both. A file with the width and types of `task`, or of a built-in
+    task, is held to its column order unless `any_order`. `raw` is True for untokenised text, None to tell by looking.
+    `blind` cuts text with character offsets as if it had no labels, which a text to be predicted needs.
+    `tag_names` are the tags that numbers stand for, from 0.
+    """
+
+    path: str | Path
+    encoding: str = "utf-8"
+    repair: Repair = "conlleval"
+    gold: bool = False
+    task: Task | None = None
+    any_order: bool = False
+    raw: bool | None = False
+    blind: bool = False
+    token_column: Column | None = None
+    tag_columns: Column | Sequence[Column] | None = None
+    gold_column: Column | None = None
+    predicted_column: Column | None = None
+    tag_names: str | Sequence[str] | None = None
+
+    @property
+    def given(self) -> Named:
+        return _named(self)
+
+    @property
+    def named(self) -> Named:
+        given, stated = self.given, _named(self.task) if self.task else Named()
+        tags = given if given.tags or any(given.sides) else stated
+        return Named(given.token or stated.token, tags.tags, tags.sides)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(str, _listed(self.tag_names))) or (self.task.tag_names if self.task else ())
+
+
+def _named(source: Options | Task) -> Named:
+    token, gold, predicted = map(_column, (source.token_column, source.gold_column, source.predicted_column))
+    tags = tuple(dict.fromkeys(filter(None, map(_column, _listed(source.tag_columns)))))
+    return Named(token, tags, (gold, predicted))
+
+
+def _listed(given: Column | Sequence[Column] | None) -> Sequence[Column]:
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    return [given] if isinstance(given, int) else given or ()
+
+
+def _column(given: Column | None) -> Column | None:
+    column = int(given) if isinstance(given, str) and given.lstrip("-").isdecimal() and len(given) < 9 else given
+    if isinstance(column, int) and column < 1:
+        raise Problem(None, None, f"there is no column {column}. Columns count from 1.")
+    return column

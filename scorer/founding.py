@@ -1,0 +1,160 @@
+"""What a new project needs to know, learnt from the organisers' files."""
+
+import json
+import random
+import textwrap
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations, groupby, islice
+
+import msgspec
+
+from scorer.corpus import Corpus, Sentence
+from scorer.formats.levels import depth_of
+from scorer.problem import Problem
+from scorer.task import Task, built_in_tasks
+
+SAMPLE_TOKENS = 50_000
+ENGLISH = frozenset({"the", "of", "and", "to", "that", "with", "this", "you", "from", "it", "is", "by", "he", "his"})
+# Letters of Persian, Urdu and Kurdish that Arabic does not use.
+NOT_ARABIC = frozenset("پچژگکیےہںۆێ")
+# With no documents, this many sentences in a row stay together: neighbours share their names.
+RUN_SENTENCES = 20
+
+# What each key of a task file means, in the order in which it is written.
+COMMENTS = {
+    "name": "",
+    "types": "",
+    "subtypes": "",
+    "levels": "How deep entities nest. With 1, every answer is flat.",
+    "nesting": '"all" counts a type nested in itself; "outer" does not.',
+    "match": "",
+    "official": "",
+    "token_column": "Where the organisers' files have the tokens and the tags.",
+    "tag_columns": "",
+    "gold_column": "",
+    "predicted_column": "",
+    "tag_names": "The tags that the numbers from 0 stand for.",
+    "scheme": "How tags are written into a test file that has none.",
+    "spelling": "",
+    "inner_first": "",
+    "domains": "The test set's files.",
+    "form": 'What is uploaded: "test" is the test file filled in, "tags" its tags alone, "brat" .ann files.',
+    "file_marker": "",
+    "file_name": "",
+    "per_domain": "",
+    "zip": "",
+}
+ALWAYS_WRITTEN = "name", "types", "nesting", "form"
+HINT = '# If the organisers ask for it: file_name = "predictions.txt", per_domain = true, zip = false.\n'
+
+
+def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str = "task") -> Task:
+    """The task of these training and dev sets. Labels that `test` may have are not looked at."""
+    for corpus in labelled:
+        corpus.require_entities("training or dev data")
+    sentences = [sentence for corpus in labelled for sentence in corpus]
+    types, layout = _outer_first(sentences), labelled[0].layout
+    for task in built_in_tasks().values():
+        if task.form == "columns" and task.fits(types) and (test or labelled[0]).layout.columns == task.labels:
+            return task
+    by_type = (
+        layout.form == "columns" and set(layout.columns) == set(types) and len(types) > 2 and not layout.tag_columns
+    )
+    return Task(
+        name,
+        layout.columns if by_type else tuple(types),
+        domains=tuple(test.domains) if test and len(test.domains) > 1 else (),
+        form="columns" if by_type else "brat" if layout.family == "brat" else "test",
+        file_marker="",
+        levels=max(len(layout.columns) if layout.form == "levels" else 1, *map(depth_of, sentences)),
+        nesting="all" if any(sentence.inner for sentence in sentences) else "outer",
+        token_column=layout.token_column,
+        tag_columns=layout.tag_columns,
+        tag_names=layout.tag_names,
+        scheme=layout.scheme,
+        spelling=layout.spelling,
+        inner_first=layout.inner_first,
+    )
+
+
+def _outer_first(sentences: Sequence[Sentence]) -> list[str]:
+    """By name, but a type that the files put inside another over the same words comes after it."""
+    outer, inner = Counter[str](), Counter[str]()
+    for sentence in sentences:
+        for _, same in groupby(sentence.spans, lambda span: span[1:]):
+            for first, second in combinations(same, 2):
+                outer[first.type] += 1
+                inner[second.type] += 1
+    types = {span.type for sentence in sentences for span in sentence.view("all")}
+    return sorted(types, key=lambda kind: (inner[kind] / max(inner[kind] + outer[kind], 1), kind))
+
+
+def task_toml(task: Task) -> str:
+    """A short task file, with only what differs from the defaults."""
+    usual, lines = Task(task.name, task.types), []
+    for key, comment in COMMENTS.items():
+        value = getattr(task, key)
+        if key in ALWAYS_WRITTEN or value != getattr(usual, key):
+            lines += ["", f"# {comment}"] if comment else []
+            lines.append(f"{key} = {_toml(msgspec.to_builtins(value))}")
+    return "\n".join(lines) + "\n" + HINT * (not task.file_name and not task.per_domain and task.zip)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + "}"
+    text = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+    if not isinstance(value, list | tuple) or len(text) < 100:
+        return text
+    items = " ".join(_toml(item).replace(" ", "\0") + "," for item in value)  # a name is never broken
+    wrapped = textwrap.wrap(items, 110, break_long_words=False, break_on_hyphens=False)
+    return "[\n" + "".join(f"    {line}\n" for line in wrapped).replace("\0", " ") + "]"
+
+
+def language_of(sentences: Iterable[Sentence]) -> str:
+    """For choosing an encoder: "arabic", "english", or else a script, such as "latin", "cjk" or "arabic-script".
+
+    It is "mixed" where no script has most of the letters.
+    """
+    tokens = Counter(islice((token for sentence in sentences for token in sentence.tokens), SAMPLE_TOKENS))
+    letters, scripts = Counter[str](), Counter[str]()
+    for token, count in tokens.items():
+        for letter in filter(str.isalpha, token):
+            letters[letter] += count
+    for letter, count in letters.items():
+        scripts[unicodedata.name(letter, "unknown").split()[0].lower()] += count
+    script, count = max(scripts.items(), key=lambda item: item[1], default=("", 0))
+    if 3 * count <= 2 * scripts.total():
+        return "mixed"
+    if script == "arabic" and 50 * sum(letters[letter] for letter in NOT_ARABIC) > count:
+        return "arabic-script"
+    is_english = 20 * sum(count for token, count in tokens.items() if token.lower() in ENGLISH) > tokens.total()
+    return "english" if script == "latin" and is_english else script
+
+
+def set_aside(corpus: Corpus, share: float = 0.1, seed: int = 1) -> tuple[Corpus, Corpus]:
+    """A training and a dev set, each in the corpus's order and with entities. No document is in both."""
+    by_document = len({(sentence.path, sentence.document) for sentence in corpus if sentence.document}) > 1
+    run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))
+    members = defaultdict[object, list[int]](list)
+    for at, sentence in enumerate(corpus):
+        members[(sentence.path, sentence.document) if by_document else at // run].append(at)
+    units = list(members.values())
+    random.Random(seed).shuffle(units)
+    labelled = [unit for unit in units if any(corpus[at].spans for at in unit)]
+    if len(labelled) < 2:
+        raise Problem(
+            corpus.path, None, "has too few sentences or documents with entities to spare any. Give `dev=...`."
+        )
+    wanted = share * len(corpus)
+    kept = max(labelled, key=len)
+    first = next((unit for unit in labelled if unit is not kept and len(unit) <= 1.5 * wanted), None)
+    dev = set(first or min((unit for unit in labelled if unit is not kept), key=len))
+    for unit in units:
+        if unit is not kept and len(dev) + len(unit) / 2 <= wanted:
+            dev.update(unit)
+    train, held = ([s for at, s in enumerate(corpus) if (at in dev) == side] for side in (False, True))
+    return replace(corpus, sentences=train, repairs=()), replace(corpus, sentences=held, repairs=())

@@ -1,0 +1,76 @@
+"""The files that are uploaded, in the form that the task asks for."""
+
+import io
+import zipfile
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scorer.alignment import align
+from scorer.corpus import Corpus, Sentence
+from scorer.formats import bio, levels
+from scorer.formats.answers import Answers
+from scorer.formats.like import Template
+from scorer.formats.writer import Writer
+from scorer.naming import file_names
+from scorer.problem import Problem
+from scorer.task import Task, auto_task
+from scorer.validation import check_content, require_form
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`entities` are those written, by domain. Unless the task says `zip = false`, the upload is `zipped()`."""
+
+    files: dict[str, bytes]
+    entities: dict[str, int]
+    dropped: int
+    warnings: list[Problem]
+
+    def zipped(self) -> bytes:
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, content in self.files.items():
+                member = zipfile.ZipInfo(name)  # undated, so that the same prediction gives the same zip
+                member.external_attr = 0o100644 << 16
+                archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+        return packed.getvalue()
+
+
+def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:
+    """Check the rules, then write. With no task, the test set sets the layout; `reading` is how that was read."""
+    rules = task or auto_task(prediction.types)
+    template = Template(test.path, task, **reading)
+    names = file_names(rules, team, test, template)
+    warnings = check_content(prediction, task, test).warnings
+    if rules.follows_test:
+        files = {names[at]: b"".join(chunks) for at, (_, chunks) in enumerate(template.filled(prediction))}
+        return Submission(files, template.entities, template.dropped, warnings)
+    if rules.form == "columns" and prediction.layout.form == "columns" and prediction.layout.columns != rules.labels:
+        require_form(prediction, rules)  # any other form converts; a missing column is a lost type
+
+    prediction, test = align(prediction, test)
+    depth = Answers(prediction, rules, prediction.layout).levels if rules.form == "tags" else 0
+    streams: dict[str | None, io.BytesIO] = defaultdict(io.BytesIO)
+    writers: dict[str | None, Writer] = {}
+    entities: Counter[str] = Counter()
+    layout = replace(rules.layout(), newline=test.layout.newline)
+    for ours, theirs in zip(prediction, test, strict=True):
+        part = theirs.domain if rules.per_domain else None
+        if rules.form == "tags":
+            written = _add_tags(streams[part], rules.answer(ours), rules, depth, test.layout.newline)
+        else:
+            writers[part] = writers.get(part) or Writer(streams[part], layout, rules)
+            written = writers[part].add(ours)
+        entities[theirs.domain or "all"] += written
+    files = {name: stream.getvalue() for name, stream in zip(names, streams.values(), strict=True)}
+    dropped = sum(len(sentence.view("all")) for sentence in prediction) - entities.total()
+    return Submission(files, dict(entities), dropped, warnings)
+
+
+def _add_tags(stream: io.BytesIO, sentence: Sentence, task: Task, depth: int, newline: str) -> int:
+    """A line for each token, with a tag for each level. Returns how many spans were written."""
+    placed = levels.placed(sentence, depth, task, task.inner_first)
+    rows = levels.tag_rows(sentence, placed, depth, bio.Scheme(task.scheme, task.spelling))
+    stream.write((newline * bool(stream.tell()) + "".join("\t".join(tags) + newline for tags in rows)).encode())
+    return len(placed)
