@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import accumulate, chain, combinations
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import structs
@@ -47,7 +48,7 @@ def _aligned(corpus: Corpus, reference: Corpus, ignore_tokens: bool) -> Corpus:
 
 
 def _ends(corpus: Corpus) -> list[int]:
-    return list(accumulate(len(sentence.tokens) for sentence in corpus))
+    return list(accumulate(map(len, map(attrgetter("tokens"), corpus))))
 
 
 def _has_other_breaks(corpus: Corpus, reference: Corpus, unchecked: bool) -> bool:

@@ -17,7 +17,7 @@ Match = Literal["exact", "overlap"]
 Family = Literal["columns", "csv", "json", "parquet", "brat", "text"]
 SchemeName = Literal["BIO", "IOB1", "IO", "IOE", "BIOES", "BIOS", "BILOU", "BMES", "BMEWO"]
 # How the tag that begins an X is written.
-Spelling = Literal["B-X", "B_X", "X-B", "X_B", "B", "X"]
+Spelling = Literal["B-X", "B_X", "X-B", "X_B", "B", "X", "(X*"]
 # A number from 1, or a name in the header.
 Column = int | str
 

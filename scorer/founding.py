@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby, islice
+from operator import itemgetter
 
 import msgspec
 
@@ -82,9 +83,9 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
 
 def _outer_first(sentences: Sequence[Sentence]) -> list[str]:
     """By name, but a type that the files put inside another over the same words comes after it."""
-    outer, inner = Counter[str](), Counter[str]()
+    outer, inner, extent = Counter[str](), Counter[str](), itemgetter(1, 2)
     for sentence in sentences:
-        for _, same in groupby(sentence.spans, lambda span: span[1:]):
+        for _, same in groupby(sorted(sentence.spans, key=extent), extent):
             for first, second in combinations(same, 2):
                 outer[first.type] += 1
                 inner[second.type] += 1

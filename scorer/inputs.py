@@ -7,6 +7,7 @@ from typing import Any
 
 from scorer.corpus import Corpus, Sentence
 from scorer.formats import bio
+from scorer.formats.decoder import Decoder
 from scorer.formats.reader import read
 from scorer.problem import Problem
 
@@ -21,15 +22,14 @@ def as_corpus(given: Annotations, side: str, **reading: Any) -> Corpus:
         return read(fspath(given), gold=side == "gold", **reading)
     rows = [row if isinstance(row, Sentence) else _tags(row, side, number) for number, row in enumerate(given, 1)]
     tags = Counter(tag for row in rows if isinstance(row, list) for cell in row for tag in bio.FIELD.findall(cell))
-    scheme, marks = bio.Scheme.of(tags), dict[str, bio.Marks]()
+    decoder = Decoder(bio.Scheme.of(tags), reading.get("repair") == "discard")
     sentences = []
     for number, row in enumerate(rows, 1):
         if isinstance(row, list):
             try:
-                marks |= {tag: scheme.marks([tag]) for tag in set(row) if tag not in marks}
+                spans, inner, _ = decoder.decode("".join([decoder.code((tag,)) for tag in row]))
             except ValueError as error:
                 raise Problem(side, number, str(error)) from None
-            spans, inner, _ = scheme.decode([marks[tag] for tag in row], reading.get("repair") == "discard")
             row = Sentence(("",) * len(row), spans, inner, path=side, lines=(number,) * len(row))
         sentences.append(row)
     return Corpus(sentences, side, repair=reading.get("repair", "conlleval"))

@@ -109,7 +109,7 @@ class Scheme:
         spans: list[Span] = []
         deeper: list[Span] = []
         ill_formed = []
-        lawful, size, new = LAWFUL[self.name], len(rows), tuple.__new__  # Span() itself is twice as slow
+        lawful, size = LAWFUL[self.name], len(rows)
         for start in compress(range(size), rows):
             for channel, first in rows[start].items():
                 if first in "IE" and start and rows[start - 1].get(channel, "O") in "BI":
@@ -117,12 +117,12 @@ class Scheme:
                 end, last = start + 1, first
                 while last in "BI" and end < size and (role := rows[end].get(channel, "O")) in "IE":
                     end, last = end + 1, role
-                span = new(Span, (channel.rstrip("|"), start, end))
+                span = Span(channel.rstrip("|"), start, end)
                 if last not in lawful[first]:
                     ill_formed.append(span)
                     if discard:
                         continue
-                (spans if span[0] is channel else deeper).append(span)
+                (spans if span.type == channel else deeper).append(span)
         if deeper:
             known = set(spans)
             deeper = [span for span in dict.fromkeys(deeper) if span not in known]
@@ -202,8 +202,9 @@ def rejoined(
 
 
 def official_view(spans: tuple[Span, ...]) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
-    """Spans from several levels as (official, inner), in their given order."""
-    if not any_overlap(sorted(spans, key=lambda span: span.start)):
+    """Spans from several levels as (official, inner), those that start together in their given order."""
+    spans = tuple(sorted(spans, key=lambda span: span.start))
+    if not any_overlap(spans):
         return spans, ()
     official = set(outermost(strongest_first(spans, {})))
     return tuple(s for s in spans if s in official), tuple(s for s in spans if s not in official)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import msgspec
 
 from scorer.corpus import Sentence
-from scorer.formats.records.record import DOCUMENT_KEYS
 from scorer.spans import Span, reading_order
+
+DOCUMENT_KEYS = "document", "doc_id", "document_id", "doc_key"
 
 
 class SpanRecord(msgspec.Struct, omit_defaults=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scorer.corpus import Sentence
-from scorer.formats import bio
+from scorer.formats import bio, brackets
 from scorer.problem import Problem, quoted
 from scorer.spans import Span, likeliest, strongest_first, uncrossed
 from scorer.task import Task
@@ -54,6 +54,8 @@ def nested(sentence: Sentence) -> Sequence[Span]:
 def tag_rows(sentence: Sentence, spans: Placed, depth: int | None, scheme: bio.Scheme) -> list[list[str]]:
     """Each token's tags: `depth` of them, or else as many as it has."""
     require_words(sentence, spans)
+    if scheme.spelling == "(X*":
+        return [[cell] for cell in brackets.cells_of((span for span, _ in spans), len(sentence.tokens))]
     tagged = scheme.encode(spans, depth or 1 + max((level for _, level in spans), default=0))
     rows = [["O"] * (depth or 1)] * len(sentence.tokens)
     for position, tags in tagged.items():

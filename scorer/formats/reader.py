@@ -1,6 +1,10 @@
-"""The one reader: any layout, from a file, a folder, a zip or standard input."""
+"""The one reader: any layout, from a file, a folder, a zip or standard input.
+
+Other families than columns are imported when a file needs them, so that scoring starts at once.
+"""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,19 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from scorer.corpus import Corpus, Layout, Sentence
-from scorer.formats.brat import BratDocument
 from scorer.formats.columns.plain import ColumnFile
 from scorer.formats.columns.spreadsheet import Spreadsheet, dialect_of
 from scorer.formats.columns.table import Table
 from scorer.formats.file import File
 from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
-from scorer.formats.records.json_file import JsonFile, is_json
 from scorer.formats.sources import Source, file_source, is_zip, sources
 from scorer.problem import Problem
 
 log = logging.getLogger(__name__)
 OPENING_LINES = 200
+JSON_START = re.compile(r'\s*\[?\s*\{\s*"[^"\n]+"\s*:')
 NO_TEXT = {
     b"PK\3\4": "is a zip or an Excel workbook. Give a zip the ending .zip, and save a workbook as CSV.",
     b"\x1f\x8b": "is gzipped. Give it the ending .gz.",
@@ -88,6 +91,8 @@ class Reader(Options):
         """With `hold`, a file's rows stay in memory, which saves reading it twice."""
         if not self._is_brat():
             return (self._opened(source, hold) for source in self.sources)
+        from scorer.formats.brat import BratDocument
+
         halves: dict[str, dict[str, Source]] = defaultdict(dict)
         for source in self.sources:
             if source.suffix in (".txt", ".ann"):
@@ -125,7 +130,7 @@ class Reader(Options):
     def _recognised(self, source: Source) -> File:
         first_bytes = next(source.chunks(), b"")
         if source.suffix == ".parquet" or first_bytes.startswith(b"PAR1\x15"):
-            from scorer.formats.records.parquet import ParquetFile  # pyarrow would slow the start of every command
+            from scorer.formats.records.parquet import ParquetFile
 
             return ParquetFile(source, self)
         for magic, message in NO_TEXT.items():
@@ -140,7 +145,9 @@ class Reader(Options):
             raise Problem(source.name, 1, "has lines that end in CR alone. Save it with LF or CRLF.")
         if self.raw:
             return RawText(source, self)
-        if is_json(source, start):
+        if source.suffix in (".jsonl", ".json", ".ndjson") or JSON_START.match(start):
+            from scorer.formats.records.json_file import JsonFile
+
             return JsonFile(source, self, start)
         opening = list(islice(source.lines(self.encoding), OPENING_LINES))
         dialect = dialect_of(source, self, opening)

@@ -1,11 +1,15 @@
+from itertools import permutations
+
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
+from nervaluate import Evaluator
 from seqeval.metrics import f1_score
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB2, Entities
 
-from scorer import Counts, Problem, Span, read, score
+from scorer import Counts, Problem, Sentence, Span, Task, load_task, read, score
+from scorer.metric import micro
 from scorer.spans import outermost, strongest_first
 
 TYPES = ["ORG", "PERS", "creative-work"]
@@ -27,9 +31,9 @@ def seqeval_entities(tags, repair):
 @given(pairs=PAIRED_TAGS)
 def test_equals_seqeval_with_one_channel_per_type(file, repair, pairs):
     sides = [[[token[side] for token in sentence] for sentence in pairs] for side in (0, 1)]
+    sides = [[[["B-ORG"], [], ["B-ORG", "B-PERS"]], *side] for side in sides]  # so that the file is plainly stacked BIO
     texts = ["\n\n".join("\n".join("w " + " ".join(tags or ["O"]) for tags in s) for s in side) for side in sides]
     prediction, gold = (read(file(name, text), repair=repair) for name, text in zip("pg", texts, strict=True))
-    assume(gold.types and any(s.spans for s in gold))
     result = score(prediction, gold)
     for kind in TYPES:
         ours, theirs = (seqeval_entities(channel(side, kind), repair) for side in sides)
@@ -65,7 +69,7 @@ def test_repeated_sentences_go_by_position(file):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a O\n\nb O\n", r"p:1: this sentence has 1 tokens, but 2 at g:2"),
+        ("a O\n\nb O\nc O\n", r"p:1: this sentence has 1 tokens, but 2 at g:2"),
         ("a O\nb O\n\nc O\n", r"has 2 sentences, but g has 1; .* p:4"),
     ],
 )
@@ -96,3 +100,56 @@ def test_the_official_view_of_a_set_of_spans_follows_the_rule_pair_by_pair(score
             kept.append(span)
     expected = {s for s in kept if not any(o != s and o.type == s.type and o.contains(s) for o in kept)}
     assert set(outermost(strongest_first(scores, scores))) == expected
+
+
+def test_only_a_task_that_defines_a_view_calls_it_official():
+    adaptner, wojood, other = load_task("adaptner"), [["B-ORG"]], [["B-protein"]]
+    assert "view:official" in score(wojood, wojood, task=adaptner).signature
+    unofficial = [
+        score(wojood, wojood),
+        score(other, other, task=adaptner),
+        score(wojood, wojood, task=Task("mine", ("ORG",))),
+        score(wojood, wojood, task=adaptner, match="overlap"),
+    ]
+    assert all("view:unofficial" in result.signature for result in unofficial)
+    assert unofficial[-1].signature.endswith("|match:overlap")
+
+
+def test_a_task_says_whether_a_type_nested_in_itself_counts():
+    gold, prediction = ([Sentence(("a", "b")).with_spans([Span("X", 0, 2), *more])] for more in ([Span("X", 1, 2)], []))
+    task = Task("genia", ("X",), nesting="all", official=True)
+    assert score(prediction, gold, task=task).overall == micro(prediction, gold, task) == Counts(1, 0, 1)
+    assert score(prediction, gold, task=task, nesting="outer").overall == micro(prediction, gold) == Counts(1, 0, 0)
+    assert "view:official|nesting:all" in score(prediction, gold, task=task).signature
+
+
+def overlap_score(ours, theirs):
+    text = Sentence(("w",) * 12)
+    return score([text.with_spans(ours)], [text.with_spans(theirs)], match="overlap", nesting="all").overall
+
+
+def nervaluate_correct(ours, theirs):
+    """A type at a time: there, a span of another type can use up a gold entity."""
+    sides = [
+        [[{"label": s.type, "start": s.start, "end": s.end - 1} for s in side if s.type == kind] for kind in "XY"]
+        for side in (theirs, ours)
+    ]
+    return Evaluator(*sides, tags=["X", "Y"], loader="dict").evaluate()["overall"]["ent_type"].correct
+
+
+@given(st.sets(SPANS, max_size=5), st.sets(SPANS, min_size=1, max_size=5))
+def test_overlap_is_the_largest_one_to_one_matching(ours, theirs):
+    padded = [*theirs, *[None] * (len(ours) - len(theirs))]
+    most = max(
+        sum(bool(b) and a.type == b.type and a.overlaps(b) for a, b in zip(ours, order, strict=True))
+        for order in permutations(padded, len(ours))
+    )
+    assert overlap_score(ours, theirs) == Counts(most, len(ours) - most, len(theirs) - most)
+
+
+@given(st.sets(SPANS, max_size=6), st.sets(SPANS, min_size=1, max_size=6))
+def test_overlap_is_nervaluates_type_match_unless_its_greedy_choice_loses_a_pair(ours, theirs):
+    ours, theirs = (outermost(sorted(side)) for side in (ours, theirs))
+    has_choice = any(sum(a.type == b.type and a.overlaps(b) for b in theirs) > 1 for a in ours)
+    difference = overlap_score(ours, theirs).tp - nervaluate_correct(ours, theirs)
+    assert difference >= 0 if has_choice else difference == 0

@@ -1,9 +1,13 @@
 """Figures that seqeval 1.2.2 gives on public corpora and on real WNUT-17 submissions."""
 
-import pytest
+from pathlib import Path
 
-from scorer import Counts, Problem, read, score
+import pytest
+from nervaluate import Evaluator
+
+from scorer import Counts, Problem, read, score, write, write_like
 from scorer.analysis.errors import analyse_errors
+from scorer.founding import infer_task
 from scorer.merge.vote import vote
 
 
@@ -60,3 +64,72 @@ def test_votes(public, min_votes, counts, f1):
     members = [read(public / "wnut17/submissions" / n) for n in ("uh_ritual", "spinningbytes.txt", "sjtu_adapt.txt")]
     overall = score(vote(members, min_votes), read(public / "wnut17/test.conll")).overall
     assert (overall, round(100 * overall.f1, 2)) == (Counts(*counts), f1)
+
+
+HIPE = {"tag_columns": "NE-COARSE-LIT"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "counts"),
+    [
+        ("germeval-gold.tsv", {}, (300, 5660, 363)),
+        ("germeval-blind.tsv", {"raw": None}, (300, 5660, 0)),
+        ("hipe-gold.tsv", HIPE, (13, 6052, 348)),
+        ("hipe-blind.tsv", {"raw": None}, (13, 6052, 0)),
+        ("uner.iob2", {}, (200, 4283, 180)),
+        ("multiconer.conll", {}, (300, 4566, 473)),
+    ],
+)
+def test_other_organisers_files(public, name, options, counts):
+    corpus = read(public / "layouts/real" / name, **options)
+    assert (len(corpus), sum(len(s.tokens) for s in corpus), sum(len(s.view("all")) for s in corpus)) == counts
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("germeval-gold.tsv", {}), ("hipe-gold.tsv", HIPE), ("uner.iob2", {}), ("multiconer.conll", {})],
+)
+def test_gold_written_into_its_emptied_file_is_the_file_byte_for_byte(public, file, name, options):
+    path = public / "layouts/real" / name
+    gold = read(path, **options)
+    task = infer_task([gold])
+    write(gold, "gold.jsonl", "jsonl")
+    write_like([sentence.with_spans([]) for sentence in gold], path, "emptied", task)
+    assert not read("emptied", task=task).types
+    assert write_like(read("gold.jsonl"), "emptied", "filled", task) == 0
+    assert Path("filled").read_bytes() == path.read_bytes()
+
+
+def test_the_organisers_blind_files_are_filled_as_their_gold_is(public, file):
+    real = public / "layouts/real"
+    write_like(read(real / "germeval-gold.tsv"), real / "germeval-blind.tsv", "germeval")
+    assert Path("germeval").read_bytes() == (real / "germeval-gold.tsv").read_bytes()
+    gold = read(real / "hipe-gold.tsv", **HIPE)
+    with pytest.raises(Problem, match="`tag_columns='NE-COARSE-LIT'`"):
+        write_like(gold, real / "hipe-blind.tsv", "hipe")
+    write_like(gold, real / "hipe-blind.tsv", "hipe", **HIPE)
+    filled, blind, right = (
+        [line.split(b"\t") for line in path.read_bytes().split(b"\n")]
+        for path in (Path("hipe"), real / "hipe-blind.tsv", real / "hipe-gold.tsv")
+    )
+    assert filled == [theirs[:2] + ours[2:] for ours, theirs in zip(blind, right, strict=True)]
+
+
+def test_a_real_submission_beside_its_gold(public, file):
+    gold, ours = (
+        (public / "wnut17" / name).read_text("utf-8").splitlines() for name in ("test.conll", "submissions/uh_ritual")
+    )
+    file(
+        "both",
+        "\n".join(f"{row}\t{own.split()[-1]}" if own.strip() else "" for row, own in zip(gold, ours, strict=False)),
+    )
+    assert score("both", "both").overall == Counts(355, 262, 724)
+
+
+@pytest.mark.parametrize("name", ["uh_ritual", "spinningbytes.txt", "sjtu_adapt.txt"])
+def test_overlap_on_real_submissions_is_nervaluates_a_type_at_a_time(public, name):
+    ours, gold = read(public / "wnut17/submissions" / name), read(public / "wnut17/test.conll")
+    for kind, counts in score(ours, gold, match="overlap").by_type.items():
+        sides = [[[{"label": t, "start": a, "end": b - 1} for t, a, b in s.spans] for s in c] for c in (gold, ours)]
+        found = Evaluator(*sides, tags=[kind], loader="dict").evaluate()["overall"]["ent_type"]
+        assert counts == Counts(found.correct, found.spurious, found.missed)

@@ -1,13 +1,21 @@
+import gzip
 import io
+import sys
+import tracemalloc
 import zipfile
+from pathlib import Path
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scorer import Problem, Span, load_task, read
+from scorer import Problem, Span, load_task, read, write_like
 from scorer.formats import limits, sources
+from scorer.formats.columns import parser, rows
 from scorer.formats.raw_text import tokenise
+from scorer.formats.reader import Reader
 
 CLEAN = "جامعة B-ORG\nنابلس I-ORG B-GPE\n\nنعم O\n"
 EXPECTED = [(("جامعة", "نابلس"), {Span("ORG", 0, 2), Span("GPE", 1, 2)}), (("نعم",), set())]
@@ -32,6 +40,12 @@ def zipped(members):
     return packed.getvalue()
 
 
+def parquet(records):
+    written = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), written)
+    return written.getvalue()
+
+
 FORMS = {
     "stacked": CLEAN,
     "columns": "جامعة O B-ORG O\nنابلس B-GPE I-ORG O\n\nنعم O O O\n",
@@ -40,6 +54,14 @@ FORMS = {
     "csv": CSV,
     "csv from a spreadsheet": "Export;;;\n;;;\n" + CSV.replace(",", ";").replace("token", "Token") + ";;;\n",
     "jsonl": JSONL,
+    "padded csv": "جامعة,B-ORG,,\nنابلس,I-ORG,B-GPE,\n,,,\nنعم,O,,\n",
+    "numbered levels": "# id 1\n1\tجامعة\tB-ORG\tO\n2\tنابلس\tI-ORG\tB-GPE\n\n# id 2\n1\tنعم\tO\tO\n",
+    "header": "word pos outer inner\nجامعة N B-ORG O\nنابلس N E-ORG S-GPE\n\nنعم P O O\n",
+    "gliner": '[\n{"tokenized_text": ["جامعة", "نابلس"], "ner": [[0, 1, "ORG"], [1, 1, "GPE"]]},\n'
+    '{"tokenized_text": ["نعم"], "ner": []}\n]',
+    "doccano": '{"text": "جامعة نابلس", "label": [[0, 11, "ORG"], [6, 11, "GPE"]]}\n{"text": "نعم", "label": []}\n',
+    "hugging face": '{"tokens": ["جامعة", "نابلس"], "ner_tags": ["B-ORG", "I-ORG|B-GPE"]}\n'
+    '{"tokens": ["نعم"], "ner_tags": ["O"]}',
 }
 SAVED_AS = {
     "clean": str.encode,
@@ -58,6 +80,28 @@ SAVED_AS = {
 def test_every_form_however_it_is_saved(file, monkeypatch, form, saved, chunk):
     monkeypatch.setattr(sources, "CHUNK_BYTES", chunk)
     assert content(read(file("data.txt", SAVED_AS[saved](FORMS[form])))) == EXPECTED
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gzipped_or_piped(file, monkeypatch, form):
+    assert content(read(file("data.txt.gz", gzip.compress(FORMS[form].encode())))) == EXPECTED
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS[form].encode())))
+    reader = Reader("-")
+    assert content(reader) == content(reader) == EXPECTED
+
+
+def test_streaming_takes_no_more_memory_for_more_text(file, monkeypatch):
+    for module in (rows, parser):
+        monkeypatch.setattr(module, "REMEMBERED_ROWS", 500)
+    monkeypatch.setattr(rows, "intern", str)  # Python's own table grows by leaps
+    peaks = []
+    for size in (10_000, 40_000):
+        file("f", "".join(f"{n % 9 + 1}\tw{n}\t{'O' if n % 5 else 'B-X'}\n" + "\n" * (n % 9 == 8) for n in range(size)))
+        tracemalloc.start()
+        assert sum(len(sentence.spans) for sentence in Reader("f")) == size / 5
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.3 * peaks[0]
 
 
 def test_the_gold_side_of_a_file_with_both(file):
@@ -98,17 +142,36 @@ def test_domains_come_from_file_names_in_alphabetical_order(file):
     [
         ("a O O O\nb O O\nc O O O\n", "f:2: this row has 2 tags, where others have 3"),
         ("a O\nb\n", "f:2: this row has 0 tags"),
-        ("a O\nb ORG\n", "f:2: 'ORG' is not a tag"),
-        ("a,O\nb,B-X\n", "f:1: has commas or semicolons before its tags"),
+        ("a B-ORG\nb ORG\nc O\n", "f:2: 'ORG' is not a tag"),
+        ("a B-X\nb 0\nc O\n", "f:2: '0' is not a tag. Write the letter O"),
+        ("a PER\nb 0\nc O\n", "f:2: '0' is not a tag"),
+        ("a 0\nb 0\nc B-X\nd 0\n", "f:1: '0' is not a tag"),
+        ("a O\n#b 0\nc B-X\n", "f:2: '0' is not a tag"),
+        ("a O\n#b\nc B-X\n", "f:2: this row has 0 tags"),
+        ("a\tO\n\tB-X\n", "f:2: this row has no token"),
+        ("a O\n B-X\nb O\n", "f:2: this row has no token"),
+        ("1\ta\tO\n2\tb\n3\tc\tB-X\n", "f:2: this row has 0 tags"),
+        ("a NN O O\nNew York NNP B-NP B-X\nc NN B-NP O\n", "f:2: this row has 5 fields, where others have 4"),
+        ("1 a (X*\n2 b *\n", "f:2: the bracket of X is still open"),
+        ("a O\n10 000 B-X\nc O\n", "f:2: '000' is not a tag"),
+        ("a O\nb b-x\n", "f:2: 'b-x' is not a tag"),
+        ("Mira Holt left Oslo.\nShe waved.\n", "f:1: holds running text"),
+        ('word,tag\na,O\n",O\nb,O\n",O\n', "f:3: is not valid CSV"),
+        ('{"tokens": ["a"], "ner_tags": [1]}', "f:1: .*`tag_names=...`"),
+        ('{"tokens": ["a", "b"], "ner_tags": ["O"]}', "f:1: there are 2 tokens but 1 tags"),
+        ('{"text": "a", "label": [[0, 2, "X"]]}', "f:1: the entity 0 to 2 does not fit 1 characters"),
+        ('{"text": "ab", "spans": [{"start": 0, "end": 1, "label": "X", "text": "b"}]}', "f:1: .*are 'a', not 'b'"),
+        ('[{"tokens": ["a"]},\n{"tokens": ["a"],}]', "f:2: JSON is malformed"),
+        (b"PK\3\4", "save a workbook as CSV"),
         ("Sub_corpus,global_sentence_id,token,tags\nA,1,a,O\nB,1,b,O\n", "f:2: sentence '1' is in both"),
-        ("a S-ORG\n", "f:1: .*Only BIO"),
+        ("".join(f"w{n} B-X\n" for n in range(60)) + "a S-X\n", "f:61: 'S-X' is not a tag. .* O, B-TYPE, I-TYPE"),
         ("a O\rb O\r", "f:1: .*CR alone"),
         ("\n\n", "f: is empty"),
         ("a O\nجامعة O\n".encode("windows-1256"), "f:2: is not valid utf-8 .* `encoding="),
         ("a O\n".encode("utf-16-le"), "f:1: .* `encoding='utf-16'"),
-        ('{"tokens": ["a"]}\n{"tokens": 3}\n', "f:2: Expected `array`"),
+        ('{"tokens": ["a"]}\n{"tokens": 3}\n', "f:2: this has no list of tokens"),
         ('{"tokens": ["a"], "spans": [{"type": "X", "start": 0, "end": 2}]}', "f:1: the span 0 to 2 does not fit"),
-        ('{"tokens": ["a"], "entities": [{"type": "X", "start": 0, "end": 1}]}', "f:1: .*`entities`.*`spans`"),
+        ('{"tokens": ["a"], "my_spans": [{"type": "X", "start": 0, "end": 1}]}', "f:1: .*`tag_columns='my_spans'`"),
         pytest.param('{"tokens": ["a"], "x": ' + "[" * 100_000, "f:1: this JSON is nested too deeply", id="deep"),
         ("global_sentence_id,token,tags\n1,,O\n", "f:2: this row has no token"),
         ("global_sentence_id,token,tags\n1,a,O\n2,b,O\n1,c,O\n", "f:4: sentence '1' resumes"),
@@ -144,27 +207,57 @@ def test_limits(file, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_ZIP_BYTES", 2**20)
     with pytest.raises(Problem, match="limit of 1 MiB"):
         read(file("bomb.zip", zipped({"a.txt": "a O\n\n" * 2**18})))
+    with pytest.raises(Problem, match="limit of 1 MiB"):
+        read(file("bomb.txt.gz", gzip.compress(b"a O\n\n" * 2**18)))
+    with pytest.raises(Problem, match="limit of 1 MiB"):
+        read(file("bomb.parquet", parquet([{"tokens": ["a"] * 2**11}] * 2**10)))
+    monkeypatch.setattr(limits, "WHOLE_TEXT_BYTES", 2**20)
+    file("brat/a.ann", "")
+    for name in ("array.json", "brat/a.txt"):
+        with pytest.raises(Problem, match="limit of 1 MiB"):
+            read(file(name, "[" + " " * 2**20 + "]").parts[0])
+    monkeypatch.setattr(limits, "SENTENCE_TOKENS", 3)
+    for text in ("word,tag\n" + "a,O\n" * 4, '{"text": "a b c d"}', '{"tokens": ["a", "b", "c", "d"]}'):
+        with pytest.raises(Problem, match="sentence is longer than the limit"):
+            read(file("long", text))
+
+
+SMALL = Path(__file__).parent.parent / "data/layouts/small"
+INTACT = [
+    *(("f", text.encode()) for text in FORMS.values()),
+    *((f"f{path.suffix}", path.read_bytes()) for path in sorted(SMALL.glob("*.*"))),
+    ("f.zip", zipped({"a": CLEAN})),
+    ("f.gz", gzip.compress(CLEAN.encode(), mtime=0)),
+    ("f.parquet", parquet([{"tokens": ["a", "b"], "ner_tags": ["B-X", "O"]}])),
+    ("f-brat/note.ann", (SMALL / "brat/note.ann").read_bytes()),
+]
+PATCHES = [*b'\n \r " , | \t # _ 0 O -1 [] {} null \\ud800 B-X 9999999999'.split(b" "), b" "]
 
 
 @st.composite
 def damaged(draw):
-    name, data = draw(st.sampled_from([*(("f", t.encode()) for t in FORMS.values()), ("f.zip", zipped({"a": CLEAN}))]))
+    name, data = draw(st.sampled_from(INTACT))
     for _ in range(draw(st.integers(1, 4))):
-        at, cut = draw(st.integers(0, len(data))), draw(st.integers(0, 3))
-        patch = draw(st.binary(max_size=3) | st.sampled_from([b"\n", b"\r", b'"', b",", b"|", b" ", b"\\ud800", b"-1"]))
-        data = data[:at] + patch + data[at + cut :]
+        at, cut = draw(st.integers(0, len(data))), draw(st.integers(0, 6))
+        data = data[:at] + draw(st.binary(max_size=3) | st.sampled_from(PATCHES)) + data[at + cut :]
     return name, data
 
 
-@settings(max_examples=600)
-@given(damaged() | st.tuples(st.sampled_from(["f", "f.jsonl", "f.zip"]), st.binary()), st.sampled_from([False, None]))
-def test_any_bytes_give_a_corpus_or_a_problem(file, named, raw):
+@settings(max_examples=1500)
+@given(
+    damaged() | st.tuples(st.sampled_from(["f", "f.jsonl", "f.zip", "f.csv"]), st.binary()),
+    st.sampled_from([{}, {}, {"raw": None}, {"tag_columns": 3}, {"token_column": 2}, {"gold_column": 2, "gold": True}]),
+)
+def test_any_bytes_give_a_corpus_and_take_a_prediction_or_give_a_problem(file, named, options):
+    file("f-brat/note.txt", (SMALL / "brat/note.txt").read_bytes())
+    path = file(*named).parts[0]
     try:
-        corpus = read(file(*named), raw=raw)
+        corpus = read(path, **options)
+        assert all(0 <= span.start < span.end <= len(s.tokens) for s in corpus for span in s.view("all"))
+        marked = [s.with_spans([Span("NEW", 0, 1)][: len(s.tokens)]) for s in corpus]
+        write_like(marked, path, f"filled-{path}", **options)
     except Problem as problem:
         assert problem.path.startswith("f")
-    else:
-        assert all(0 <= span.start < span.end <= len(s.tokens) for s in corpus for span in s.view("all"))
 
 
 def test_raw_text_splits_punctuation_and_keeps_offsets():

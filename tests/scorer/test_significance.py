@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.significance_simulation import simulate
-from scorer import read
+from scorer import Corpus, Sentence, Span, read, score
 from scorer.analysis.significance import compare, interval, paired_p_value
 
 
@@ -41,3 +41,16 @@ def test_identical_systems_get_p_1_and_the_seed_decides_the_rest(nested, file):
     assert [(system.name, system.p_value) for system in board.systems][:2] == [("a", None), ("b", 1.0)]
     assert board.systems[2] == compare({"a": gold, "worse": worse}, gold, resamples=500, seed=7).systems[1]
     assert board.signature.endswith("resamples:500|seed:7")
+
+
+def test_macro_f1_can_rank_and_is_resampled_as_sentences_are():
+    def system(wrong):
+        return Corpus([Sentence(("w",), () if at in wrong else (Span("XY"[at < 4], 0, 1),)) for at in range(40)])
+
+    systems, gold = {"common": system(range(3)), "rare": system(range(34, 40))}, system(())
+    assert compare(systems, gold, resamples=10).systems[0].name == "common"
+    best, other = compare(systems, gold, average="macro").systems
+    assert (best.name, best.f1, other.macro_f1) == ("rare", pytest.approx((1 + 60 / 66) / 2), pytest.approx(0.7))
+    draws = np.random.default_rng(0).integers(0, 40, (1500, 40))
+    drawn = [score([systems["rare"][at] for at in draw], [gold[at] for at in draw]).macro_f1 for draw in draws]
+    assert [best.ci_low, best.ci_high] == pytest.approx(np.percentile(drawn, [2.5, 97.5]), abs=0.01)

@@ -10,6 +10,7 @@ from scorer.formats.columns.inference import Inference
 from scorer.formats.columns.model import Model, are_levels
 from scorer.formats.columns.parser import Parser
 from scorer.formats.columns.rows import Block
+from scorer.formats.decoder import NO_ENTITY
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, built_in_tasks
@@ -34,7 +35,8 @@ class Evidence:
 
     def _trial(self, model: Model) -> Iterator[list[bio.Marks]]:
         parser = Parser(self.inference.path, self.inference.survey, model)
-        return islice(filter(any, (parser.parse(block).marks for block in self.blocks())), TRIAL_SENTENCES)
+        coded = (parser.parse(block)[1] for block in self.blocks())
+        return islice((parser.decoder.rows(codes) for codes in coded if codes.strip(NO_ENTITY)), TRIAL_SENTENCES)
 
     def _with_form(self, model: Model) -> Model:
         columns = [self.inference.survey.columns[at] for at in model.filled]
@@ -66,7 +68,12 @@ class Evidence:
                     raise self._out_of_order(model, task, strays)
         one_each = max(map(len, held)) == 1 and sum(map(len, held)) == len(types)
         apart = model.filled[-1] - model.filled[0] >= len(held)
-        return tuple(min(kinds, default="") for kinds in held) if one_each and not apart else ()
+        titled = all(
+            kind in "".join(model.names[at : at + 1] or [kind])
+            for at, kinds in zip(model.filled, held, strict=True)
+            for kind in kinds
+        )
+        return tuple(min(kinds, default="") for kinds in held) if one_each and titled and not apart else ()
 
     def _out_of_order(self, model: Model, task: Task, strays: list[set[str]]) -> Problem:
         rows = self.inference.survey.rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scorer.corpus import Column
-from scorer.formats import bio
+from scorer.formats import bio, brackets
 from scorer.formats.columns.model import SIDE_NAMES, TOKEN_NAME, Model, is_tag_name, label
 from scorer.formats.columns.survey import RARE, TAGS, Survey
 from scorer.formats.options import Named, Options
@@ -37,7 +37,11 @@ class Inference:
         phrases = tuple(column for column in found if self._holds_phrases(column) and not chosen)
         remarks += [f"column {column + 1} holds phrase labels and is passed over" for column in phrases]
         tags = chosen or tuple(column for column in found if column not in phrases)
-        stacked = not chosen and self._is_stacked(tags)
+        stacked = (
+            not chosen
+            and self._is_stacked(tags)
+            and (bool(self.names) or tags[0] - 1 == (-1 if token is None else token))
+        )
         width = self._width(tags, stacked)
         tags = tags if chosen or stacked else tuple(column for column in tags if column < width)
         if not chosen and not sides and len(sides := self._named_sides(tags)) == 2:
@@ -107,6 +111,8 @@ class Inference:
     def _may_be_tags(self, column: int, least: float) -> bool:
         """Bare types, other spellings and slips all come with `O`, `0` or some right tags."""
         values = self.survey.columns[column]
+        if brackets.holds_entities(values):
+            return True
         zeros = values["0"] and (values.most_common(1)[0][0] == "0" or values.share(str.isdecimal) < 1)
         zeros = zeros and not self.survey.counts_rows(column)
         return values.share(lambda value: TAGS.fullmatch(value) or (zeros and value == "0")) >= least
@@ -142,6 +148,8 @@ class Inference:
             return found
         if token is None:
             return (0,)
+        if bracketed := tuple(at for at in others if brackets.holds_entities(columns[at])):
+            return bracketed[:1]
         if self.survey.width == 1:
             return ()
         titled = [at for at in others if at < len(self.names) and is_tag_name(self.names[at])]
@@ -184,6 +192,8 @@ class Inference:
         return (sides[0][0], sides[1][0]) if list(map(len, sides)) == [1, 1] else ()
 
     def _scheme(self, tags: tuple[int, ...]) -> bio.Scheme:
+        if any(brackets.holds_entities(column) for column in self.survey.columns[max(tags, default=0) :][:1] if tags):
+            return bio.Scheme(spelling="(X*")
         names, found = self.options.names, Counter[str]()
         for column in tags:
             for tag, count in self.survey.columns[column].tags.items() if column < len(self.survey.columns) else ():

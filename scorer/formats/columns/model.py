@@ -47,7 +47,7 @@ class Model:
     def __str__(self) -> str:
         parts = [] if self.token is None else [f"tokens in {self._listed([self.token])}"]
         parts += [f"{self.prefix!r} is taken off each token"] if self.prefix else []
-        tags = f"{self.scheme.name} tags"
+        tags = "brackets" if self.scheme.spelling == "(X*" else f"{self.scheme.name} tags"
         if self.sides:
             parts.append(f"gold in {self._listed(self.sides[:1])} and a prediction in {self._listed(self.sides[1:])}")
         elif not self.filled:

@@ -1,13 +1,13 @@
-"""A block's rows as tokens and marks, by a model. Each distinct row of tags is parsed once."""
+"""A block's rows as tokens and tags, by a model. Each distinct row of tags is parsed once."""
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
-from scorer.formats import bio
+from scorer.formats import bio, brackets
 from scorer.formats.columns.model import Model
 from scorer.formats.columns.rows import ASIDE, REMEMBERED_ROWS, Block
 from scorer.formats.columns.survey import TAGS, Survey
+from scorer.formats.decoder import Decoder
 from scorer.problem import Problem
 
 # CoNLL-U's number for a contraction or an empty node.
@@ -15,44 +15,59 @@ NO_WORD = re.compile(r"\d+[-.]\d+")
 HASHTAG = re.compile(r"#(?!begin\b|end\b)\w[^\s=:]*")
 
 
-class Parsed(NamedTuple):
-    tokens: tuple[str, ...]
-    marks: list[bio.Marks]
-    lines: Sequence[int]
-    asides: Sequence[str]
-
-
 class Parser:
-    def __init__(self, path: str, survey: Survey, model: Model) -> None:
+    def __init__(self, path: str, survey: Survey, model: Model, discard: bool = False) -> None:
         self.path = path
         self.survey = survey
         self.model = model
-        self.marks: dict[Hashable, bio.Marks] = {}
+        self.decoder = Decoder(
+            bio.Scheme() if model.scheme.spelling == "(X*" else model.scheme, discard, model.by_column
+        )
+        self.codes: dict[Hashable, str] = {}
         self.tokens: dict[Hashable, str] = {}
-        self.known_tags: dict[tuple[str, ...], bio.Marks] = {}
         heads = survey.columns[0]
         self.has_non_words = model.token != 0 and survey.counts_rows(0) and any(map(NO_WORD.fullmatch, heads))
         self.tail_decides = model.width > 1 and 0 not in model.tags and not (model.token == 0 and "" in heads)
 
-    def parse(self, block: Block) -> Parsed:
+    def parse(self, block: Block) -> tuple[tuple[str, ...], str, Sequence[int], Sequence[str]]:
+        """The tokens, their tags as the decoder's codes, and their lines; and the block's other lines."""
         heads, tails, lines, _, _ = block
         asides: Sequence[str] = ()
         if self.has_non_words or (self.survey.has_asides and ASIDE in heads):
             heads, tails, lines, asides = self._token_rows(block)
+        if self.model.scheme.spelling == "(X*":
+            return *self._bracketed(heads, tails, lines), lines, asides
         keys: Sequence[Hashable] = tails if self.tail_decides else list(zip(heads, tails, strict=True))
         try:
-            marks = list(map(self.marks.__getitem__, keys))
+            codes = "".join(map(self.codes.__getitem__, keys))
         except KeyError:
-            if len(self.marks) >= REMEMBERED_ROWS:
-                self.marks, self.tokens, self.known_tags = {}, {}, {}
+            if len(self.codes) >= REMEMBERED_ROWS:
+                self.codes, self.tokens = {}, {}
+                self.decoder = Decoder(self.decoder.scheme, self.decoder.discard, self.model.by_column)
             for key, head, tail, line in zip(keys, heads, tails, lines, strict=True):
-                if key not in self.marks:
+                if key not in self.codes:
                     self._learn(key, [head, *self.survey.rows.rest(tail)], line)
-            marks = list(map(self.marks.__getitem__, keys))
+            codes = "".join(map(self.codes.__getitem__, keys))
         tokens = heads if self.tail_decides and self.model.token == 0 else tuple(map(self.tokens.__getitem__, keys))
         if self.model.prefix:
             tokens = tuple(token.removeprefix(self.model.prefix) or token for token in tokens)
-        return Parsed(tokens, marks, lines, asides)
+        return tokens, codes, lines, asides
+
+    def _bracketed(
+        self, heads: Sequence[str], tails: Sequence[str], lines: Sequence[int]
+    ) -> tuple[tuple[str, ...], str]:
+        """Here a row's tags depend on the rows before it. Other layers make the rows' widths differ."""
+        rows = [
+            [*self.survey.rows.cells(head, tail), *[""] * self.model.width]
+            for head, tail in zip(heads, tails, strict=True)
+        ]
+        codes = []
+        try:
+            for tags in brackets.as_tags(cells[self.model.tags[0]] or "nothing" for cells in rows):
+                codes.append(self.decoder.code(tags))
+        except ValueError as error:
+            raise Problem(self.path, lines[min(len(codes), len(lines) - 1)], str(error)) from None
+        return tuple(cells[self.model.token or 0] for cells in rows), "".join(codes)
 
     def _token_rows(self, block: Block) -> tuple[tuple[str, ...], tuple[str, ...], Sequence[int], Sequence[str]]:
         leading = 0
@@ -92,11 +107,9 @@ class Parser:
     def _learn(self, key: Hashable, cells: list[str], line: int) -> None:
         try:
             self.tokens[key], tags = self._token_and_tags(cells)
-            if tags not in self.known_tags:
-                self.known_tags[tags] = self.model.scheme.marks(tags, self.model.by_column)
+            self.codes[key] = self.decoder.code(tags)
         except ValueError as error:
             raise Problem(self.path, line, str(error)) from None
-        self.marks[key] = self.known_tags[tags]
 
     def _token_and_tags(self, cells: list[str]) -> tuple[str, tuple[str, ...]]:
         model = self.model

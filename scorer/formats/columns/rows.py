@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from sys import intern
 from typing import NamedTuple
 
-REMEMBERED_ROWS = 2**17
+REMEMBERED_ROWS = 2**18
 # Joins the cells that the CSV library has split.
 CELLS = "\x1f"
 # The head of a row that may be no token at all: a comment, a header or a document's start. Its tail is the whole line.
@@ -31,9 +31,12 @@ class Block(NamedTuple):
 class Rows(dict[str, Row]):
     """Splits lines at `separator`; a space stands for any run of spaces and tabs. `forget` sees each distinct row."""
 
+    __slots__ = "asides", "forget", "header", "separator", "tails"
+
     def __init__(self, separator: str, header: str = "") -> None:
         self.separator = separator
         self.header = header
+        self.tails: dict[str, str] = {}
         self.asides = () if separator == CELLS else ("#", DOCSTART)
         self.forget: Callable[[Collection[Row]], None] | None = None
 
@@ -42,12 +45,18 @@ class Rows(dict[str, Row]):
             if self.forget:
                 self.forget(self.values())
             self.clear()
+            self.tails.clear()
+        head, _, tail = line.partition(self.separator)
         row: Row
-        if line.startswith(self.asides) or (line and line == self.header):
+        if tail in self.tails and head.isalnum() and line != self.header:  # a new word before familiar tags
+            row = intern(head), self.tails[tail]
+        elif line.startswith(self.asides) or (line and line == self.header):
             row = ASIDE, line
         else:
-            head, tail = self.parted(line)
-            row = (intern(head), intern(tail)) if head or tail else ()
+            first, rest = self.parted(line)
+            row = (intern(first), intern(rest)) if first or rest else ()
+            if tail and head.isalnum():
+                self.tails[tail] = intern(rest)
         self[line] = row
         return row
 

@@ -44,7 +44,7 @@ def dialect_of(source: Source, options: Options, opening: Sequence[str]) -> Dial
             )
             if len(names) > 1 and has_tokens and is_table and not any(re.fullmatch(ANY_TAG, name) for name in names):
                 return Dialect(delimiter, number, names)
-    lines = [line[:1000] for line in opening if line.strip(" \t,;")]
+    lines = [line[:1000].rstrip() for line in opening if line.strip(" \t,;")]
     tagged = [found[1] for line in lines if (found := TAG_LAST.match(line))]
     if 2 * len(tagged) > len(lines):
         return Dialect(max(",;", key=tagged.count))

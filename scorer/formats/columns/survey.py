@@ -125,7 +125,8 @@ class Survey:
             return False
         regular = 10 * self.widths[width] >= 9 * rows and len(self.sample) > 1
         coded = any(c.is_blank or c.share(lambda v: v.isascii() and v.isupper()) > 0.6 for c in self.columns[1:width])
-        return not (regular and (coded or self.counts_rows(0) or 1 < self.blocks < len(self.sample) / 3))
+        tagged = any(c.keys() & {"O", "0"} or c.share(str.isdecimal) == 1 for c in self.columns[1:width])
+        return not (regular and (coded or tagged or self.counts_rows(0) or 1 < self.blocks < len(self.sample) / 3))
 
 
 def _pruned(column: Values) -> Values:

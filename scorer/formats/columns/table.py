@@ -70,24 +70,20 @@ class Table(File):
         return self.blocks() if self.held is None else self.held
 
     def sentences(self) -> Iterator[Sentence]:
-        name, scheme, discard = self.source.name, self.model.scheme, self.options.repair == "discard"
-        parse = Parser(name, self.survey, self.model).parse
+        name = self.source.name
+        parser = Parser(name, self.survey, self.model, self.options.repair == "discard")
         document, documents, comments = None, 0, 0
         for block in self._blocks():
-            tokens, marks, lines, asides = parse(block)
+            tokens, codes, lines, asides = parser.parse(block)
             for aside in asides:
                 comments += aside != self.rows.header
                 if start := NEW_DOCUMENT.match(aside):
                     documents += 1
                     document = (start[1] or "").strip() or f"{self.source.domain or 'document'} {documents}"
             if tokens:
-                spans, inner, ill_formed = scheme.decode(marks, discard)
-                if ill_formed and self.model.by_column:
-                    spans, inner = bio.rejoined(spans, inner, ill_formed, marks)
-                if inner and self.model.by_column:
-                    spans, inner = bio.official_view(spans + inner)
-                for span in ill_formed:
-                    self.repairs.append(Problem(name, lines[span.start], scheme.fault(span, marks)))
+                spans, inner, faults = parser.decoder.decode(codes)
+                for position, fault in faults:
+                    self.repairs.append(Problem(name, lines[position], fault))
                 domain = block.domain or self.source.domain
                 yield Sentence(
                     tokens, spans, inner, NOTHING, domain, None, (), name, lines, block.document or document, 0, NOTHING

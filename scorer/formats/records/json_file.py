@@ -15,7 +15,6 @@ from scorer.formats.records.record import Record, RecordFile
 from scorer.formats.sources import Source, file_source
 from scorer.problem import Problem
 
-OPENING = re.compile(r'\s*\[?\s*\{\s*"[^"\n]+"\s*:')
 KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 OBJECT = msgspec.json.Decoder(dict[str, Any])
 ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
@@ -76,10 +75,6 @@ class JsonFile(RecordFile):
                 key, labels = self.answer(record, line, answers)
                 text = text if labels is record.get(key) else _with_value(text, key, labels)
             yield text
-
-
-def is_json(source: Source, start: str) -> bool:
-    return source.suffix in (".jsonl", ".json", ".ndjson") or bool(OPENING.match(start))
 
 
 def _with_value(text: str, key: str, value: object) -> str:

@@ -18,7 +18,9 @@ import msgspec
 from scorer.corpus import NOTHING, Sentence
 from scorer.formats import bio, characters, levels, limits
 from scorer.formats.answers import Answers
+from scorer.formats.decoder import Decoder
 from scorer.formats.file import File
+from scorer.formats.jsonl import DOCUMENT_KEYS
 from scorer.formats.options import Options
 from scorer.formats.records.labels import SHAPE, Style, usual_style
 from scorer.formats.sources import Source
@@ -35,7 +37,6 @@ LABEL_KEYS = (
     *("annotations", "completions", "label", "labels", "tags"),
 )
 LIKE_LABELS = re.compile("span|entit|^tag|label|^ner|_ner|^ents", re.I)
-DOCUMENT_KEYS = "document", "doc_id", "document_id", "doc_key"
 OWN_KEYS = frozenset({"tokens", "spans", "candidates", "domain", "text", "offsets", "text_start"})
 # The tags, the style of entities and the keys in use are learnt from this many records.
 OPENING_RECORDS = 1_000
@@ -55,7 +56,7 @@ class Habits:
 class RecordFile(File):
     def __init__(self, source: Source, options: Options) -> None:
         super().__init__(source, options)
-        self.marks: dict[str, bio.Marks] = {}
+        self.codes: dict[str, str] = {}
         self.names_of: dict[str, tuple[str, ...]] = {}
 
     @abstractmethod
@@ -91,10 +92,14 @@ class RecordFile(File):
                 break
         if tags:
             habits.scheme = bio.Scheme.of(Counter(t for row in tags for cell in row for t in bio.FIELD.findall(cell)))
-            if habits.scheme.name == "BIO" and all(map(bio.TAG.fullmatch, {tag for row in tags for tag in row})):
-                if bio.is_iob1([habits.scheme.marks([tag]) for tag in row] for row in tags):
-                    habits.scheme = bio.Scheme("IOB1")
+            is_bio = habits.scheme == bio.Scheme() and all(map(bio.TAG.fullmatch, {t for row in tags for t in row}))
+            if is_bio and bio.is_iob1([{t[2:]: t[0]} if t != "O" else {} for t in row] for row in tags):
+                habits.scheme = bio.Scheme("IOB1")
         return habits
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return Decoder(self.habits.scheme or bio.Scheme(), self.options.repair == "discard")
 
     def sentences(self) -> Iterator[Sentence]:
         for number, (line, record) in enumerate(self.records()):
@@ -203,12 +208,10 @@ class RecordFile(File):
     def _tagged(self, sentence: Sentence, tags: list[str], line: int) -> Sentence:
         if len(tags) != len(sentence.tokens):
             raise ValueError(f"there are {len(sentence.tokens)} tokens but {len(tags)} tags. Give each token its tag.")
-        scheme = self.habits.scheme or bio.Scheme()
-        for tag in set(tags).difference(self.marks):
-            self.marks[tag] = scheme.marks([tag])
-        marks = list(map(self.marks.__getitem__, tags))
-        spans, inner, ill_formed = scheme.decode(marks, self.options.repair == "discard")
-        self.repairs += [Problem(self.source.name, line, scheme.fault(span, marks)) for span in ill_formed]
+        for tag in set(tags).difference(self.codes):
+            self.codes[tag] = self.decoder.code((tag,))
+        spans, inner, faults = self.decoder.decode("".join(map(self.codes.__getitem__, tags)))
+        self.repairs += [Problem(self.source.name, line, fault) for _, fault in faults]
         return sentence.with_official(spans, inner, NOTHING)
 
     def _entities(
@@ -320,7 +323,8 @@ def _entries(record: Record, key: str) -> list[Any]:
 def _others(record: Record, span: Span, number: int) -> Record:
     """Prodigy also counts an entity's tokens, with an inclusive end."""
     tokens = record.get("tokens")
-    starts = [token.get("start") for token in tokens if isinstance(token, dict)] if isinstance(tokens, list) else []
+    listed = tokens if isinstance(tokens, list) else []
+    starts: list[Any] = [token.get("start") for token in listed if isinstance(token, dict)]
     if not starts or set(map(type, starts)) != {int}:
         return {"id": number}
     return {
