@@ -1,19 +1,27 @@
 """`harness score` against seqeval, whole process against whole process, on copies of the Wojood sample."""
 
 import argparse
+import gzip
 import json
 import math
 import random
 import sys
 from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+from pathlib import Path
 from statistics import median
 
+import pyarrow.parquet
 from msgspec.structs import replace
 
 from benchmarks.shell import HARNESS, ROOT, WOJOOD, Cost, cost, enter, show
 from scorer import Sentence, Span, load_task, read, write
+from scorer.formats.bio import Scheme
+from scorer.formats.levels import placed, tag_rows
 
 BASELINES = ("seqeval report", "seqeval lean")
+LAYOUTS = ("conll", "germeval.tsv", "csv", "txt.gz", "tags.jsonl", "parquet", "gliner.json", "doccano.jsonl", "brat")
 COPIES = {"small": 0, "1m": 37, "10m": 370}
 
 
@@ -42,6 +50,57 @@ def write_files() -> None:
     print(f"1m is {COPIES['1m'] * sum(len(sentence.tokens) for sentence in sample):,} tokens.\n")
 
 
+def table(sentences: list[Sentence], row: str, scheme: Scheme, comment: str = "") -> str:
+    """`row` is a pattern of the token, its number, its sentence's number, and its outer and inner tag."""
+    lines = []
+    for number, sentence in enumerate(sentences):
+        rows = tag_rows(sentence, placed(sentence, 2, None), 2, scheme)
+        lines.append(comment.format(number))
+        for position, (token, (outer, inner)) in enumerate(zip(sentence.tokens, rows, strict=True), 1):
+            quoted = '"' + token.replace('"', '""') + '"'
+            lines.append(row.format(token=token, quoted=quoted, n=position, sentence=number, outer=outer, inner=inner))
+        lines.append("\n")
+    return "".join(lines)
+
+
+def document(sentences: Sequence[Sentence]) -> tuple[str, list[tuple[int, int, str]]]:
+    text, entities = "", []
+    for sentence in sentences:
+        starts = list(accumulate((len(token) + 1 for token in sentence.tokens), initial=len(text)))
+        entities += [(starts[start], starts[end] - 1, kind) for kind, start, end in sentence.spans]
+        text += " ".join(sentence.tokens) + "\n"
+    return text, entities
+
+
+def write_layouts(side: str) -> None:
+    """The million tokens again, in a file of each family."""
+    sentences = list(read(f"{side}-1m.txt"))
+    tagged = [
+        {"id": number, "tokens": s.tokens, "ner_tags": [tag for (tag,) in tag_rows(s, placed(s, 1, None), 1, Scheme())]}
+        for number, s in enumerate(sentences)
+    ]
+    gliner = [{"tokenized_text": s.tokens, "ner": [[a, b - 1, kind] for kind, a, b in s.spans]} for s in sentences]
+    documents = [document(sentences[start : start + 20]) for start in range(0, len(sentences), 20)]
+    texts = {
+        "conll": table(sentences, "{token} NN B-NP {outer}\n", Scheme("BIOES")),
+        "germeval.tsv": table(sentences, "{n}\t{token}\t{outer}\t{inner}\n", Scheme(), "#\tsource {}\n"),
+        "csv": "sentence_id,word,tag\n" + table(sentences, "{sentence},{quoted},{outer}\n", Scheme()),
+        "tags.jsonl": "\n".join(json.dumps(record, ensure_ascii=False) for record in tagged),
+        "gliner.json": json.dumps(gliner, ensure_ascii=False),
+        "doccano.jsonl": "\n".join(
+            json.dumps({"text": t, "label": found}, ensure_ascii=False) for t, found in documents
+        ),
+    }
+    Path(f"{side}.brat").mkdir(exist_ok=True)
+    for number, (text, entities) in enumerate(documents):
+        notes = (f"T{at}\t{kind} {a} {b}\t{text[a:b]}\n" for at, (a, b, kind) in enumerate(entities, 1))
+        texts |= {f"brat/{number}.txt": text, f"brat/{number}.ann": "".join(notes)}
+    for name, text in texts.items():
+        Path(f"{side}.{name}").write_text(text, "utf-8")
+    Path(f"{side}.txt.gz").write_bytes(gzip.compress(Path(f"{side}-1m.txt").read_bytes(), 6))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(tagged), f"{side}.parquet")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -49,8 +108,11 @@ def main() -> None:
     arguments = parser.parse_args()
     enter("scorer")
     write_files()
+    for side in ("a", "gold"):
+        write_layouts(side)
     commands = {
         "score": [*HARNESS, "score", "a-1m.txt", "gold-1m.txt", "--format", "json"],
+        **{name: [*HARNESS, "score", f"a.{name}", f"gold.{name}"] for name in LAYOUTS},
         "vote": [*HARNESS, "ensemble", "a-1m.txt", "b-1m.txt", "c-1m.txt", "-o", "vote.txt"],
         "score, small": [*HARNESS, "score", "a-small.txt", "gold-small.txt"],
         "--help": [*HARNESS, "--help"],
@@ -72,7 +134,7 @@ def main() -> None:
     seconds = {name: median(run.seconds for run in costs) for name, costs in runs.items()}
     memory = {name: median(run.megabytes for run in costs) for name, costs in runs.items()}
     show(["Command", "Seconds", "Peak MB"], [[name, seconds[name], round(memory[name])] for name in commands])
-    pairs = [(name, "score") for name in (*BASELINES, "score, 10m", "vote")]
+    pairs = [(name, "score") for name in (*BASELINES, "score, 10m", "vote", *LAYOUTS)]
     pairs += [("score, small", "import pandas"), ("--help", "import pandas")]
     show(
         ["Ratio", "Time", "Memory"], [[f"{a} / {b}", seconds[a] / seconds[b], memory[a] / memory[b]] for a, b in pairs]

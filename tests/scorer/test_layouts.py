@@ -63,6 +63,8 @@ OTHER_TASKS = {
     "a sentence column": "sentence_id\ttoken\tlabel\n" + table("7 {w} {t}"),
     "Kaggle": "Sentence #,Word,POS,Tag\nSentence: 1" + table(" {w} {pos} {t}", ","),
     "pandas with its index": ",sentence_id,words,labels\n" + table("{z} 0 {w} {t}", ","),
+    "quoted, as R writes": '"word"\t"tag"\n' + table('"{w}" "{t}"'),
+    "a remark of two lines": "word,tag,remark\n" + table('{w} {t} "a\nb"', ","),
     "a comment inside an entity": table("{w} {t}").replace("Holt", "# segment = 2\nHolt"),
 }
 

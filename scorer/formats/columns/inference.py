@@ -152,6 +152,8 @@ class Inference:
             return bracketed[:1]
         if self.survey.width == 1:
             return ()
+        if self.options.names and (numbers := [at for at in others if columns[at].share(str.isdecimal) == 1]):
+            return tuple(at for at in numbers[-1:] if at > token)
         titled = [at for at in others if at < len(self.names) and is_tag_name(self.names[at])]
         if len(titled) == 1:
             return tuple(titled)
@@ -177,7 +179,7 @@ class Inference:
         survey = self.survey
         if stacked or self.names:
             return max(len(survey.columns) if stacked else survey.width, len(self.names))
-        usual = max((w for w in survey.widths if not tags or w > tags[0]), key=survey.widths.__getitem__, default=1)
+        usual = max((w for w in survey.widths if w > 1 or not tags), key=lambda w: (survey.widths[w], w), default=1)
         many = max(3, survey.widths.total() / 100)
         further = [
             w for w, count in survey.widths.items() if count >= many and w > usual > 1 and w - 1 not in self._sure

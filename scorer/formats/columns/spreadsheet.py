@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from scorer.formats import limits
+from scorer.formats.answers import Answers
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
 from scorer.formats.columns.rows import ANY_TAG, CELLS, Block, Rows
 from scorer.formats.columns.table import Table
@@ -21,6 +22,7 @@ DOMAIN_NAMES = "sub_corpus", "domain"
 DOCUMENT_NAMES = (r"doc(ument)?([ _.-]?(#|id|name))?",)
 POSITION_NAME = re.compile(r"|unnamed: \d+|(.*[ _.-])?(#|id|idx|index|position)", re.I)
 TAG_LAST = re.compile(rf'^(?:"[^"]*"|[^\t ]*)([,;]) ?"?{ANY_TAG}[^\t]*$')
+QUOTED_TABS = re.compile(r'(?:\d+\t)*"[^\t]+"\t.*"')
 BARE_QUOTE = re.compile(r'(^|\t)"(\t|$)')
 
 
@@ -45,6 +47,10 @@ def dialect_of(source: Source, options: Options, opening: Sequence[str]) -> Dial
             if len(names) > 1 and has_tokens and is_table and not any(re.fullmatch(ANY_TAG, name) for name in names):
                 return Dialect(delimiter, number, names)
     lines = [line[:1000].rstrip() for line in opening if line.strip(" \t,;")]
+    if lines and all(map(QUOTED_TABS.match, lines[:1] + lines[-1:])):  # as R writes a table
+        names = tuple(name.strip('"') for name in lines[0].split("\t"))
+        is_header = not any(re.fullmatch(ANY_TAG, name) for name in names) and any(map(TOKEN_NAME.fullmatch, names))
+        return Dialect("\t", 1, names) if is_header and opening[0].strip() else Dialect("\t")
     tagged = [found[1] for line in lines if (found := TAG_LAST.match(line))]
     if 2 * len(tagged) > len(lines):
         return Dialect(max(",;", key=tagged.count))
@@ -61,6 +67,7 @@ def _find(names: Sequence[str], patterns: Sequence[str]) -> int | None:
 
 class Spreadsheet(Table):
     family = "csv"
+    broken_row = 0
 
     def __init__(self, source: Source, options: Options, dialect: Dialect) -> None:
         super().__init__(source, options)
@@ -114,15 +121,16 @@ class Spreadsheet(Table):
 
     def _rows(self) -> Iterator[tuple[int, str, list[str] | None]]:
         """Each row's line, its cells joined, and its sentence, domain and document; None where a sentence must end."""
-        lines = islice(self.source.lines(self.options.encoding), self.header_line, None)
+        lines = islice(self.source.whole_lines(self.options.encoding), self.header_line, None)
         quoting: Any = csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL
         table = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-        width, line, header = len(self.names), self.header_line, list(self.names)
+        width, done, header = len(self.names), self.header_line, list(self.names)
         sentence, domain, document = (-1 if at is None else at for at in self.keys)
         try:
-            for line, cells in enumerate(table, self.header_line + 1):
-                if table.line_num + self.header_line != line:
-                    raise csv.Error("a quoted cell runs over the end of its line")
+            for cells in table:
+                line, done = done + 1, self.header_line + table.line_num
+                if done > line:
+                    self._allow_line_break(cells, line)
                 if not "".join(cells).strip(" \t"):
                     if sentence < 0:
                         yield line, "", None
@@ -141,14 +149,24 @@ class Spreadsheet(Table):
                         cells[at] = ""
                     yield line, CELLS.join(cells), stated
         except csv.Error as error:
-            line += "runs over" not in str(error)
-            raise Problem(self.source.name, line, f"is not valid CSV ({error}). Check its quotes.") from None
+            raise Problem(self.source.name, done + 1, f"is not valid CSV ({error}). Check its quotes.") from None
+
+    def _allow_line_break(self, cells: list[str], line: int) -> None:
+        """Only in a remark. In a token it is rather a bare quotation mark, which has swallowed rows."""
+        names = [name for name, cell in zip(self.names, cells, strict=False) if "\n" in cell]
+        if not names or any(TOKEN_NAME.fullmatch(name) or is_tag_name(name) for name in names):
+            message = 'is not valid CSV: a quoted cell runs over the end of its line. Write a quotation mark as """".'
+            raise Problem(self.source.name, line, message)
+        self.broken_row = line
+
+    def filled(self, answers: Answers) -> Iterator[bytes]:
+        if self.broken_row:
+            raise Problem(self.source.name, self.broken_row, "has a line break inside a cell. Remove it.")
+        return super().filled(answers)
 
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
-        cells = self.cell.finditer(line.rstrip("\r\n"))
-        return [
-            (c.end() - len(c[0].lstrip(" ")), c.end() - len(c[0].lstrip(" ")) + len(c[0].strip(" "))) for c in cells
-        ], self.delimiter
+        cells = [(cell.end() - len(cell[0].lstrip(" ")), cell[0]) for cell in self.cell.finditer(line.rstrip("\r\n"))]
+        return [(start, start + len(cell.strip(" "))) for start, cell in cells], self.delimiter
 
     def quoted(self, cell: str) -> str:
         return '"' + cell.replace('"', '""') + '"' if self.delimiter in cell or '"' in cell else cell
