@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from itertools import accumulate, chain, combinations
 from operator import attrgetter
@@ -105,14 +105,17 @@ def _by_character(corpora: Sequence[Corpus]) -> Sequence[Corpus]:
     if not all(sentence.offsets and sentence.text is not None for sentence in reference):
         return corpora
     texts = {at: corpus for at, corpus in enumerate(corpora) if all(sentence.offsets for sentence in corpus)}
-    cuts = [[(sentence.text, sentence.offsets) for sentence in corpus] for corpus in texts.values()]
-    if cuts.count(cuts[-1]) == len(cuts):
+    if all(_cuts(corpus) == _cuts(reference) for corpus in texts.values() if corpus is not reference):
         return corpora
     originals = list(characters.documents(reference))
     paired = {at: _paired(corpus, originals, reference) for at, corpus in texts.items()}
     versions = {at: documents for at, documents in paired.items() if documents}
     cut: dict[int, list[Sentence]] = {at: [] for at in versions}
     for original, *documents in zip(originals, *versions.values(), strict=True):
+        if all(_cuts(document) == _cuts(original) for document in documents):
+            for at, document in zip(versions, documents, strict=True):
+                cut[at] += document
+            continue
         marks = [(characters.entities_of(document), characters.scores_of(document)) for document in documents]
         whole = structs.replace(original[0], text=_text(original))
         pieces = characters.pieces(whole, {span for entities, scores in marks for span in chain(entities, scores)})
@@ -121,6 +124,10 @@ def _by_character(corpora: Sequence[Corpus]) -> Sequence[Corpus]:
             own = [structs.replace(s, path=first.path, lines=tuple(first.lines[:1]) * len(s.tokens)) for s in pieces]
             cut[at] += characters.marked_up(own, entities, scores)
     return [replace(corpus, sentences=cut[at]) if at in cut else corpus for at, corpus in enumerate(corpora)]
+
+
+def _cuts(sentences: Iterable[Sentence]) -> list[object]:
+    return list(map(attrgetter("text", "offsets"), sentences))
 
 
 def _text(document: Sequence[Sentence]) -> str:

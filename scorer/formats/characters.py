@@ -4,10 +4,12 @@ Here a `Span` counts characters. A sentence keeps its stretch of the text, blank
 document again.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any
 
 from scorer.corpus import NOTHING, Sentence
@@ -17,8 +19,11 @@ from scorer.spans import Span, reading_order
 # Scripts without spaces are taken a character at a time.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # A word keeps its clitics and diacritics. Any other visible character stands alone, as in Wojood even inside a number.
-TOKEN = (
-    rf"(?V1)[\p{{L}}\p{{N}}--[{UNSPACED}]][\p{{L}}\p{{N}}\p{{M}}\u200c\u200d--[{UNSPACED}]]*|(?![\s\p{{Cf}}\p{{Cc}}])\X"
+TOKEN = rf"[\p{{L}}\p{{N}}--[{UNSPACED}]][\p{{L}}\p{{N}}\p{{M}}\u200c\u200d--[{UNSPACED}]]*|(?![\s\p{{Cf}}\p{{Cc}}])\X"
+# Python's own engine splits several times faster, and alike where a text has only these common characters.
+PLAIN_TOKEN = re.compile(r"([^\W_]+|\S)")
+UNUSUAL = re.compile(
+    r"[^\t\n\r -~\xa0-\xac\xae-\u02ff\u0386-\u0482\u060c\u061b\u061f-\u064a\u0660-\u066f\u2010-\u2027]"
 )
 # A full stop after a short capitalised word is more likely an abbreviation's, and a small letter continues a line.
 SENTENCE_END = (
@@ -33,45 +38,52 @@ Offsets = Sequence[tuple[int, int]]
 def _compiled(pattern: str) -> Any:
     import regex  # it would slow the start of every command
 
-    return regex.compile(pattern)
+    return regex.compile(pattern, regex.VERSION1)
 
 
-def token_offsets(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in _compiled(TOKEN).finditer(text)]
+def tokenised(text: str) -> tuple[tuple[str, ...], tuple[tuple[int, int], ...]]:
+    """The tokens and their offsets."""
+    parts = (_compiled(f"({TOKEN})") if UNUSUAL.search(text) else PLAIN_TOKEN).split(text)
+    points = accumulate(map(len, parts))
+    return tuple(parts[1::2]), tuple(zip(points, points))  # noqa: B905 (one iterator, taken two at a time)
 
 
 def cut(
     whole: Sentence, entities: Collection[Span], scores: Mapping[Span, float] = NOTHING, blind: bool = False
 ) -> list[Sentence]:
     """The sentences of a document that has only its `text` and its place. A document with no token has none."""
-    marked = () if blind else [*entities, *scores]
-    return marked_up(pieces(whole, marked), () if blind else entities, NOTHING if blind else scores)
+    return pieces(whole, ()) if blind else marked_up(pieces(whole, [*entities, *scores]), entities, scores)
 
 
 def pieces(whole: Sentence, entities: Collection[Span]) -> list[Sentence]:
     """Unlabelled sentences, in which each of these entities is a run of whole tokens."""
-    text = whole.text or ""
-    offsets = _parted(token_offsets(text), entities)
-    starts = [start for start, _ in offsets]
-    breaks = {bisect_left(starts, match.end()) for match in _compiled(SENTENCE_END).finditer(text)}
-    for entity in entities if breaks else ():
-        breaks.difference_update(range(bisect_left(starts, entity.start) + 1, bisect_left(starts, entity.end)))
+    text, ordered = whole.text or "", sorted(entities, key=itemgetter(1))
+    starts, reach = [entity.start for entity in ordered], [0, *accumulate(map(itemgetter(2), ordered), max)]
+    token = _compiled(TOKEN)
+    breaks = [0]
+    for end in (match.end() for match in _compiled(SENTENCE_END).finditer(text)):
+        if reach[bisect_left(starts, end)] <= end and token.search(text, breaks[-1], end):
+            breaks.append(end)
+    if len(breaks) > 1 and not token.search(text, breaks[-1]):
+        breaks.pop()
     sentences = []
-    for first, last in pairwise(sorted(breaks | {0, len(offsets)})):
-        if last - first > limits.SENTENCE_TOKENS:
+    for begin, end in pairwise([*breaks, len(text)]):
+        stretch = text[begin:end]
+        tokens, offsets = tokenised(stretch)
+        if own := ordered[bisect_left(starts, begin) : bisect_left(starts, end)]:
+            parted = _parted(offsets, {e.start - begin for e in own}, {e.end - begin for e in own})
+            if parted is not offsets:
+                tokens, offsets = tuple(stretch[a:b].strip() or stretch[a:b] for a, b in parted), tuple(parted)
+        if len(tokens) > limits.SENTENCE_TOKENS:
             raise limits.too_long(whole.path, whole.line())
-        begin = starts[first] if first else 0
-        stretch = text[begin : starts[last] if last < len(starts) else None]
-        own = tuple([(start - begin, end - begin) for start, end in offsets[first:last]] if begin else offsets[:last])
-        tokens = tuple([stretch[start:end].strip() or stretch[start:end] for start, end in own])
-        place = whole.path, tuple(whole.lines[:1]) * len(own), whole.document, begin, whole.extra
-        sentences.append(Sentence(tokens, (), (), NOTHING, whole.domain, stretch, own, *place))
+        if tokens:
+            place = whole.path, tuple(whole.lines[:1]) * len(tokens), whole.document, begin, whole.extra
+            sentences.append(Sentence(tokens, (), (), NOTHING, whole.domain, stretch, offsets, *place))
     return sentences
 
 
-def _parted(tokens: Offsets, entities: Collection[Span]) -> Offsets:
+def _parted(tokens: Offsets, starts: set[int], ends: set[int]) -> Offsets:
     """Tokens are cut where an entity starts or ends. Blanks at an entity's edge join its word, if they are free to."""
-    starts, ends = {entity.start for entity in entities}, {entity.end for entity in entities}
     opening = dict(tokens)
     if starts <= opening.keys() and ends.issubset(opening.values()):
         return tokens
@@ -96,20 +108,21 @@ def marked_up(
     sentences: Sequence[Sentence], entities: Collection[Span], scores: Mapping[Span, float] = NOTHING
 ) -> list[Sentence]:
     """A document's sentences with these entities, which must fit their tokens."""
-    everything = sorted({*entities, *scores}, key=reading_order)
-    starts, kept = [entity.start for entity in everything], set(entities)
+    kept = set(entities)
+    everything = sorted(kept.union(scores), key=itemgetter(1))
+    starts = [entity.start for entity in everything]
     marked = []
     for sentence in sentences:
         offsets, shift = sentence.offsets, sentence.start
-        own = everything[bisect_left(starts, shift) : bisect_left(starts, shift + offsets[-1][1])]
-        spans = {
-            e: Span(e.type, bisect_left(offsets, (e.start - shift,)), bisect_left(offsets, (e.end - shift,)))
-            for e in own
-        }
-        chances = {span: scores[entity] for entity, span in spans.items() if entity in scores}
-        marked.append(
-            sentence.with_spans([span for e, span in spans.items() if e in kept], chances) if own else sentence
-        )
+        spans, chances = [], {}
+        for entity in everything[bisect_left(starts, shift) : bisect_left(starts, shift + offsets[-1][1])]:
+            kind, start, end = entity
+            span = Span(kind, bisect_left(offsets, (start - shift,)), bisect_left(offsets, (end - shift,)))
+            if entity in kept:
+                spans.append(span)
+            if scores and entity in scores:
+                chances[span] = scores[entity]
+        marked.append(sentence.with_spans(spans, chances) if spans or chances else sentence)
     return marked
 
 
@@ -144,10 +157,13 @@ def require_within(entity: Span, text: str, quotation: object = None) -> None:
         raise ValueError(
             f"the entity {start} to {end} does not fit {len(text)} characters. They count from 0; the end is exclusive."
         )
-    if isinstance(quotation, str) and "".join(quotation.replace("\\n", "").split()) != "".join(
-        text[start:end].replace("\\n", "").split()
-    ):
+    if isinstance(quotation, str) and quotation != text[start:end] and _visible(quotation) != _visible(text[start:end]):
         raise ValueError(
             f"characters {start} to {end} are {text[start:end][:60]!r}, not {quotation[:60]!r}. Were the text or its "
             "line ends changed after labelling? Offsets count code points, and the end is exclusive."
         )
+
+
+def _visible(text: str) -> str:
+    """Tools quote a line break as a space, or as backslash and n."""
+    return "".join(text.replace("\\n", "").split())

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 from scorer.corpus import Sentence
 from scorer.formats import limits
 from scorer.formats.answers import Answers
-from scorer.formats.characters import token_offsets
+from scorer.formats.characters import tokenised
 from scorer.formats.file import File
 from scorer.problem import Problem
 
 
 def tokenise(text: str) -> Sentence:
-    offsets = tuple(token_offsets(text))
-    return Sentence(tuple(text[start:end] for start, end in offsets), text=text, offsets=offsets)
+    tokens, offsets = tokenised(text)
+    return Sentence(tokens, text=text, offsets=offsets)
 
 
 class RawText(File):

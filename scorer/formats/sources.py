@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, repeat
+from operator import add
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
@@ -82,7 +83,8 @@ class Source:
 
     def whole_lines(self, encoding: str) -> Iterator[str]:
         """The same with their ends, so that they join to the text."""
-        return (line + end for lines, _, end in self._line_blocks(encoding, ENCODING_REMEDY) for line in lines)
+        blocks = self._line_blocks(encoding, ENCODING_REMEDY)
+        return chain.from_iterable(map(add, lines, repeat(end)) for lines, _, end in blocks)
 
     def encoded(self, texts: Iterable[str], encoding: str) -> Iterator[bytes]:
         """Text as this source's bytes would have it, byte-order mark included."""

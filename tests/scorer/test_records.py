@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scorer import Counts, Problem, Span, read, score, write, write_like
+from scorer.formats import characters
 from scorer.formats.reader import Reader
 from scorer.merge.vote import vote
 
@@ -64,6 +65,12 @@ def test_a_document_is_cut_into_sentences_but_never_inside_an_entity(file):
     assert [s.text for s in corpus] == ["Dr. Holt left. ", "Yahoo! Inc hired her.\n", "北京市"]
     assert [[s.mention(span) for span in s.spans] for s in corpus] == [[], ["Yahoo! Inc"], ["北京"]]
     assert {s.document for s in corpus} == {"1"}
+
+
+def test_the_quick_way_to_split_plain_text_is_the_general_one():
+    plain = [mark for mark in map(chr, range(0x2100)) if not characters.UNUSUAL.match(mark)]
+    text = "".join(f"a{mark}b {mark}{mark} " for mark in plain) + "\r\n"
+    assert characters.tokenised(text) == characters.tokenised(text + "\u200f")
 
 
 def test_another_text_is_refused(file):

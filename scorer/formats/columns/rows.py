@@ -1,11 +1,12 @@
 """From lines to cells. Most lines of natural text have occurred before, so they cost one look-up and no Python code."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from sys import intern
 from typing import NamedTuple
 
 REMEMBERED_ROWS = 2**18
+COUNTED_HEADS = 2_000
 # Joins the cells that the CSV library has split.
 CELLS = "\x1f"
 # The head of a row that may be no token at all: a comment, a header or a document's start. Its tail is the whole line.
@@ -29,36 +30,46 @@ class Block(NamedTuple):
 
 
 class Rows(dict[str, Row]):
-    """Splits lines at `separator`; a space stands for any run of spaces and tabs. `forget` sees each distinct row."""
+    """Splits lines at `separator`; a space stands for any run of spaces and tabs.
 
-    __slots__ = "asides", "forget", "header", "separator", "tails"
+    For a survey, each distinct row goes into `fresh`; but one that is only a new word before a known tail, once many
+    rows have been seen, is just counted in `echoes`. `report` is called before those are forgotten.
+    """
+
+    __slots__ = "asides", "echoes", "fresh", "header", "report", "separator", "tails"
 
     def __init__(self, separator: str, header: str = "") -> None:
         self.separator = separator
         self.header = header
-        self.tails: dict[str, str] = {}
         self.asides = () if separator == CELLS else ("#", DOCSTART)
-        self.forget: Callable[[Collection[Row]], None] | None = None
+        self.tails: dict[str, str] = {}
+        self.fresh: list[Row] = []
+        self.echoes: list[str] = []
+        self.report: Callable[[], None] | None = None
 
     def __missing__(self, line: str) -> Row:
         if len(self) >= REMEMBERED_ROWS:
-            if self.forget:
-                self.forget(self.values())
-            self.clear()
-            self.tails.clear()
+            self.forget()
         head, _, tail = line.partition(self.separator)
         row: Row
-        if tail in self.tails and head.isalnum() and line != self.header:  # a new word before familiar tags
+        if tail in self.tails and head.isalnum() and head != "O" and line != self.header:
             row = intern(head), self.tails[tail]
+            self.echoes.append(row[1])
         elif line.startswith(self.asides) or (line and line == self.header):
-            row = ASIDE, line
+            self.fresh.append(row := (ASIDE, line))
         else:
             first, rest = self.parted(line)
-            row = (intern(first), intern(rest)) if first or rest else ()
-            if tail and head.isalnum():
-                self.tails[tail] = intern(rest)
+            self.fresh.append(row := (intern(first), intern(rest)) if first or rest else ())
+            if row and tail and head.isalnum() and len(self) > COUNTED_HEADS:
+                self.tails[tail] = row[1]
         self[line] = row
         return row
+
+    def forget(self) -> None:
+        if self.report:
+            self.report()
+        for memory in (self, self.tails, self.fresh, self.echoes):
+            memory.clear()
 
     def parted(self, line: str) -> tuple[str, str]:
         if self.separator != " ":

@@ -3,19 +3,21 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, count, islice, pairwise, zip_longest
+from operator import ne
 from typing import Any, NamedTuple
 
 from scorer.formats import limits
 from scorer.formats.answers import Answers
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
-from scorer.formats.columns.rows import ANY_TAG, CELLS, Block, Rows
+from scorer.formats.columns.rows import ANY_TAG, CELLS, Block, Row, Rows
 from scorer.formats.columns.table import Table
 from scorer.formats.options import Options
 from scorer.formats.sources import Source
 from scorer.problem import Problem, quoted
 
 HEADER_LINES = 20
+BATCH_ROWS = 500
 # The likeliest name first.
 SENTENCE_NAMES = "global_sentence_id", r"sent(ence)?[ _.-]?(#|id|idx|index|no\.?|num(ber)?)", "sent(ence)?|sid"
 DOMAIN_NAMES = "sub_corpus", "domain"
@@ -65,6 +67,12 @@ def _find(names: Sequence[str], patterns: Sequence[str]) -> int | None:
     )
 
 
+def _block(rows: list[Row], lines: list[int], keys: list[str]) -> Block:
+    heads, tails = zip(*rows)  # noqa: B905 (pairs, and strict is slow)
+    numbers = range(lines[0], lines[-1] + 1) if lines[-1] - lines[0] < len(lines) else lines
+    return Block(heads, tails, numbers, keys[1] or None, keys[2] or None)
+
+
 class Spreadsheet(Table):
     family = "csv"
     broken_row = 0
@@ -85,71 +93,86 @@ class Spreadsheet(Table):
     def blocks(self) -> Iterator[Block]:
         """A sentence ends where its column changes, or at an empty row if there is no such column."""
         seen = set()
-        group: list[str] = []
+        rows: list[Row] = []
         lines: list[int] = []
         keys = ["", "", ""]
-        for line, row, stated in self._rows():
-            if stated is None or (stated != keys and any(stated[at] not in ("", keys[at]) for at in (0, 2))):
-                if group:
-                    yield self._block(group, lines, keys)
-                group, lines = [], []
+        for numbers, run, stated in self._runs():
+            if stated is None or stated[0] not in ("", keys[0]) or stated[2] not in ("", keys[2]):
+                if rows:
+                    yield _block(rows, lines, keys)
+                rows, lines = [], []
                 if stated is None:
                     continue
                 keys = [stated[0], stated[1], stated[2] or keys[2]]
                 if (keys[0], keys[2]) in seen and keys[0]:
                     message = f"sentence {quoted(keys[0])} resumes after another. Sort the rows by sentence and word."
-                    raise Problem(self.source.name, line, message)
+                    raise Problem(self.source.name, numbers[0], message)
                 seen.add((keys[0], keys[2]))
             elif stated[1] and stated[1] != keys[1]:
-                if group and keys[1]:
+                if rows and keys[1] and self.keys[0] is not None:
                     message = f"sentence {quoted(keys[0])} is in both {quoted(keys[1])} and {quoted(stated[1])}."
                     raise Problem(self.source.name, lines[0], f"{message} Give it one domain.")
                 keys[1] = stated[1]
-            group.append(row)
-            lines.append(line)
+            rows += run
+            lines += numbers
             if len(lines) > limits.SENTENCE_TOKENS:
-                raise limits.too_long(self.source.name, line)
-        if group:
-            yield self._block(group, lines, keys)
+                raise limits.too_long(self.source.name, lines[limits.SENTENCE_TOKENS])
+        if rows:
+            yield _block(rows, lines, keys)
 
-    def _block(self, group: list[str], lines: list[int], keys: list[str]) -> Block:
-        heads, tails = zip(*(self.rows[row] or ("", "") for row in group), strict=True)
-        in_a_row = lines[-1] - lines[0] < len(lines)
-        return Block(
-            heads, tails, range(lines[0], lines[-1] + 1) if in_a_row else lines, keys[1] or None, keys[2] or None
-        )
+    def _runs(self) -> Iterator[tuple[Sequence[int], list[Row], list[str] | None]]:
+        """Neighbouring rows that state the same sentence, domain and document; None for those where one must end."""
+        for lines, table in self._batches():
+            columns: list[Sequence[str]] = list(zip_longest(*table, fillvalue=""))
+            nothing = [""] * len(table)
+            columns += [nothing] * (len(self.names) + 1 - len(columns))
+            if self.names and any("".join(column).strip(" \t") for column in columns[len(self.names) :]):
+                at = next(at for at, cells in enumerate(table) if "".join(cells[len(self.names) :]).strip(" \t"))
+                message = f"this row has more cells than the header. Put a cell with {self.delimiter!r} in quotes."
+                raise Problem(self.source.name, lines[at], message)
+            keys = [nothing if at is None else columns[at] for at in self.keys]
+            cells = zip(*(nothing if at in self.numbers else each for at, each in enumerate(columns)), strict=True)
+            rows = list(map(self.rows.__getitem__, map(CELLS.join, cells)))
+            changing = [list(map(bool, rows)), *(column for column in keys if column is not nothing)]
+            breaks = {at for each in changing for at in compress(count(1), map(ne, each, each[1:]))}
+            for start, end in pairwise(sorted({0, *breaks, len(rows)})):
+                stated = [column[start].strip() for column in keys]
+                if rows[start] or stated[0]:
+                    yield lines[start:end], rows[start:end] if rows[start] else [("", "")] * (end - start), stated
+                elif self.keys[0] is None:
+                    yield (), [], None
 
-    def _rows(self) -> Iterator[tuple[int, str, list[str] | None]]:
-        """Each row's line, its cells joined, and its sentence, domain and document; None where a sentence must end."""
-        lines = islice(self.source.whole_lines(self.options.encoding), self.header_line, None)
+    def _batches(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
+        """Rows with their first lines, less any repetition of the header."""
+        text = islice(self.source.whole_lines(self.options.encoding), self.header_line, None)
         quoting: Any = csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL
-        table = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-        width, done, header = len(self.names), self.header_line, list(self.names)
-        sentence, domain, document = (-1 if at is None else at for at in self.keys)
-        try:
-            for cells in table:
-                line, done = done + 1, self.header_line + table.line_num
-                if done > line:
-                    self._allow_line_break(cells, line)
-                if not "".join(cells).strip(" \t"):
-                    if sentence < 0:
-                        yield line, "", None
-                    continue
-                if len(cells) != width and width:
-                    if "".join(cells[width:]).strip(" \t"):
-                        message = (
-                            f"this row has more cells than the header. Put a cell with {self.delimiter!r} in quotes."
-                        )
-                        raise Problem(self.source.name, line, message)
-                    cells = [*cells, *[""] * width][:width]
-                if cells != header:
-                    cells.append("")
-                    stated = [cells[sentence].strip(), cells[domain].strip(), cells[document].strip()]
-                    for at in self.numbers:
-                        cells[at] = ""
-                    yield line, CELLS.join(cells), stated
-        except csv.Error as error:
-            raise Problem(self.source.name, done + 1, f"is not valid CSV ({error}). Check its quotes.") from None
+        reader = csv.reader(text, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+        done, header = self.header_line, list(self.names)
+        while True:
+            table: list[list[str]] = []
+            try:
+                table.extend(islice(reader, BATCH_ROWS))
+            except csv.Error as error:
+                line = self._first_lines(table, done)[-1]
+                raise Problem(self.source.name, line, f"is not valid CSV ({error}). Check its quotes.") from None
+            if not table:
+                return
+            before, done = done, self.header_line + reader.line_num
+            lines = range(before + 1, done + 1) if done - before == len(table) else self._first_lines(table, before)
+            if header and header in table:
+                lines = [line for line, cells in zip(lines, table, strict=False) if cells != header]
+                table = [cells for cells in table if cells != header]
+            if table:
+                yield lines, table
+
+    def _first_lines(self, table: list[list[str]], done: int) -> list[int]:
+        """Of each row, and of the next."""
+        lines = [done + 1]
+        for cells in table:
+            if breaks := "".join(cells).count("\n"):
+                self._allow_line_break(cells, lines[-1])
+            lines.append(lines[-1] + 1 + breaks)
+        return lines
 
     def _allow_line_break(self, cells: list[str], line: int) -> None:
         """Only in a remark. In a token it is rather a bare quotation mark, which has swallowed rows."""

@@ -1,9 +1,9 @@
 """What each column of a whole file holds, in memory that does not grow with the file."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from itertools import islice, pairwise
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from itertools import chain, islice, pairwise, zip_longest
 from operator import itemgetter
 
 from scorer.formats import bio, limits
@@ -59,36 +59,45 @@ class Survey:
         self.has_row_of_os = self.has_asides = False
         self.sample: list[list[str]] = []
         self.blocks = 0
-        rows.forget = self._add
+        rows.report = self._add
         for block in blocks:
             self.blocks += 1
             if len(self.sample) < SAMPLE_ROWS:
                 pairs = islice(zip(block.heads, block.tails, strict=True), SAMPLE_ROWS)
                 self.sample += [rows.cells(head, tail) for head, tail in pairs if head is not ASIDE]
-        self._add(rows.values())
-        rows.forget = None
+        rows.forget()
+        rows.report = None
 
-    def _add(self, distinct: Collection[tuple[str, ...]]) -> None:
-        rows = list(filter(None, distinct))
+    def _add(self) -> None:
+        rows = list(filter(None, self.rows.fresh))
         if asides := [tail for head, tail in rows if head is ASIDE]:
             self.has_asides = True
             rows = [row for row in rows if row[0] is not ASIDE]
             rows += [self.rows.parted(line) for line in asides if HASH_TOKEN.match(line) and DOCSTART not in line]
         self.columns[0].update(map(itemgetter(0), rows))
-        for tail, count in Counter(map(itemgetter(1), rows)).items():
-            cells = self.rows.rest(tail)[: limits.TAGS_PER_TOKEN + 1]
-            self.widths[len(cells) + 1] += count
-            while len(self.columns) <= len(cells):
-                self.columns.append(Values())
-            for at, cell in enumerate(cells, 1):
-                column = self.columns[at]
-                column[cell] = column.get(cell, 0) + count
-            if len(cells) > 1 and "O" in cells[-2:] and (cells[-1] != "O" or TAGS.fullmatch(cells[-2])):
-                self.padded += count
-                self.has_row_of_os |= cells[-2:] == ["O", "O"]
+        tails = Counter(chain(map(itemgetter(1), rows), self.rows.echoes))
+        by_count = defaultdict(list)
+        for tail, count in tails.items():
+            by_count[count].append(self.rows.rest(tail)[: limits.TAGS_PER_TOKEN + 1])
+        for count, alike in by_count.items():
+            self._count(alike, count)
         for at, column in enumerate(self.columns):
             if len(column) > KEPT_VALUES:
                 self.columns[at] = _pruned(column)
+
+    def _count(self, rests: list[list[str]], weight: int) -> None:
+        """A column at a time, which leaves the loops over rows to C."""
+        self.widths.update({size + 1: count * weight for size, count in Counter(map(len, rests)).items()})
+        for at, cells in enumerate(zip_longest(*rests), 1):
+            if at == len(self.columns):
+                self.columns.append(Values())
+            values = Counter(cells)
+            values.pop(None, 0)
+            self.columns[at].update(values if weight == 1 else {cell: n * weight for cell, n in values.items()})
+        for (before, last), count in Counter(tuple(cells[-2:]) for cells in rests if len(cells) > 1).items():
+            if (before == "O" and last != "O") or (last == "O" and TAGS.fullmatch(before)):
+                self.padded += count * weight
+                self.has_row_of_os |= before == last
 
     @property
     def width(self) -> int:
