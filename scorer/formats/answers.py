@@ -8,7 +8,7 @@ from scorer.formats.characters import entities_of
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
 from scorer.spans import Span
-from scorer.task import Task
+from scorer.task import AUTO, Task
 
 
 class Answers:
@@ -25,7 +25,7 @@ class Answers:
     def conventions(self) -> Layout:
         """How to write tags where the file has none to go by: as the task says, or else as the prediction does."""
         task = self.task
-        if not task or not task.levels:
+        if not task or (task.name == AUTO and not task.levels):
             return self.layout
         return replace(self.layout, scheme=task.scheme, spelling=task.spelling, inner_first=task.inner_first)
 

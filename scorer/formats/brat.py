@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -17,7 +16,7 @@ from scorer.formats.sources import Source
 from scorer.problem import Problem
 from scorer.spans import Span
 
-ENTITY = re.compile(r"T\S*[\t ]+(\S+) +(\d{1,12} \d{1,12}(?:; ?\d{1,12} \d{1,12})*)(?:[\t ](.*))?")
+ENTITY = re.compile(r"T\S*[\t ]+(\S+) +(\d{1,12}) (\d{1,12})((?:; ?\d{1,12} \d{1,12})*)(?:[\t ](.*))?")
 OTHER_LINE = re.compile(r"(?:[REAMN#]\S*|\*)[\t ]|\s*$")
 
 
@@ -48,10 +47,11 @@ class BratDocument(File):
             sentences = characters.marked_up([wordless], lines)
         else:
             sentences = characters.cut(whole, lines, blind=self.options.blind)
+        line_at = {entity.start: number for entity, number in lines.items()}
         for sentence in sentences:
             numbers = [1] * len(sentence.tokens)  # an entity's first token has its line in the .ann file
-            for span in sentence.view("all"):
-                numbers[span.start] = lines[characters.in_characters(sentence, span)]
+            for _, start, _ in sentence.spans + sentence.inner:
+                numbers[start] = line_at[sentence.start + sentence.offsets[start][0]]
             yield replace(sentence, lines=numbers)
 
     def _entities(self, text: str | None) -> dict[int, Span]:
@@ -68,12 +68,14 @@ class BratDocument(File):
         return found
 
     def _entity(self, match: re.Match[str], text: str | None) -> Span:
-        points = list(map(int, re.findall(r"\d+", match[2])))
-        entity = Span(type_name(match[1]), min(points[::2]), max(points[1::2]))
-        if len(points) > 2:
+        kind, start, end, further, quotation = match.groups()
+        entity = Span(type_name(kind), int(start), int(end))
+        if further:
+            points = [*entity[1:], *map(int, re.findall(r"\d+", further))]
+            entity, quotation = Span(entity.type, min(points), max(points)), ""
             self.note = "a discontinuous entity counts from its first character to its last"
         if text is not None:
-            characters.require_within(entity, text, match[3] or None if len(points) == 2 else None)
+            characters.require_within(entity, text, quotation or None)
         elif entity.start >= entity.end:
             raise ValueError("this entity does not end after it starts. Correct its offsets.")
         return entity
@@ -81,12 +83,13 @@ class BratDocument(File):
     def filled(self, answers: Answers) -> Iterator[bytes]:
         """Lines about entities that were not predicted go with them."""
         if not self.text:
-            raise Problem(self.source.name, None, f"has no {PurePath(self.answer_name).stem}.txt beside it. Add it.")
+            raise Problem(self.source.name, None, f"has no {self.source.stem}.txt beside it. Add it.")
         text = self.text.text(self.options.encoding)
         wanted, present = answers.take_text(list(self.sentences())), self._entities(text)
+        kept = set(wanted)
         lines = list(self.notes.whole_lines(self.options.encoding)) if self.notes else []
         ids = [line.split(maxsplit=1)[0] if line.strip() else "" for line in lines]
-        gone = {ids[number - 1] for number in present if present[number] not in set(wanted)} if present else set()
+        gone = {ids[number - 1] for number in present if present[number] not in kept}
         while more := {ids[at] for at, line in enumerate(lines) if not gone.isdisjoint(_mentioned(line))} - gone:
             gone |= more
         lines = [line for name, line in zip(ids, lines, strict=True) if name not in gone]

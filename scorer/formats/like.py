@@ -21,11 +21,11 @@ class Template:
     """
 
     def __init__(self, like: str | Path | Reader, task: Task | None = None, **reading: Any) -> None:
-        reader = like if isinstance(like, Reader) else Reader(like, task=task, **reading)
-        _ = reader.sources  # opened before the copy, so that both can read a pipe
-        self.reader = copy(reader)
+        if isinstance(like, Reader):
+            _ = like.sources  # opened before the copy, so that both can read a pipe
+        self.reader = copy(like) if isinstance(like, Reader) else Reader(like, task=task, **reading)
         self.reader.gold, self.reader.blind = False, True
-        self.task = task or reader.task
+        self.task = task or self.reader.task
         self.entities: dict[str, int] = {}
         self.dropped = 0
 

@@ -43,11 +43,11 @@ class Source:
     limit: int = limits.FILE_BYTES
     newline: str = "\n"
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return _unpacked(self.name).suffix.lower()
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return _unpacked(self.name).stem
 

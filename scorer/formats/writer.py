@@ -33,7 +33,7 @@ class Writer:
     def __post_init__(self) -> None:
         self.column_of = {kind: column for column, kind in enumerate(self.layout.columns)}
         self.subtypes = self.task.parents if self.task else {}
-        self.scheme = bio.Scheme(self.layout.scheme, self.layout.spelling)
+        self.scheme = bio.Scheme(self.layout.scheme, "B-X" if self.layout.spelling == "(X*" else self.layout.spelling)
 
     def add(self, sentence: Sentence) -> int:
         """Returns how many spans were written."""

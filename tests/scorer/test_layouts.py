@@ -11,6 +11,9 @@ from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import BILOU, IOBES, Entities
 
 from scorer import Counts, Problem, Sentence, Span, Task, read, score, write
+from scorer.analysis import agreement, errors, significance
+from scorer.formats.columns import rows
+from scorer.merge.vote import vote
 
 LAYOUTS = Path(__file__).parent.parent / "data/layouts"
 EXPECTED = [json.loads(line) for line in (LAYOUTS / "expected.jsonl").read_text("utf-8").splitlines()]
@@ -24,8 +27,8 @@ def content(corpus):
 def table(row, separator="\t", tags=("B-PER", "I-PER", "O", "B-LOC")):
     """Mira's sentence, with each token's row made from a pattern."""
     parts = zip(MIRA[0], tags, ("NNP", "NNP", "VBD", "NNP"), ("B-NP", "I-NP", "B-VP", "B-NP"), strict=True)
-    rows = (row.format(w=w, t=t, pos=pos, chunk=chunk, n=n, z=n - 1) for n, (w, t, pos, chunk) in enumerate(parts, 1))
-    return "".join(f"{row.replace(' ', separator)}\n" for row in rows)
+    lines = (row.format(w=w, t=t, pos=pos, chunk=chunk, n=n, z=n - 1) for n, (w, t, pos, chunk) in enumerate(parts, 1))
+    return "".join(f"{row.replace(' ', separator)}\n" for row in lines)
 
 
 @pytest.fixture
@@ -113,6 +116,14 @@ def test_the_whole_file_decides(file):
     opening = "".join(f"w{n} O O\n\n" for n in range(30_000))
     file("f", opening + "a B-X B-X\nb E-X E-X\nc S-Y O\n")
     assert score("f", "f").overall == Counts(1, 0, 1)
+
+
+def test_the_short_cut_for_new_words_changes_nothing(file, monkeypatch):
+    texts = [text + "\n" + text.replace("Mira", "Jon") for text in (*OTHER_TASKS.values(), *BLIND.values())]
+    texts = [text for text in texts if "Sentence #" not in text]
+    usual = [content(read(file("f", text))) for text in texts]
+    monkeypatch.setattr(rows, "COUNTED_HEADS", -1)
+    assert [content(read(file("f", text))) for text in texts] == usual
 
 
 def test_documents_are_known(file):
@@ -235,9 +246,6 @@ GOLD = "# id 1\nMira B-PER\nHolt I-PER\nleft O\n\n# id 2\nOslo B-LOC\nwaved O\n"
     ],
 )
 def test_what_is_forgiven_is_in_the_signature(file, prediction, forgiven):
-    from scorer.analysis import agreement, errors, significance
-    from scorer.merge.vote import vote
-
     ours, gold = read(file("p", prediction)), read(file("g", GOLD))
     results = score(ours, gold), errors.analyse_errors(ours, gold), agreement.agree(ours, gold)
     assert results[0].overall == results[1].overall == results[2].spans == Counts(2, 0, 0)

@@ -93,6 +93,12 @@ def test_ids_and_other_keys_survive_but_not_gold_under_another_name(file):
     assert read("f", tag_columns="fine_ner_tags").types == {"X"}
 
 
+def test_a_prediction_beside_golds_tags_is_still_the_prediction(file):
+    record = {"tokens": ["a"], "ner_tags": ["B-X"], "spans": []}
+    file("f", lines(record, record | {"spans": [{"type": "X", "start": 0, "end": 1}]}))
+    assert score("f", "f", gold_column="ner_tags").overall == Counts(1, 0, 1)
+
+
 def test_numbered_tags_take_their_names_from_an_option_or_the_dataset(file):
     records = [{"id": "0", "tokens": ["Mira", "Holt", "left"], "ner_tags": [1, 2, 0], "spans": ["PER: Mira Holt"]}]
     features = {"features": {"ner_tags": {"feature": {"names": NAMES, "_type": "ClassLabel"}, "_type": "Sequence"}}}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from scorer.formats import bio, brackets
 from scorer.formats.columns.model import Model
@@ -25,9 +26,10 @@ class Parser:
         )
         self.codes: dict[Hashable, str] = {}
         self.tokens: dict[Hashable, str] = {}
-        heads = survey.columns[0]
-        self.has_non_words = model.token != 0 and survey.counts_rows(0) and any(map(NO_WORD.fullmatch, heads))
-        self.tail_decides = model.width > 1 and 0 not in model.tags and not (model.token == 0 and "" in heads)
+        self.has_non_words = (
+            model.token != 0 and survey.counts_rows(0) and any(map(NO_WORD.fullmatch, survey.columns[0]))
+        )
+        self.tail_decides = model.width > 1 and model.token == survey.rows.lead
 
     def parse(self, block: Block) -> tuple[tuple[str, ...], str, Sequence[int], Sequence[str]]:
         """The tokens, their tags as the decoder's codes, and their lines; and the block's other lines."""
@@ -46,9 +48,9 @@ class Parser:
                 self.decoder = Decoder(self.decoder.scheme, self.decoder.discard, self.model.by_column)
             for key, head, tail, line in zip(keys, heads, tails, lines, strict=True):
                 if key not in self.codes:
-                    self._learn(key, [head, *self.survey.rows.rest(tail)], line)
+                    self._learn(key, self.survey.rows.cells(head, tail), line)
             codes = "".join(map(self.codes.__getitem__, keys))
-        tokens = heads if self.tail_decides and self.model.token == 0 else tuple(map(self.tokens.__getitem__, keys))
+        tokens = heads if self.tail_decides else tuple(map(self.tokens.__getitem__, keys))
         if self.model.prefix:
             tokens = tuple(token.removeprefix(self.model.prefix) or token for token in tokens)
         return tokens, codes, lines, asides
@@ -83,10 +85,10 @@ class Parser:
                 asides.append(tail)
             elif head is ASIDE:
                 kept.append((*self.survey.rows.parted(tail), line))
-            elif not (self.has_non_words and NO_WORD.fullmatch(head)):
+            elif not (self.has_non_words and NO_WORD.fullmatch(self.survey.rows.cells(head, tail)[0])):
                 kept.append((head, tail, line))
-        heads, tails, lines = zip(*kept, strict=True) if kept else ((), (), ())
-        return heads, tails, lines, asides
+        found: list[Any] = list(zip(*kept, strict=True)) or [(), (), ()]
+        return found[0], found[1], found[2], asides
 
     def _is_aside(self, line: str) -> bool:
         """`#` is a token wherever its row has what a token's row has."""

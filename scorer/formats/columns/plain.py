@@ -24,10 +24,10 @@ class ColumnFile(Table):
         super().__init__(source, options)
         self.opening = opening
         content = [line for line in opening if line.strip(" \t") and not line.startswith(("#", DOCSTART))]
-        self.rows = Rows(_separator(content or opening))
+        self.rows = Rows(_separator(content or opening), opening=content)
         if content and (names := self._header(content[0])):
             self.names, self.header_line = names, opening.index(content[0]) + 1
-            self.rows = Rows(_separator(content[1:]), content[0])
+            self.rows = Rows(_separator(content[1:]), content[0], content[1:])
         for declared in filter(None, map(COLUMNS_COMMENT.match, opening)):
             self.names = tuple(declared[1].split())
 
@@ -35,7 +35,7 @@ class ColumnFile(Table):
         """The names in a line that has no tag, and a word that only a header would put beside the other cells."""
         if released := GOLD_BESIDE_PREDICTION.fullmatch(line):
             return released.groups()
-        cells = self.rows.cells(*self.rows.parted(line))
+        cells = self.rows.split(line)
         named = self.options.named
         wanted = {name.casefold() for name in (named.token, *named.tags, *named.sides) if isinstance(name, str)}
         known = [c for c in cells if TOKEN_NAME.fullmatch(c) or is_tag_name(c) or OTHER_NAME.fullmatch(c)]
@@ -69,7 +69,7 @@ class ColumnFile(Table):
 
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
         places, end = list[tuple[int, int]](), 0
-        for cell in self.rows.cells(*self.rows.parted(line.rstrip("\r\n"))):
+        for cell in self.rows.split(line.rstrip("\r\n")):
             start = line.index(cell, end) if cell or not places else line.index("\t", end) + 1
             end = start + len(cell)
             places.append((start, end))

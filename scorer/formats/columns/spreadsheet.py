@@ -23,7 +23,7 @@ SENTENCE_NAMES = "global_sentence_id", r"sent(ence)?[ _.-]?(#|id|idx|index|no\.?
 DOMAIN_NAMES = "sub_corpus", "domain"
 DOCUMENT_NAMES = (r"doc(ument)?([ _.-]?(#|id|name))?",)
 POSITION_NAME = re.compile(r"|unnamed: \d+|(.*[ _.-])?(#|id|idx|index|position)", re.I)
-TAG_LAST = re.compile(rf'^(?:"[^"]*"|[^\t ]*)([,;]) ?"?{ANY_TAG}[^\t]*$')
+TAG_LAST = re.compile(rf'^(?:"[^"]*"|[^\t ]*)([,;])"?{ANY_TAG}[^\t]*$')
 QUOTED_TABS = re.compile(r'(?:\d+\t)*"[^\t]+"\t.*"')
 BARE_QUOTE = re.compile(r'(^|\t)"(\t|$)')
 
@@ -83,6 +83,7 @@ class Spreadsheet(Table):
         while self.names and not self.names[-1]:
             self.names = self.names[:-1]
         self.rows = Rows(CELLS)
+        self.rows.lead = _find(self.names, [TOKEN_NAME.pattern]) or 0
         self.keys = [_find(self.names, names) for names in (SENTENCE_NAMES, DOMAIN_NAMES, DOCUMENT_NAMES)]
         # Without their numbers, most rows have occurred before.
         self.numbers = [at for at, name in enumerate(self.names) if POSITION_NAME.fullmatch(name) or at in self.keys]

@@ -7,7 +7,7 @@ from itertools import chain, islice, pairwise, zip_longest
 from operator import itemgetter
 
 from scorer.formats import bio, limits
-from scorer.formats.columns.rows import ANY_TAG, ASIDE, DOCSTART, Block, Rows
+from scorer.formats.columns.rows import ANY_TAG, ASIDE, CELLS, HOLE, Block, Rows
 
 SAMPLE_ROWS = 500
 KEPT_VALUES = 2_000
@@ -53,7 +53,7 @@ class Survey:
 
     def __init__(self, rows: Rows, blocks: Iterable[Block]) -> None:
         self.rows = rows
-        self.columns = [Values()]
+        self.columns = [Values() for _ in range(rows.lead + 1)]
         self.widths: Counter[int] = Counter()
         self.padded = 0
         self.has_row_of_os = self.has_asides = False
@@ -73,28 +73,28 @@ class Survey:
         if asides := [tail for head, tail in rows if head is ASIDE]:
             self.has_asides = True
             rows = [row for row in rows if row[0] is not ASIDE]
-            rows += [self.rows.parted(line) for line in asides if HASH_TOKEN.match(line) and DOCSTART not in line]
-        self.columns[0].update(map(itemgetter(0), rows))
+            rows += [self.rows.parted(line) for line in asides if HASH_TOKEN.match(line)]
+        self.columns[self.rows.lead].update(filter(None, map(itemgetter(0), rows)))
         tails = Counter(chain(map(itemgetter(1), rows), self.rows.echoes))
         by_count = defaultdict(list)
         for tail, count in tails.items():
-            by_count[count].append(self.rows.rest(tail)[: limits.TAGS_PER_TOKEN + 1])
+            by_count[count].append(tail.split(CELLS, limits.TAGS_PER_TOKEN + 2))
         for count, alike in by_count.items():
             self._count(alike, count)
         for at, column in enumerate(self.columns):
             if len(column) > KEPT_VALUES:
                 self.columns[at] = _pruned(column)
 
-    def _count(self, rests: list[list[str]], weight: int) -> None:
+    def _count(self, rows: list[list[str]], weight: int) -> None:
         """A column at a time, which leaves the loops over rows to C."""
-        self.widths.update({size + 1: count * weight for size, count in Counter(map(len, rests)).items()})
-        for at, cells in enumerate(zip_longest(*rests), 1):
+        self.widths.update({size: count * weight for size, count in Counter(map(len, rows)).items()})
+        for at, cells in enumerate(zip_longest(*rows, fillvalue=HOLE)):
             if at == len(self.columns):
                 self.columns.append(Values())
             values = Counter(cells)
-            values.pop(None, 0)
+            del values[HOLE]
             self.columns[at].update(values if weight == 1 else {cell: n * weight for cell, n in values.items()})
-        for (before, last), count in Counter(tuple(cells[-2:]) for cells in rests if len(cells) > 1).items():
+        for (before, last), count in Counter(tuple(cells[-2:]) for cells in rows if len(cells) > 2).items():
             if (before == "O" and last != "O") or (last == "O" and TAGS.fullmatch(before)):
                 self.padded += count * weight
                 self.has_row_of_os |= before == last

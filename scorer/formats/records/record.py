@@ -77,6 +77,15 @@ class RecordFile(File):
         )
 
     @cached_property
+    def label_keys(self) -> tuple[str, ...]:
+        """Our own `spans` come first, unless they are WikiANN's quotations of its tags."""
+        for _, record in islice(self.records(), OPENING_RECORDS):
+            spans = record.get("spans")
+            if "ner_tags" not in record or (isinstance(spans, list) and spans and isinstance(spans[0], dict)):
+                return (*self.named[1], "spans", *LABEL_KEYS)
+        return self.named[1] + LABEL_KEYS
+
+    @cached_property
     def habits(self) -> Habits:
         habits, tags = Habits(), []
         for line, record in islice(self.records(), OPENING_RECORDS):
@@ -147,7 +156,7 @@ class RecordFile(File):
         return None
 
     def _label_key(self, record: Record) -> str | None:
-        for key in self.named[1] + LABEL_KEYS:
+        for key in self.label_keys:
             if isinstance(record.get(key), list):
                 return key
         return None
