@@ -52,6 +52,7 @@ OTHER_TASKS = {
     + table("a/b 0 {z} {w} {pos} - {t}", "   ")
     + "#end document\n",
     "OntoNotes' brackets": table("a/b 0 {z} {w} {pos} {t} -", "  ", tags=("(PER*", "*)", "*", "(LOC)")),
+    "CoNLL-U's last column, as NorNE's": table("{n} {w} {w} {pos} _ {z} SpaceAfter=No|name={t}"),
     "offsets after the token": table("{w} {z}0 {z}4 {t}"),
     "the tag first, as MIT's": table("{t} {w}"),
     "WikiANN": table("en:{w} {t}"),

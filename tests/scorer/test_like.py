@@ -58,6 +58,7 @@ def test_a_file_filled_with_other_entities_and_then_its_own_is_itself(file, path
             "-DOCSTART- -X- O\n\nMira NN B-PER\nHolt NN I-PER\nleft VB O\n",
         ),
         ("Mira NN *\nHolt NN (X*\nleft VB *)\n", FLAT, "Mira NN (PER*\nHolt NN *)\nleft VB *\n"),
+        ("1 Mira _\n2 Holt a=b\n3 left NE=B-X|a=b", FLAT, "1 Mira NE=B-PER\n2 Holt a=b|NE=I-PER\n3 left NE=O|a=b"),
         ("Mira  O\nHolt  O\nleft  O\n", NESTED, "Mira  O\nHolt  B-NAME\nleft  O\n"),
         ("Mira O\nHolt O\nleft S-X\n", FLAT, "Mira B-PER\nHolt E-PER\nleft O\n"),
         (

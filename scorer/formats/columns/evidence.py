@@ -39,6 +39,8 @@ class Evidence:
         return islice((parser.decoder.rows(codes) for codes in coded if codes.strip(NO_ENTITY)), TRIAL_SENTENCES)
 
     def _with_form(self, model: Model) -> Model:
+        if model.key:
+            return model
         columns = [self.inference.survey.columns[at] for at in model.filled]
         piped = any("|" in value for column in columns for value in column)
         joined = piped or any(" " in value for column in columns for value in column)

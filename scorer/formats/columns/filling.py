@@ -77,6 +77,8 @@ class Filling:
         return line
 
     def _rewritten(self, line: str, tags: list[str]) -> str:
+        if self.model.key:
+            tags = [self.model.with_tag(self.table.rows.split(line.rstrip("\r\n"))[self.targets[0]], tags[0])]
         if not self.model.stacked:
             return self._replaced(line, dict(zip(self.targets, tags, strict=True)))
         first, (places, separator) = self.targets[0], self.table.places(line)

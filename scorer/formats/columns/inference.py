@@ -48,16 +48,18 @@ class Inference:
             chosen = tags = (sides[0 if self.options.gold else 1],)
         scheme = self._scheme((*tags, *sides))
         sides = sides if len(sides) == 2 else ()
+        filled = tuple(at for at in tags if at < len(survey.columns) and not survey.columns[at].is_blank)
         return Model(
             self.names,
             width,
             token,
             tags,
-            filled=tuple(at for at in tags if at < len(survey.columns) and not survey.columns[at].is_blank),
+            filled=filled,
             scheme=scheme,
             stacked=stacked,
             sides=sides,
             prefix=self._language_prefix(token or 0),
+            key=survey.columns[filled[0]].key if len(filled) == 1 else "",
             settled=bool(chosen),
             remarks=tuple(remarks),
         )
@@ -108,10 +110,13 @@ class Inference:
                 return f"it has no tags in column {column}"
         return ""
 
+    def _is_wrapped(self, column: int) -> bool:
+        return brackets.holds_entities(self.survey.columns[column]) or bool(self.survey.columns[column].key)
+
     def _may_be_tags(self, column: int, least: float) -> bool:
         """Bare types, other spellings and slips all come with `O`, `0` or some right tags."""
         values = self.survey.columns[column]
-        if brackets.holds_entities(values):
+        if self._is_wrapped(column):
             return True
         zeros = values["0"] and (values.most_common(1)[0][0] == "0" or values.share(str.isdecimal) < 1)
         zeros = zeros and not self.survey.counts_rows(column)
@@ -148,8 +153,8 @@ class Inference:
             return found
         if token is None:
             return (0,)
-        if bracketed := tuple(at for at in others if brackets.holds_entities(columns[at])):
-            return bracketed[:1]
+        if wrapped := tuple(at for at in others if self._is_wrapped(at) and at > token):
+            return wrapped[:1]
         if self.survey.width == 1:
             return ()
         if self.options.names and (numbers := [at for at in others if columns[at].share(str.isdecimal) == 1]):

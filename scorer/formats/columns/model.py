@@ -20,6 +20,7 @@ class Model:
 
     `stacked` rows have any number of tags, from the first of `tags` on. Of `sides`, gold's and the prediction's, one is
     in `tags`. `settled` says that the user or the header has chosen, and `remarks` what else a reader should be told.
+    `prefix` stands before every token, and `key` before the tag in a cell of attributes, as `NER=` does in CoNLL-U.
     """
 
     names: tuple[str, ...]
@@ -31,6 +32,7 @@ class Model:
     stacked: bool
     sides: tuple[int, ...]
     prefix: str
+    key: str
     settled: bool
     remarks: tuple[str, ...]
     form: Form = "flat"
@@ -44,10 +46,20 @@ class Model:
         first = int(self.token is not None)
         return not self.token and not self.sides and self.tags == tuple(range(first, self.width))
 
+    def tag_in(self, cell: str) -> str:
+        return next((part.removeprefix(self.key) for part in cell.split("|") if part.startswith(self.key)), "O")
+
+    def with_tag(self, cell: str, tag: str) -> str:
+        parts = [] if cell in bio.NO_ANNOTATION else cell.split("|")
+        if any(part.startswith(self.key) for part in parts):
+            return "|".join(self.key + tag if part.startswith(self.key) else part for part in parts)
+        return cell if tag == "O" else "|".join([*parts, self.key + tag])
+
     def __str__(self) -> str:
         parts = [] if self.token is None else [f"tokens in {self._listed([self.token])}"]
         parts += [f"{self.prefix!r} is taken off each token"] if self.prefix else []
         tags = "brackets" if self.scheme.spelling == "(X*" else f"{self.scheme.name} tags"
+        tags += f" after {self.key!r}" * bool(self.key)
         if self.sides:
             parts.append(f"gold in {self._listed(self.sides[:1])} and a prediction in {self._listed(self.sides[1:])}")
         elif not self.filled:

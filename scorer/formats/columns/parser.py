@@ -145,4 +145,4 @@ class Parser:
             raise ValueError(
                 f"this row has {sum(map(bool, tags))} tags, where others have {usual}. Give each token its tags."
             )
-        return token, tags
+        return token, tuple(map(model.tag_in, tags)) if model.key else tags

@@ -14,6 +14,7 @@ KEPT_VALUES = 2_000
 # Stands for all the values that are not kept.
 RARE = "…"
 TAGS = re.compile(rf"(?!.-\d+\Z){ANY_TAG}(?:[ |]+{ANY_TAG})*")
+KEYED_TAG = re.compile(r"(?:^|\|)(\w+=)[BISU]-[^\W\d]")
 HASH_TOKEN = re.compile(rf"#\S*[ \t]+{ANY_TAG}(?!\S)")
 PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC", "AP"}
 
@@ -31,11 +32,17 @@ class Values(Counter[str]):
         return self.keys() <= bio.NO_ANNOTATION
 
     @property
+    def key(self) -> str:
+        """What stands before a tag, where the cells are lists of attributes."""
+        return next((found[1] for value in self if "=" in value and (found := KEYED_TAG.search(value))), "")
+
+    @property
     def tags(self) -> Counter[str]:
-        found: Counter[str] = Counter()
+        found, key = Counter[str](), self.key
         for value, count in self.items():
             for tag in bio.FIELD.findall(value):
-                found[tag] += count
+                if tag.startswith(key):
+                    found[tag.removeprefix(key)] += count
         return found
 
     @property

@@ -10,8 +10,9 @@ import msgspec
 
 from scorer.formats.answers import Answers
 from scorer.formats.options import Options
-from scorer.formats.records.labels import SHAPE
-from scorer.formats.records.record import Record, RecordFile
+from scorer.formats.records.filling import predicted_labels
+from scorer.formats.records.labels import SHAPE, Record
+from scorer.formats.records.record import RecordFile
 from scorer.formats.sources import Source, file_source
 from scorer.problem import Problem
 
@@ -72,7 +73,7 @@ class JsonFile(RecordFile):
         for line, text, is_record in self._pieces():
             if is_record:
                 record = self._decoded(OBJECT, text, line)
-                key, labels = self.answer(record, line, answers)
+                key, labels = predicted_labels(self, record, line, answers)
                 text = text if labels is record.get(key) else _with_value(text, key, labels)
             yield text
 

@@ -9,6 +9,8 @@ from scorer.formats import bio
 from scorer.problem import quoted
 from scorer.spans import Span
 
+Record = dict[str, Any]
+
 START_KEYS = "start", "start_offset", "start_char", "begin"
 END_KEYS = "end", "end_offset", "end_char"
 TYPE_KEYS = "label", "entity_type", "labels", "entity_group", "type", "entity", "tag"

@@ -10,8 +10,10 @@ import pyarrow.parquet
 
 from scorer.formats import limits
 from scorer.formats.answers import Answers
+from scorer.formats.records.filling import predicted_labels
 from scorer.formats.records.json_file import class_names
-from scorer.formats.records.record import Record, RecordFile
+from scorer.formats.records.labels import Record
+from scorer.formats.records.record import RecordFile
 from scorer.problem import Problem
 
 BATCH_ROWS = 1_000
@@ -47,7 +49,9 @@ class ParquetFile(RecordFile):
 
     def filled(self, answers: Answers) -> Iterator[bytes]:
         """The same table, but for the labels' column. Parquet is compressed, so its bytes are the library's."""
-        keys, labels = zip(*(self.answer(record, line, answers) for line, record in self.records()), strict=True)
+        keys, labels = zip(
+            *(predicted_labels(self, record, line, answers) for line, record in self.records()), strict=True
+        )
         with self._opened() as file:
             table = file.read()
         key, at = keys[0], table.schema.get_field_index(keys[0])

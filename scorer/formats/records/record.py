@@ -1,33 +1,29 @@
-"""One record as sentences, and a prediction as that record's labels.
+"""One record as sentences.
 
 Positions count tokens where a record lists them as strings, and else the characters of its text.
 """
 
 import re
 from abc import abstractmethod
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
 import msgspec
 
 from scorer.corpus import NOTHING, Sentence
-from scorer.formats import bio, characters, levels, limits
-from scorer.formats.answers import Answers
+from scorer.formats import bio, characters, limits
 from scorer.formats.decoder import Decoder
 from scorer.formats.file import File
 from scorer.formats.jsonl import DOCUMENT_KEYS
 from scorer.formats.options import Options
-from scorer.formats.records.labels import SHAPE, Style, usual_style
+from scorer.formats.records.label_studio import annotations, entries_of, regions
+from scorer.formats.records.labels import SHAPE, Record, Style, usual_style
 from scorer.formats.sources import Source
 from scorer.problem import Problem, quoted
-from scorer.spans import Span, reading_order
-
-Record = dict[str, Any]
+from scorer.spans import Span
 
 TOKEN_KEYS = "tokens", "tokenized_text", "words", "token", "sentence"
 TEXT_KEYS = "text", "content", "sentence"
@@ -93,11 +89,11 @@ class RecordFile(File):
             habits.key = habits.key or key
             if key and self._are_tags(record, key):
                 tags.append(self._tags(record, key, line))
-            elif key and not habits.style and (entries := _entries(record, key)):
-                inclusive = bool(self._tokens_key(record)) and (key == "ner" or "tokenized_text" in record)
+            elif key and not habits.style and (entries := entries_of(record, key)):
+                inclusive = bool(self.tokens_key(record)) and (key == "ner" or "tokenized_text" in record)
                 habits.style = Style(tuple(entries[0]) if isinstance(entries[0], dict) else (), inclusive)
-                habits.region = next(iter(_regions(record, key)), None)
-            elif key == "spans" and "ner_tags" not in record and habits.style:
+                habits.region = next(iter(regions(record, key)), None)
+            elif habits.style:
                 break
         if tags:
             habits.scheme = bio.Scheme.of(Counter(t for row in tags for cell in row for t in bio.FIELD.findall(cell)))
@@ -117,8 +113,8 @@ class RecordFile(File):
                 self._describe(record)
 
     def _describe(self, record: Record) -> None:
-        key, scheme, tokens = self.habits.key, self.habits.scheme, self._tokens_key(record)
-        unit = "character" if not tokens else "token, with inclusive ends" if self._style(record).inclusive else "token"
+        key, scheme, tokens = self.habits.key, self.habits.scheme, self.tokens_key(record)
+        unit = "character" if not tokens else "token, with inclusive ends" if self.style(record).inclusive else "token"
         labels = f"{scheme.name} tags in {key}" if scheme else f"entities in {key}, by {unit}" if key else "no labels"
         reading = f"{f'tokens in {tokens}' if tokens else 'documents of text'}; {labels}"
         is_own = tokens == "tokens" and key in ("spans", None)
@@ -129,14 +125,14 @@ class RecordFile(File):
             scheme=scheme.name if scheme else "BIO",
             spelling=scheme.spelling if scheme else "B-X",
             tag_columns=(key,) if key and not is_own else (),
-            tag_names=self._names(key) if key and scheme and type(next(iter(record.get(key) or ""), "")) is int else (),
+            tag_names=self.names(key) if key and scheme and type(next(iter(record.get(key) or ""), "")) is int else (),
             reading=reading,
         )
 
     def sentences_of(self, record: Record, line: int) -> list[Sentence]:
         """None for a document without a word, and for one that Prodigy's user turned down."""
         try:
-            key, tokens_key = self._label_key(record), self._tokens_key(record)
+            key, tokens_key = self._label_key(record), self.tokens_key(record)
             if not key:
                 _require_no_labels(record)
             if tokens_key:
@@ -148,7 +144,7 @@ class RecordFile(File):
         except (ValueError, msgspec.ValidationError) as error:
             raise Problem(self.source.name, line, str(error)) from None
 
-    def _tokens_key(self, record: Record) -> str | None:
+    def tokens_key(self, record: Record) -> str | None:
         """Prodigy's tokens are objects, and its spans count characters."""
         for key in self.named[0] + TOKEN_KEYS:
             if isinstance(tokens := record.get(key), list) and not (tokens and isinstance(tokens[0], dict)):
@@ -163,9 +159,9 @@ class RecordFile(File):
 
     def _are_tags(self, record: Record, key: str) -> bool:
         labels = record[key]
-        return bool(labels) and isinstance(labels[0], str | int) and bool(self._tokens_key(record))
+        return bool(labels) and isinstance(labels[0], str | int) and bool(self.tokens_key(record))
 
-    def _names(self, key: str) -> tuple[str, ...]:
+    def names(self, key: str) -> tuple[str, ...]:
         if key not in self.names_of:
             self.names_of[key] = self.options.names or self.tag_names(key)
         return self.names_of[key]
@@ -176,15 +172,15 @@ class RecordFile(File):
         kinds = set(map(type, tags))
         if kinds == {str}:
             return tags
-        names = self._names(key)
+        names = self.names(key)
         if kinds != {int} or max(tags) >= max(len(names), 1):
             known = f"only {len(names)} are named" if names else "nothing names them"
             message = f"{key} holds {quoted(str(tags))}, but {known}. Name the tags in order with `tag_names=...`."
             raise Problem(self.source.name, line, message)
         return [names[tag] if tag >= 0 and names else "O" for tag in tags]
 
-    def _style(self, record: Record) -> Style:
-        return self.habits.style or usual_style(self._answer_key(record), not self._tokens_key(record))
+    def style(self, record: Record) -> Style:
+        return self.habits.style or usual_style(self.answer_key(record), not self.tokens_key(record))
 
     def _place(self, record: Record, *read: str | None) -> Sentence:
         """A sentence with all but its words. Labels under another key are not handed on to a prediction."""
@@ -211,7 +207,7 @@ class RecordFile(File):
         sentence = Sentence(tokens, (), (), NOTHING, place.domain, text, offsets, *where)
         if key and self._are_tags(record, key):
             return self._tagged(sentence, self._tags(record, key, line), line)
-        spans, scores = self._entities(record, key, tokens)
+        spans, scores = self.entities(record, key, tokens)
         return sentence.with_spans(spans, scores) if spans or scores else sentence
 
     def _tagged(self, sentence: Sentence, tags: list[str], line: int) -> Sentence:
@@ -223,12 +219,12 @@ class RecordFile(File):
         self.repairs += [Problem(self.source.name, line, fault) for _, fault in faults]
         return sentence.with_official(spans, inner, NOTHING)
 
-    def _entities(
+    def entities(
         self, record: Record, key: str | None, words: str | tuple[str, ...]
     ) -> tuple[list[Span], dict[Span, float]]:
-        entries = _entries(record, key) if key else []
+        entries = entries_of(record, key) if key else []
         candidates = record["candidates"] if key == "spans" and isinstance(record.get("candidates"), list) else []
-        spans, scores, style = [], {}, self._style(record) if entries or candidates else Style()
+        spans, scores, style = [], {}, self.style(record) if entries or candidates else Style()
         for entry in candidates + entries:
             span, quotation, score = style.read(entry)
             if isinstance(words, str):
@@ -247,100 +243,21 @@ class RecordFile(File):
             raise ValueError(
                 f"this has no list of tokens and no text. Write it like {SHAPE}, or give `token_column=...`."
             )
-        if key in ("annotations", "completions") and len(_annotations(record, key)) > 1:
+        if key in ("annotations", "completions") and len(annotations(record, key)) > 1:
             self.note = "documents of text; where one has several annotations, the first counts"
         place = self._place(record, text_key, key, "data" if text_key in record or len(holder) == 1 else None)
         name = place.document or str(record.get("id", line))
         whole = msgspec.structs.replace(
             place, tokens=("",), text=holder[text_key], path=self.source.name, lines=(line,), document=name
         )
-        return characters.cut(whole, *self._entities(record, key, holder[text_key]), blind=self.options.blind)
+        return characters.cut(whole, *self.entities(record, key, holder[text_key]), blind=self.options.blind)
 
-    def _answer_key(self, record: Record) -> str:
+    def answer_key(self, record: Record) -> str:
         if key := self._label_key(record) or self.habits.key or next(iter(self.named[1]), None):
             return key
-        if self._tokens_key(record):
+        if self.tokens_key(record):
             return "ner" if "tokenized_text" in record else "spans"
         return "annotations" if isinstance(record.get("data"), dict) else "spans" if "tokens" in record else "label"
-
-    def answer(self, record: Record, line: int, answers: Answers) -> tuple[str, object]:
-        """The key for a record's labels, and their predicted value. What the record has right stays as it is."""
-        key, asked = self._answer_key(record), self.sentences_of(record, line)
-        if not asked:
-            return key, record.get(key, [])
-        tokens_key = self._tokens_key(record)
-        answer = answers.take(asked[0]) if tokens_key else asked[0]
-        if tokens_key and (self.habits.scheme or (key.endswith(("tags", "labels")) and not self.habits.style)):
-            is_right = answer.spans and set(answer.view("all")) == set(asked[0].view("all"))
-            return key, record[key] if is_right else self._answer_tags(record, key, answer, answers)
-        spans = sorted(answer.view("all"), key=reading_order) if tokens_key else answers.take_text(asked)
-        words = asked[0].tokens if tokens_key else "".join(sentence.text or "" for sentence in asked)
-        if key in record and set(spans) == set(self._entities(record, key, words)[0]):
-            return key, record[key]
-        style = self._style(record)
-        entries = [
-            style.write(
-                span, (" " if tokens_key else "").join(words[span.start : span.end]), _others(record, span, number)
-            )
-            for number, span in enumerate(spans, 1)
-        ]
-        if key not in ("annotations", "completions") or (self.habits.style and not self.habits.region):
-            return key, entries
-        region = self.habits.region or {"from_name": "label", "to_name": "text", "type": "labels"}
-        controls = {name: region[name] for name in ("from_name", "to_name", "type") if name in region}
-        return key, [{"result": [controls | {"value": entry} for entry in entries]}]
-
-    def _answer_tags(self, record: Record, key: str, answer: Sentence, answers: Answers) -> list[Any]:
-        old = record.get(key) or []
-        numbered = type(old[0]) is int if old else bool(self._names(key))
-        names = self._names(key) if numbered else ()
-        if numbered and not names:
-            raise Problem(self.source.name, None, f"{key} takes numbers. Name the tags in order with `tag_names=...`.")
-        usual = answers.conventions
-        scheme = bio.Scheme.of(Counter(names)) if names else self.habits.scheme
-        if not scheme or (scheme == bio.Scheme() and not names):
-            scheme = bio.Scheme(usual.scheme, usual.spelling) if answers.task else bio.Scheme()
-        placed = levels.placed(answer, 1, answers.task)
-        answers.dropped += len(answer.view("all")) - len(placed)
-        rows = levels.tag_rows(answer, placed, 1, replace(scheme, names=names))
-        return [int(tag) if names else tag for (tag,) in rows]
-
-
-def _annotations(record: Record, key: str) -> list[Record]:
-    """Label Studio's, one per annotator."""
-    found = [entry for entry in record[key] if isinstance(entry, dict) and isinstance(entry.get("result"), list)]
-    return [entry for entry in found if not entry.get("was_cancelled")]
-
-
-def _regions(record: Record, key: str) -> list[Record]:
-    results = [result for annotation in _annotations(record, key)[:1] for result in annotation["result"]]
-    return [r for r in results if isinstance(r, dict) and isinstance(r.get("value"), dict) and "labels" in r["value"]]
-
-
-def _entries(record: Record, key: str) -> list[Any]:
-    entries = record[key]
-    if not (entries and isinstance(entries[0], dict) and "result" in entries[0]):
-        return entries
-    values = [region["value"] for region in _regions(record, key)]
-    return [
-        value | {"labels": [kind]}
-        for value in values
-        for kind in (value["labels"] if isinstance(value["labels"], list) else [None])
-    ]
-
-
-def _others(record: Record, span: Span, number: int) -> Record:
-    """Prodigy also counts an entity's tokens, with an inclusive end."""
-    tokens = record.get("tokens")
-    listed = tokens if isinstance(tokens, list) else []
-    starts: list[Any] = [token.get("start") for token in listed if isinstance(token, dict)]
-    if not starts or set(map(type, starts)) != {int}:
-        return {"id": number}
-    return {
-        "id": number,
-        "token_start": bisect_left(starts, span.start + 1) - 1,
-        "token_end": bisect_left(starts, span.end) - 1,
-    }
 
 
 def _offsets(record: Record, size: int, text: str | None) -> tuple[tuple[tuple[int, int], ...], int]:
