@@ -105,7 +105,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--slow-rounds", type=int, default=1, help="of seqeval and of ten million tokens")
+    parser.add_argument("--quick", action="store_true", help="leave out seqeval's report and ten million tokens")
     arguments = parser.parse_args()
+    if arguments.quick:
+        del COPIES["10m"]
+    left_out = ("seqeval report", "score, 10m") if arguments.quick else ()
     enter("scorer")
     write_files()
     for side in ("a", "gold"):
@@ -123,18 +127,19 @@ def main() -> None:
             for name in BASELINES
         },
     }
+    commands = {name: command for name, command in commands.items() if name not in left_out}
     runs: dict[str, list[Cost]] = {name: [] for name in commands}
     for turn in range(arguments.rounds):
         for name, command in commands.items():
             if turn < arguments.slow_rounds or name not in (*BASELINES, "score, 10m"):
                 runs[name].append(cost(command))
     ours = json.loads(runs["score"][0].output)["overall"]["f1"]
-    if not all(math.isclose(ours, float(runs[name][0].output)) for name in BASELINES):
+    if not all(math.isclose(ours, float(runs[name][0].output)) for name in BASELINES if name in runs):
         sys.exit("The two scorers disagree.")
     seconds = {name: median(run.seconds for run in costs) for name, costs in runs.items()}
     memory = {name: median(run.megabytes for run in costs) for name, costs in runs.items()}
     show(["Command", "Seconds", "Peak MB"], [[name, seconds[name], round(memory[name])] for name in commands])
-    pairs = [(name, "score") for name in (*BASELINES, "score, 10m", "vote", *LAYOUTS)]
+    pairs = [(name, "score") for name in (*BASELINES, "score, 10m", "vote", *LAYOUTS) if name in runs]
     pairs += [("score, small", "import pandas"), ("--help", "import pandas")]
     show(
         ["Ratio", "Time", "Memory"], [[f"{a} / {b}", seconds[a] / seconds[b], memory[a] / memory[b]] for a, b in pairs]

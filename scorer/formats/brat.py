@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from scorer.corpus import Sentence
+from scorer.corpus import Layout, Sentence
 from scorer.formats import characters, limits
 from scorer.formats.answers import Answers
 from scorer.formats.file import File
@@ -18,6 +18,7 @@ from scorer.spans import Span
 
 ENTITY = re.compile(r"T\S*[\t ]+(\S+) +(\d{1,12}) (\d{1,12})((?:; ?\d{1,12} \d{1,12})*)(?:[\t ](.*))?")
 OTHER_LINE = re.compile(r"(?:[REAMN#]\S*|\*)[\t ]|\s*$")
+LAYOUT = Layout("jsonl", family="brat", reading="brat documents")
 
 
 class BratDocument(File):
@@ -30,6 +31,7 @@ class BratDocument(File):
         assert source
         super().__init__(source, options)
         self.text, self.notes = text, notes
+        self.layout = LAYOUT
 
     @property
     def answer_name(self) -> str:
@@ -38,21 +40,24 @@ class BratDocument(File):
     def sentences(self) -> Iterator[Sentence]:
         text = self.text.text(self.options.encoding) if self.text else None
         lines = {entity: number for number, entity in reversed(self._entities(text).items())}
-        whole = Sentence((), text=text, path=self.source.name, document=self.source.stem)
+        whole = Sentence((), text=text, path=self.source.name, lines=(1,), document=self.source.stem)
         if text is None:
             points = sorted({0, 1, *(point for entity in lines for point in entity[1:])})
             if len(points) > limits.SENTENCE_TOKENS:
                 raise limits.too_long(self.source.name, None)
-            wordless = replace(whole, tokens=("",) * (len(points) - 1), offsets=tuple(pairwise(points)))
+            size = len(points) - 1
+            wordless = replace(whole, tokens=("",) * size, offsets=tuple(pairwise(points)), lines=(1,) * size)
             sentences = characters.marked_up([wordless], lines)
         else:
             sentences = characters.cut(whole, lines, blind=self.options.blind)
         line_at = {entity.start: number for entity, number in lines.items()}
         for sentence in sentences:
-            numbers = [1] * len(sentence.tokens)  # an entity's first token has its line in the .ann file
-            for _, start, _ in sentence.spans + sentence.inner:
-                numbers[start] = line_at[sentence.start + sentence.offsets[start][0]]
-            yield replace(sentence, lines=numbers)
+            if sentence.spans:  # an entity's first token has its line in the .ann file
+                numbers = list(sentence.lines)
+                for _, start, _ in sentence.view("all"):
+                    numbers[start] = line_at[sentence.start + sentence.offsets[start][0]]
+                sentence = replace(sentence, lines=numbers)
+            yield sentence
 
     def _entities(self, text: str | None) -> dict[int, Span]:
         """By line."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from scorer.corpus import Sentence
+from scorer.corpus import Layout, Sentence
 from scorer.formats import limits
 from scorer.formats.answers import Answers
 from scorer.formats.characters import tokenised
@@ -28,6 +28,7 @@ class RawText(File):
                 raise limits.too_long(source.name, number)
             if sentence.tokens:
                 yield replace(sentence, domain=source.domain, path=source.name, lines=(number,) * len(sentence.tokens))
+        self.layout = Layout("jsonl", newline=source.newline, family="text", reading="raw text, a sentence a line")
 
     def filled(self, answers: Answers) -> Iterator[bytes]:
         raise Problem(self.source.name, None, "is raw text, which has no place for tags. Write it `to='jsonl'`.")

@@ -52,7 +52,7 @@ class Reader(Options):
         layouts, notes, total = [], [], 0
         self.repairs = []
         for file in self.files(hold):
-            self.layout, count = replace(file.layout, newline=file.source.newline), 0
+            self.layout, count = file.layout, 0
             for sentence in file.sentences():
                 count += 1
                 yield sentence
@@ -60,7 +60,7 @@ class Reader(Options):
                 raise Problem(file.source.name, None, "is empty. Check the path, or remove the file.")
             total += count
             self.repairs += file.repairs
-            layouts.append(replace(file.layout, newline=file.source.newline))
+            layouts.append(file.layout)
             notes.append(file.note)
         if not total:
             raise Problem(self.path, None, "has no text. Check the path.")

@@ -5,14 +5,14 @@ import logging
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import BILOU, IOBES, Entities
 
 from scorer import Counts, Problem, Sentence, Span, Task, read, score, write
 from scorer.analysis import agreement, errors, significance
-from scorer.formats.columns import rows
+from scorer.formats.columns.rows import Rows
 from scorer.merge.vote import vote
 
 LAYOUTS = Path(__file__).parent.parent / "data/layouts"
@@ -119,12 +119,16 @@ def test_the_whole_file_decides(file):
     assert score("f", "f").overall == Counts(1, 0, 1)
 
 
-def test_the_short_cut_for_new_words_changes_nothing(file, monkeypatch):
-    texts = [text + "\n" + text.replace("Mira", "Jon") for text in (*OTHER_TASKS.values(), *BLIND.values())]
-    texts = [text for text in texts if "Sentence #" not in text]
-    usual = [content(read(file("f", text))) for text in texts]
-    monkeypatch.setattr(rows, "COUNTED_HEADS", -1)
-    assert [content(read(file("f", text))) for text in texts] == usual
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "O", "B-X", "#", " ", " ", "\t", "\t"]), max_size=8).map("".join)),
+    st.sampled_from(" \t"),
+    st.integers(0, 2),
+)
+@settings(max_examples=500)
+def test_lines_split_in_a_batch_as_they_do_alone(lines, separator, lead):
+    rows = Rows(separator)
+    rows.lead = lead
+    assert list(map(rows.cells, *rows.batch(lines)[:2])) == [rows.split(line) or [""] for line in lines]
 
 
 def test_documents_are_known(file):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from scorer import Problem, Span, load_task, read, write_like
 from scorer.formats import limits, sources
-from scorer.formats.columns import parser, rows
+from scorer.formats.columns import parser, rows, survey
 from scorer.formats.raw_text import tokenise
 from scorer.formats.reader import Reader
 
@@ -94,6 +94,7 @@ def test_streaming_takes_no_more_memory_for_more_text(file, monkeypatch):
     for module in (rows, parser):
         monkeypatch.setattr(module, "REMEMBERED_ROWS", 500)
     monkeypatch.setattr(rows, "intern", str)  # Python's own table grows by leaps
+    monkeypatch.setattr(survey, "TAILS_AT_ONCE", 500)
     peaks = []
     for size in (10_000, 40_000):
         file("f", "".join(f"{n % 9 + 1}\tw{n}\t{'O' if n % 5 else 'B-X'}\n" + "\n" * (n % 9 == 8) for n in range(size)))

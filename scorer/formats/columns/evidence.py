@@ -81,8 +81,8 @@ class Evidence:
         rows = self.inference.survey.rows
         line, column, kind = next(
             (line, column, cell[2:])
-            for block in self.blocks()
-            for head, tail, line in zip(block.heads, block.tails, block.lines, strict=True)
+            for heads, tails, lines, _, _ in self.blocks()
+            for head, tail, line in zip(heads, tails, lines, strict=True)
             for at, cell in enumerate(rows.cells(head, tail))
             if at in model.filled and cell[2:] in strays[column := model.filled.index(at)]
         )

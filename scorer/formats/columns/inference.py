@@ -134,7 +134,8 @@ class Inference:
                 return wordy[0]
             alone = len(first) > 4 or len(survey.columns) == 1 or (survey.columns[0].types and "O" in first)
             return None if alone and not set(wordy) - {0} else 0
-        likely = (at for at in range(1, survey.width) if self._may_be_tags(at, 0.2) and "O" in survey.columns[at])
+        least = 0.001 if survey.width == 2 and not survey.counts_rows(0) else 0.2
+        likely = (at for at in range(1, survey.width) if self._may_be_tags(at, least) and "O" in survey.columns[at])
         before = min(sure, default=next(likely, survey.width))
         candidates = [at for at in wordy if at < before] or [0]
         words = [at for at in candidates if not survey.is_bookkeeping(at)]

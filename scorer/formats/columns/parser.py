@@ -6,7 +6,7 @@ from typing import Any
 
 from scorer.formats import bio, brackets
 from scorer.formats.columns.model import Model
-from scorer.formats.columns.rows import ASIDE, REMEMBERED_ROWS, Block
+from scorer.formats.columns.rows import ASIDE, REMEMBERED_ROWS, Block, line_of
 from scorer.formats.columns.survey import TAGS, Survey
 from scorer.formats.decoder import Decoder
 from scorer.problem import Problem
@@ -72,19 +72,20 @@ class Parser:
         return tuple(cells[self.model.token or 0] for cells in rows), "".join(codes)
 
     def _token_rows(self, block: Block) -> tuple[tuple[str, ...], tuple[str, ...], Sequence[int], Sequence[str]]:
+        heads, tails, lines, _, _ = block
         leading = 0
-        while leading < len(block.heads) and block.heads[leading] is ASIDE and self._is_aside(block.tails[leading]):
+        while leading < len(heads) and heads[leading] is ASIDE and self._is_aside(line_of(tails[leading])):
             leading += 1
-        heads, tails, lines = block.heads[leading:], block.tails[leading:], block.lines[leading:]
-        asides = list(block.tails[:leading])
+        asides = list(map(line_of, tails[:leading]))
+        heads, tails, lines = heads[leading:], tails[leading:], lines[leading:]
         if not self.has_non_words and ASIDE not in heads:
             return heads, tails, lines, asides
         kept = []
         for head, tail, line in zip(heads, tails, lines, strict=True):
-            if head is ASIDE and self._is_aside(tail):
-                asides.append(tail)
+            if head is ASIDE and self._is_aside(line_of(tail)):
+                asides.append(line_of(tail))
             elif head is ASIDE:
-                kept.append((*self.survey.rows.parted(tail), line))
+                kept.append((*self.survey.rows.parted(line_of(tail)), line))
             elif not (self.has_non_words and NO_WORD.fullmatch(self.survey.rows.cells(head, tail)[0])):
                 kept.append((head, tail, line))
         found: list[Any] = list(zip(*kept, strict=True)) or [(), (), ()]
@@ -95,7 +96,7 @@ class Parser:
         model, columns = self.model, self.survey.columns
         if not line.startswith("#") or model.token != 0:
             return True
-        cells = self.survey.rows.cells(ASIDE, line)
+        cells = self.survey.rows.split(line)
         # So that a hashtag's row with a slip in it is refused, not passed over.
         if (HASHTAG.fullmatch(cells[0]) and len(cells) <= model.width and "=" not in cells) or cells[1:] == ["0"]:
             return False

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, islice
 
 from scorer.formats import limits
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
-from scorer.formats.columns.rows import DOCSTART, Block, Rows
+from scorer.formats.columns.rows import BATCH_ROWS, DOCSTART, Block, Rows
 from scorer.formats.columns.survey import TAGS, Survey
 from scorer.formats.columns.table import Table
 from scorer.formats.options import Options
@@ -55,17 +55,20 @@ class ColumnFile(Table):
         return self._blocks_of(self.rows, self.source.lines(self.options.encoding))
 
     def _blocks_of(self, rows: Rows, lines: Iterable[str]) -> Iterator[Block]:
-        number, most, new = 1, limits.SENTENCE_TOKENS + 1, tuple.__new__
-        for is_sentence, group in groupby(map(rows.__getitem__, lines), bool):
-            if is_sentence:
-                heads, tails = zip(*islice(group, most))  # noqa: B905 (pairs, and strict is slow)
-                start, number = number, number + len(heads)
-                if len(heads) == most:
-                    raise limits.too_long(self.source.name, number - 1)
-                yield new(Block, (heads, tails, range(start, number), None, None))
-            else:
-                for _ in group:
-                    number += 1
+        lines, number = chain(lines, [""]), 1
+        heads: tuple[str, ...] = ()
+        tails: tuple[str, ...] = ()
+        while batch := list(islice(lines, BATCH_ROWS)):
+            new_heads, new_tails, blanks = rows.batch(batch)
+            ends = [len(heads) + at for at in blanks]
+            heads, tails, start = heads + tuple(new_heads), tails + tuple(new_tails), 0
+            if (ends[0] if ends else len(heads)) > limits.SENTENCE_TOKENS:
+                raise limits.too_long(self.source.name, number + limits.SENTENCE_TOKENS)
+            for end in ends:
+                if end > start:
+                    yield heads[start:end], tails[start:end], range(number + start, number + end), None, None
+                start = end + 1
+            heads, tails, number = heads[start:], tails[start:], number + start
 
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
         places, end = list[tuple[int, int]](), 0

@@ -1,89 +1,95 @@
-"""From lines to cells. Most lines of natural text have occurred before, so they cost one look-up and no Python code.
+"""From lines to cells, a batch at a time, so that the loops over lines run in C.
 
 A row is kept as its head, which is the cell with the words, and its tail, which is all the rest. Few tails are
 distinct, so they are what is surveyed and parsed.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import compress, count, repeat, zip_longest
+from operator import itemgetter, not_
 from sys import intern
-from typing import NamedTuple
 
-REMEMBERED_ROWS = 2**18
-COUNTED_HEADS = 2_000
+BATCH_ROWS = 1_000
+REMEMBERED_ROWS = 2**16
+# Equal words share one string while they are among this many. A table of all words would be too slow to look into.
+SHARED_WORDS = 2**13
 # Joins the cells that the CSV library has split, and those of a tail.
 CELLS = "\x1f"
 # The head's place in a tail.
 HOLE = "\n"
-# The head of a row that may be no token at all: a comment, a header or a document's start. Its tail is the whole line.
+# The head of a row that may be no token: a comment, a header or a document's start. Its tail is this and its line.
 ASIDE = "\n\0"
 DOCSTART = "-DOCSTART-"
 ANY_TAG = r"(?:O|[BIMELSUW]-[^\s|]+)"
 SEVERAL_TAGS = re.compile(rf"{ANY_TAG}(?: +{ANY_TAG})+")
+# Among heads that line ends part: what may be an aside, and blanks, which may part further cells.
+ODD_MARKS = "\n#", "\n" + DOCSTART, " ", "\t"
 
-# A head and a tail; nothing for a blank line.
-Row = tuple[str, ...]
-
-
-class Block(NamedTuple):
-    """The rows of one sentence, with their lines, and what a spreadsheet says of it."""
-
-    heads: tuple[str, ...]
-    tails: tuple[str, ...]
-    lines: Sequence[int]
-    domain: str | None = None
-    document: str | None = None
+# A sentence's heads, tails and lines, and the domain and document that a spreadsheet states.
+Block = tuple[tuple[str, ...], tuple[str, ...], Sequence[int], str | None, str | None]
 
 
-class Rows(dict[str, Row]):
+class Rows(dict[str | tuple[str, ...], str]):
     """Splits lines at `separator`; a space stands for any run of spaces and tabs. The head is cell `lead`.
 
-    For a survey, each distinct row goes into `fresh`; but one that is only a new word with a known tail, once many
-    rows have been seen, leaves just that tail in `echoes`. `report` is called before those are forgotten.
+    It maps what stands around a head to the tail, or to "" where the whole line must be looked at.
     """
-
-    __slots__ = "asides", "echoes", "fresh", "header", "lead", "report", "separator", "tails"
 
     def __init__(self, separator: str, header: str = "", opening: Iterable[str] = ()) -> None:
         self.separator = separator
         self.header = header
         self.asides = () if separator == CELLS else ("#", DOCSTART)
-        self.tails: dict[str, str] = {}
-        self.fresh: list[Row] = []
-        self.echoes: list[str] = []
-        self.report: Callable[[], None] | None = None
+        self.words: dict[str, str] = {}
+        self.row = lru_cache(SHARED_WORDS)(self._row)
         # Only the speed depends on this choice.
         columns = zip_longest(*(self.split(line)[:8] for line in opening), fillvalue="")
         words = [len(set(filter(str.isalpha, column))) for column in columns]
         self.lead = words.index(max(words)) if max(words, default=0) > 2 else 0
 
-    def __missing__(self, line: str) -> Row:
+    def __missing__(self, around: str | tuple[str, ...]) -> str:
         if len(self) >= REMEMBERED_ROWS:
-            self.forget()
-        parts = line.split(self.separator, self.lead + 1)
-        head = pattern = ""
-        if len(parts) > self.lead + 1 and parts[self.lead].isalnum():
-            head, parts[self.lead] = parts[self.lead], HOLE
-            pattern = self.separator.join(parts)
-        row: Row
-        if pattern in self.tails and head != "O" and line != self.header:
-            row = intern(head), self.tails[pattern]
-            self.echoes.append(row[1])
-        elif line.startswith(self.asides) or (line and line == self.header):
-            self.fresh.append(row := (ASIDE, line))
-        else:
-            self.fresh.append(row := self.parted(line))
-            if head and len(self) > COUNTED_HEADS and row[1].split(CELLS) == self.split(pattern):
-                self.tails[pattern] = row[1]
-        self[line] = row
-        return row
+            self.clear()
+        *before, after = [around] if isinstance(around, str) else around
+        pattern = self.separator.join([*before, HOLE, after])
+        cells = self.split(pattern)
+        is_plain = len(cells) > self.lead + 1 and cells[self.lead] == HOLE and not pattern.startswith(self.asides)
+        tail = self[around] = intern(CELLS.join(cells)) if is_plain else ""
+        return tail
 
-    def forget(self) -> None:
-        if self.report:
-            self.report()
-        for memory in (self, self.tails, self.fresh, self.echoes):
-            memory.clear()
+    def batch(self, lines: list[str]) -> tuple[list[str], list[str], list[int]]:
+        """The lines' heads and tails, and where the blank ones are, whose tails are empty."""
+        columns, rest = [], iter(lines)
+        for _ in range(self.lead + 1):
+            parts = list(map(str.partition, rest, repeat(self.separator)))
+            columns.append(list(map(itemgetter(0), parts)))
+            rest = map(itemgetter(2), parts)
+        headers = compress(count(), map(self.header.__eq__, lines)) if self.header else ()
+        return self.assembled(columns, rest, lines.__getitem__, headers)
+
+    def assembled(
+        self,
+        leading: Sequence[Sequence[str]],
+        rest: Iterable[str],
+        line: Callable[[int], str],
+        unusual: Iterable[int] = (),
+    ) -> tuple[list[str], list[str], list[int]]:
+        """The same, from the columns up to the head's, and what follows that in each line."""
+        *columns, words = leading
+        if len(self.words) > SHARED_WORDS:
+            self.words.clear()
+        heads = list(map(self.words.setdefault, words, words))
+        tails = list(map(self.__getitem__, zip(*columns, rest, strict=True) if columns else rest))
+        odd = {*_empty(tails), *_odd_heads(heads), *unusual}
+        if heads.count("") > sum(not heads[at] for at in odd):
+            odd.update(_empty(heads))
+        for at in odd:
+            heads[at], tails[at] = self.row(line(at))
+        return heads, tails, sorted(at for at in odd if not tails[at])
+
+    def _row(self, line: str) -> tuple[str, str]:
+        return (ASIDE, ASIDE + line) if line.startswith(self.asides) or line == self.header != "" else self.parted(line)
 
     def split(self, line: str) -> list[str]:
         """Between tabs, a space belongs to its cell; but it parts tags, unless a header has named the cells."""
@@ -95,16 +101,32 @@ class Rows(dict[str, Row]):
             return cells
         return [cells[0], *(tag for c in cells[1:] for tag in (c.split() if SEVERAL_TAGS.fullmatch(c) else [c]))]
 
-    def parted(self, line: str) -> Row:
-        if not (cells := self.split(line)):
-            return ()
-        head = ""
+    def parted(self, line: str) -> tuple[str, str]:
+        """As a token's row. The tail of one without a head has no hole."""
+        cells, head = self.split(line), ""
         if self.lead < len(cells) and cells[self.lead]:
             head, cells[self.lead] = cells[self.lead], HOLE
-        return intern(head), intern(CELLS.join(cells))
+        return head, intern(CELLS.join(cells))
 
     def cells(self, head: str, tail: str) -> list[str]:
         if head is ASIDE:
-            return self.split(tail)
-        cells = tail.split(CELLS)
-        return [head if cell == HOLE else cell for cell in cells] if head else cells
+            return self.split(line_of(tail))
+        return [head if cell == HOLE else cell for cell in tail.split(CELLS)]
+
+
+def line_of(aside: str) -> str:
+    return aside.removeprefix(ASIDE)
+
+
+def _empty(cells: Iterable[str]) -> Iterator[int]:
+    """Their positions."""
+    return compress(count(), map(not_, cells))
+
+
+def _odd_heads(heads: list[str]) -> Iterator[int]:
+    text = "\n".join(["", *heads, ""])
+    for mark in ODD_MARKS:
+        at, done = -1, 0
+        while (found := text.find(mark, done)) >= 0:
+            at, done = at + text.count("\n", done, found + 1), found + 1
+            yield at

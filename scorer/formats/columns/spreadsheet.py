@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from scorer.formats import limits
 from scorer.formats.answers import Answers
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
-from scorer.formats.columns.rows import ANY_TAG, CELLS, Block, Row, Rows
+from scorer.formats.columns.rows import ANY_TAG, BATCH_ROWS, CELLS, Block, Rows
 from scorer.formats.columns.table import Table
 from scorer.formats.options import Options
 from scorer.formats.sources import Source
 from scorer.problem import Problem, quoted
 
 HEADER_LINES = 20
-BATCH_ROWS = 500
 # The likeliest name first.
 SENTENCE_NAMES = "global_sentence_id", r"sent(ence)?[ _.-]?(#|id|idx|index|no\.?|num(ber)?)", "sent(ence)?|sid"
 DOMAIN_NAMES = "sub_corpus", "domain"
@@ -67,10 +66,9 @@ def _find(names: Sequence[str], patterns: Sequence[str]) -> int | None:
     )
 
 
-def _block(rows: list[Row], lines: list[int], keys: list[str]) -> Block:
-    heads, tails = zip(*rows)  # noqa: B905 (pairs, and strict is slow)
+def _block(heads: list[str], tails: list[str], lines: list[int], keys: list[str]) -> Block:
     numbers = range(lines[0], lines[-1] + 1) if lines[-1] - lines[0] < len(lines) else lines
-    return Block(heads, tails, numbers, keys[1] or None, keys[2] or None)
+    return tuple(heads), tuple(tails), numbers, keys[1] or None, keys[2] or None
 
 
 class Spreadsheet(Table):
@@ -94,14 +92,15 @@ class Spreadsheet(Table):
     def blocks(self) -> Iterator[Block]:
         """A sentence ends where its column changes, or at an empty row if there is no such column."""
         seen = set()
-        rows: list[Row] = []
+        heads: list[str] = []
+        tails: list[str] = []
         lines: list[int] = []
         keys = ["", "", ""]
-        for numbers, run, stated in self._runs():
+        for numbers, new_heads, new_tails, stated in self._runs():
             if stated is None or stated[0] not in ("", keys[0]) or stated[2] not in ("", keys[2]):
-                if rows:
-                    yield _block(rows, lines, keys)
-                rows, lines = [], []
+                if lines:
+                    yield _block(heads, tails, lines, keys)
+                heads, tails, lines = [], [], []
                 if stated is None:
                     continue
                 keys = [stated[0], stated[1], stated[2] or keys[2]]
@@ -110,38 +109,43 @@ class Spreadsheet(Table):
                     raise Problem(self.source.name, numbers[0], message)
                 seen.add((keys[0], keys[2]))
             elif stated[1] and stated[1] != keys[1]:
-                if rows and keys[1] and self.keys[0] is not None:
+                if lines and keys[1] and self.keys[0] is not None:
                     message = f"sentence {quoted(keys[0])} is in both {quoted(keys[1])} and {quoted(stated[1])}."
                     raise Problem(self.source.name, lines[0], f"{message} Give it one domain.")
                 keys[1] = stated[1]
-            rows += run
+            heads += new_heads
+            tails += new_tails
             lines += numbers
             if len(lines) > limits.SENTENCE_TOKENS:
                 raise limits.too_long(self.source.name, lines[limits.SENTENCE_TOKENS])
-        if rows:
-            yield _block(rows, lines, keys)
+        if lines:
+            yield _block(heads, tails, lines, keys)
 
-    def _runs(self) -> Iterator[tuple[Sequence[int], list[Row], list[str] | None]]:
+    def _runs(self) -> Iterator[tuple[Sequence[int], list[str], list[str], list[str] | None]]:
         """Neighbouring rows that state the same sentence, domain and document; None for those where one must end."""
         for lines, table in self._batches():
             columns: list[Sequence[str]] = list(zip_longest(*table, fillvalue=""))
             nothing = [""] * len(table)
-            columns += [nothing] * (len(self.names) + 1 - len(columns))
+            columns += [nothing] * (max(len(self.names), 2) + 1 - len(columns))
             if self.names and any("".join(column).strip(" \t") for column in columns[len(self.names) :]):
                 at = next(at for at, cells in enumerate(table) if "".join(cells[len(self.names) :]).strip(" \t"))
                 message = f"this row has more cells than the header. Put a cell with {self.delimiter!r} in quotes."
                 raise Problem(self.source.name, lines[at], message)
             keys = [nothing if at is None else columns[at] for at in self.keys]
-            cells = zip(*(nothing if at in self.numbers else each for at, each in enumerate(columns)), strict=True)
-            rows = list(map(self.rows.__getitem__, map(CELLS.join, cells)))
-            changing = [list(map(bool, rows)), *(column for column in keys if column is not nothing)]
+            heads, tails, blanks = self._rows([nothing if at in self.numbers else c for at, c in enumerate(columns)])
+            changing = [column for column in keys if column is not nothing]
             breaks = {at for each in changing for at in compress(count(1), map(ne, each, each[1:]))}
-            for start, end in pairwise(sorted({0, *breaks, len(rows)})):
+            for start, end in pairwise(sorted({0, *breaks, *blanks, *(at + 1 for at in blanks), len(tails)})):
                 stated = [column[start].strip() for column in keys]
-                if rows[start] or stated[0]:
-                    yield lines[start:end], rows[start:end] if rows[start] else [("", "")] * (end - start), stated
+                if tails[start] or stated[0]:
+                    yield lines[start:end], heads[start:end], tails[start:end], stated
                 elif self.keys[0] is None:
-                    yield (), [], None
+                    yield (), [], [], None
+
+    def _rows(self, columns: list[Sequence[str]]) -> tuple[list[str], list[str], list[int]]:
+        leading, following = columns[: self.rows.lead + 1], columns[self.rows.lead + 1 :]
+        rest = map(CELLS.join, zip(*following, strict=True))
+        return self.rows.assembled(leading, rest, lambda at: CELLS.join([column[at] for column in columns]))
 
     def _batches(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
         """Rows with their first lines, less any repetition of the header."""

@@ -3,16 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, islice, pairwise, starmap, zip_longest
 from operator import itemgetter
 
 from scorer.formats import bio, limits
-from scorer.formats.columns.rows import ANY_TAG, ASIDE, CELLS, HOLE, Block, Rows
+from scorer.formats.columns.rows import ANY_TAG, ASIDE, CELLS, HOLE, Block, Rows, line_of
 
 SAMPLE_ROWS = 500
+BLOCKS_AT_ONCE = 100
+TAILS_AT_ONCE = 20_000
 KEPT_VALUES = 2_000
 # Stands for all the values that are not kept.
-RARE = "…"
+RARE = "\n…"
 TAGS = re.compile(rf"(?!.-\d+\Z){ANY_TAG}(?:[ |]+{ANY_TAG})*")
 KEYED_TAG = re.compile(r"(?:^|\|)(\w+=)[BISU]-[^\W\d]")
 HASH_TOKEN = re.compile(rf"#\S*[ \t]+{ANY_TAG}(?!\S)")
@@ -20,7 +22,7 @@ PHRASES = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LS
 
 
 class Values(Counter[str]):
-    """One column: how many distinct rows have each value."""
+    """One column: how many rows have each value."""
 
     def share(self, test: Callable[[str], object]) -> float:
         """Among the cells that hold anything."""
@@ -66,28 +68,35 @@ class Survey:
         self.has_row_of_os = self.has_asides = False
         self.sample: list[list[str]] = []
         self.blocks = 0
-        rows.report = self._add
-        for block in blocks:
-            self.blocks += 1
-            if len(self.sample) < SAMPLE_ROWS:
-                pairs = islice(zip(block.heads, block.tails, strict=True), SAMPLE_ROWS)
-                self.sample += [rows.cells(head, tail) for head, tail in pairs if head is not ASIDE]
-        rows.forget()
-        rows.report = None
+        tails, blocks = Counter[str](), iter(blocks)
+        while some := list(islice(blocks, BLOCKS_AT_ONCE)):
+            self.blocks += len(some)
+            pairs = (pair for block in some for pair in zip(*block[:2], strict=True) if pair[0] is not ASIDE)
+            self.sample += starmap(rows.cells, islice(pairs, SAMPLE_ROWS - len(self.sample)))
+            if RARE not in self.columns[rows.lead]:  # once they are known to be words, they need no counting
+                self.columns[rows.lead].update(head for block in some for head in block[0] if head not in ("", ASIDE))
+                self._prune()
+            tails.update(chain.from_iterable(map(itemgetter(1), some)))
+            if len(tails) > TAILS_AT_ONCE:
+                self._add(tails)
+                tails.clear()
+        self._add(tails)
 
-    def _add(self) -> None:
-        rows = list(filter(None, self.rows.fresh))
-        if asides := [tail for head, tail in rows if head is ASIDE]:
-            self.has_asides = True
-            rows = [row for row in rows if row[0] is not ASIDE]
-            rows += [self.rows.parted(line) for line in asides if HASH_TOKEN.match(line)]
-        self.columns[self.rows.lead].update(filter(None, map(itemgetter(0), rows)))
-        tails = Counter(chain(map(itemgetter(1), rows), self.rows.echoes))
+    def _add(self, tails: Counter[str]) -> None:
         by_count = defaultdict(list)
         for tail, count in tails.items():
+            if tail.startswith(ASIDE):
+                self.has_asides = True
+                if not HASH_TOKEN.match(line_of(tail)):
+                    continue
+                head, tail = self.rows.parted(line_of(tail))
+                self.columns[self.rows.lead][head] += count
             by_count[count].append(tail.split(CELLS, limits.TAGS_PER_TOKEN + 2))
         for count, alike in by_count.items():
             self._count(alike, count)
+        self._prune()
+
+    def _prune(self) -> None:
         for at, column in enumerate(self.columns):
             if len(column) > KEPT_VALUES:
                 self.columns[at] = _pruned(column)
@@ -100,7 +109,7 @@ class Survey:
                 self.columns.append(Values())
             values = Counter(cells)
             del values[HOLE]
-            self.columns[at].update(values if weight == 1 else {cell: n * weight for cell, n in values.items()})
+            self.columns[at].update({cell: n * weight for cell, n in values.items()})
         for (before, last), count in Counter(tuple(cells[-2:]) for cells in rows if len(cells) > 2).items():
             if (before == "O" and last != "O") or (last == "O" and TAGS.fullmatch(before)):
                 self.padded += count * weight

@@ -84,10 +84,8 @@ class Table(File):
                 spans, inner, faults = parser.decoder.decode(codes)
                 for position, fault in faults:
                     self.repairs.append(Problem(name, lines[position], fault))
-                domain = block.domain or self.source.domain
-                yield Sentence(
-                    tokens, spans, inner, NOTHING, domain, None, (), name, lines, block.document or document, 0, NOTHING
-                )
+                domain, named = block[3] or self.source.domain, block[4] or document
+                yield Sentence(tokens, spans, inner, NOTHING, domain, None, (), name, lines, named, 0, NOTHING)
         self.layout = replace(self.layout, comments=comments)
         if comments and not self.model.settled:
             self.note = f"{self.layout.reading}; comments and document starts are no tokens"
