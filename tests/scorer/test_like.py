@@ -72,9 +72,9 @@ def test_a_file_filled_with_other_entities_and_then_its_own_is_itself(file, path
         ("Mira,O,,\nHolt,O,,\nleft,B-X,B-Y,\n", NESTED, "Mira,B-PER,,\nHolt,I-PER,B-NAME,\nleft,O,,\n"),
         ('sentence;word\n1;"Mira"\n;Holt\n;left\n', FLAT, 'sentence;word;tag\n1;"Mira";B-PER\n;Holt;I-PER\n;left;O\n'),
         (
-            '"word","tag"\n"Mira",""\n"Holt",""\n"left",""\n',
+            '"word","label"\n"Mira",""\n"Holt",""\n"left",""\n',
             FLAT,
-            '"word","tag"\n"Mira","B-PER"\n"Holt","I-PER"\n"left","O"\n',
+            '"word","label"\n"Mira","B-PER"\n"Holt","I-PER"\n"left","O"\n',
         ),
         (
             '{"tokens":["Mira","Holt","left"] ,"ner_tags":["O","O","B-X"],"x":1.50}',

@@ -19,7 +19,7 @@ class Filling:
         self.model = model = table.model
         self.answers = answers
         self.targets = model.tags or self._blind_targets()
-        self.added = [at for at in self.targets if at >= table.survey.width and not model.stacked]
+        self.added = [at for at in self.targets if at >= model.width]
         labelled = any(table.survey.columns[at].keys() - {"O", "_"} for at in model.filled)
         layout = table.layout if labelled else answers.conventions
         self.scheme = bio.Scheme(layout.scheme, layout.spelling, layout.tag_names if labelled else model.scheme.names)
