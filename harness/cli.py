@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from harness.commands import analysing, listing, merging, pipeline, predicting, submitting, training
+from harness.commands import analysing, listing, merging, pipeline, predicting, starting, submitting, training
 from harness.commands.printing import echo
 from harness.project.workspace import WrongCall
 from scorer import Problem
@@ -65,6 +65,8 @@ def main() -> None:
 
 for command in (
     pipeline.demo,
+    starting.init,
+    starting.inspect,
     training.train,
     predicting.predict,
     merging.ensemble,

@@ -12,10 +12,10 @@ from operator import itemgetter
 
 import msgspec
 
-from scorer.corpus import Corpus, Sentence
+from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
-from scorer.task import Task, built_in_tasks
+from scorer.task import Task, auto_task, built_in_tasks
 
 SAMPLE_TOKENS = 50_000
 ENGLISH = frozenset({"the", "of", "and", "to", "that", "with", "this", "you", "from", "it", "is", "by", "he", "his"})
@@ -70,7 +70,7 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
         domains=tuple(test.domains) if test and len(test.domains) > 1 else (),
         form="columns" if by_type else "brat" if layout.family == "brat" else "test",
         file_marker="",
-        levels=max(len(layout.columns) if layout.form == "levels" else 1, *map(depth_of, sentences)),
+        levels=_levels(sentences, layout),
         nesting="all" if any(sentence.inner for sentence in sentences) else "outer",
         token_column=layout.token_column,
         tag_columns=layout.tag_columns,
@@ -79,6 +79,22 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
         spelling=layout.spelling,
         inner_first=layout.inner_first,
     )
+
+
+def auto_task_of(labelled: Sequence[Corpus], more_types: Iterable[str] = ()) -> Task:
+    """`auto`, with what the data shows of how to answer. It is scored by the usual rules."""
+    sentences, layout = [sentence for corpus in labelled for sentence in corpus], labelled[0].layout
+    return msgspec.structs.replace(
+        auto_task({*more_types, *(kind for corpus in labelled for kind in corpus.types)}),
+        levels=_levels(sentences, layout),
+        scheme=layout.scheme,
+        spelling=layout.spelling,
+        inner_first=layout.inner_first,
+    )
+
+
+def _levels(sentences: Sequence[Sentence], layout: Layout) -> int:
+    return max(len(layout.columns) if layout.form == "levels" else 1, *map(depth_of, sentences))
 
 
 def _outer_first(sentences: Sequence[Sentence]) -> list[str]:

@@ -13,15 +13,14 @@ import msgspec
 
 from scorer import Corpus, Problem, Task
 from scorer.fingerprint import DataFile
-from scorer.metric import micro
-from scorer.task import auto_task
+from scorer.founding import auto_task_of
 from systems import processes
 from systems.checksums import checksums
 from systems.encoding import provenance
 from systems.manifest import Epoch, Manifest
 from systems.progress import read_progress
 from systems.run import MODEL_FILES, Run
-from systems.system import Data, System, tagged
+from systems.system import Data, System
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ def describe(
     """Check the inputs, and describe the training that they ask for. Without `task` the data gives the types."""
     labelled = [corpus.require_entities("training data") for corpus in train]
     labelled += [dev.require_entities("dev")] if dev else []
-    task = task or auto_task({kind for corpus in labelled for kind in corpus.types})
+    task = task or auto_task_of(labelled)
     for corpus in labelled:
         task.require_types(corpus)
     sentences = [sentence for corpus in train for sentence in corpus if sentence.tokens]
@@ -104,12 +103,15 @@ def fit(
 def _seal(
     place: Run, system: System, data: Data, keys: Mapping[str, Set[str]], seconds: float, replaced: Run | None
 ) -> None:
+    from scorer.formats.splitting import Splitting
+
     manifest = data.manifest
+    place.save_splitting(Splitting.of(data.train))
     own = [path.relative_to(place.folder).as_posix() for path in place.folder.rglob("*")]
     manifest.files = checksums(place.folder, MODEL_FILES if getattr(system, "resumes", False) else own)
     if not manifest.epochs:  # a system with no epochs of its own
         place.save_manifest(manifest)
-        counts = micro(tagged(system.load(place), data.dev), data.dev) if data.dev else None
+        counts = data.dev_counts(system.load(place))
         manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, counts.as_dict() if counts else None)], 1
     if not manifest.encoder_sha256 and (encoder := manifest.settings.get("encoder")):  # it is downloaded by now
         manifest.encoder_sha256 = provenance.weights_fingerprint(provenance.located(encoder, data.base))

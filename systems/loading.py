@@ -3,13 +3,13 @@
 import logging
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scorer import Problem
 from systems import registry
 from systems.manifest import Manifest
 from systems.run import Run
-from systems.system import Predictor
+from systems.system import Predictor, is_tagger
 
 log = logging.getLogger(__name__)
 ATTEMPTS = 20
@@ -46,7 +46,10 @@ def _load(run: Run, system: str | None, knn: bool, base: Path) -> Loaded:
     run.require_intact(manifest, knn=knn)
     if not manifest.finished:
         log.warning("%s is unfinished: using its best epoch so far, %s.", run.folder, manifest.best_epoch)
-    predictor = registry.find(manifest.system, base).load(run)
+    predictor: Any = registry.find(manifest.system, base).load(run)
+    splitting = run.splitting()
+    if is_tagger(predictor):
+        predictor.splitting = splitting
     if knn and manifest.knn:
         from systems.knn.store import attach
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -15,10 +15,14 @@ from scorer.problem import Problem, choices
 from systems.checksums import checksums
 from systems.manifest import FORMAT_VERSION, Manifest
 
+if TYPE_CHECKING:
+    from scorer.formats.splitting import Splitting
+
 COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
+SPLITTING = "splitting.json"
 # What a run on an encoder cannot do without, and what some tokenizers add.
 NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
-MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"]
+MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", SPLITTING]
 
 T = TypeVar("T")
 
@@ -104,6 +108,20 @@ class Run:
     def save_sentence_keys(self, keys: Mapping[str, Set[str]]) -> None:
         with whole_file(self.keys_path) as stream:
             stream.write(msgspec.json.encode(keys, order="sorted"))
+
+    def splitting(self) -> "Splitting":
+        """How its training data cuts text. A run from before that was learnt cuts it as it always did."""
+        from scorer.formats.splitting import Splitting
+
+        path = self.folder / SPLITTING
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=Splitting) if path.is_file() else Splitting()
+        except (msgspec.MsgspecError, UnicodeError):
+            raise Problem(path, None, f"is damaged. {COPY_AGAIN}") from None
+
+    def save_splitting(self, splitting: "Splitting") -> None:
+        with whole_file(self.folder / SPLITTING) as stream:
+            stream.write(msgspec.json.encode(splitting, order="sorted"))
 
     @property
     def successor(self) -> "Run":

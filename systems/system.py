@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from scorer import Corpus, Problem, Sentence, Task
+from scorer import Corpus, Counts, Problem, Sentence, Task, align
+from scorer.metric import micro
 from systems.manifest import Manifest
 from systems.run import Run
 
@@ -23,10 +24,19 @@ class Data:
     settings: Any
     manifest: Manifest
     base: Path = Path()
+    dev_text: Corpus | None = None  # for character offsets: dev as it is cut with no knowledge of its labels
 
     @property
     def task(self) -> Task:
         return self.manifest.task
+
+    def dev_counts(self, predictor: "Predictor", *, shared: bool = False) -> Counts | None:
+        """As predicting and scoring dev would give them."""
+        if not self.dev:
+            return None
+        found = Corpus(list(tagged(predictor, self.dev_text or self.dev, shared=shared)))
+        ours, gold = align(found, self.dev) if self.dev_text else (found, self.dev)
+        return micro(ours, gold, self.task)
 
 
 class Predictor(Protocol):

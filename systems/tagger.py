@@ -1,6 +1,6 @@
 """An encoder and a head: the model that is trained, saved and asked for spans."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from zlib import crc32
 
 import msgspec
@@ -30,6 +30,7 @@ class Tagger(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.head = head
         self.batch_subwords: int | None = None
+        self.splitting: Callable[[str], Sentence] = tokenise
 
     @property
     def task(self) -> Task:
@@ -42,7 +43,12 @@ class Tagger(nn.Module):
 
     def tag(self, texts: str | Iterable[str | Sequence[str] | Sentence]) -> list[Sentence]:
         """Tag raw strings or lists of tokens. Each result has `spans` and `scores`; a string's has `offsets` too."""
-        return list(self.predict(map(_sentence, [texts] if isinstance(texts, str) else texts)))
+        return list(self.predict(map(self._sentence, [texts] if isinstance(texts, str) else texts)))
+
+    def _sentence(self, text: str | Sequence[str] | Sentence) -> Sentence:
+        if isinstance(text, str):
+            return self.splitting(text)
+        return text if isinstance(text, Sentence) else Sentence(tuple(text))
 
     def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
         """The same sentences in the same order with predicted spans, as a stream.
@@ -113,7 +119,3 @@ def _own_part(sentences: Sequence[Sentence]) -> slice:
     if len(set(gather_object([text]))) > 1:
         raise Problem(None, None, "the processes have read different texts. Give them one file, and no pipe.")
     return slice(world.process_index, None, world.num_processes)
-
-
-def _sentence(text: str | Sequence[str] | Sentence) -> Sentence:
-    return tokenise(text) if isinstance(text, str) else text if isinstance(text, Sentence) else Sentence(tuple(text))

@@ -19,10 +19,11 @@ leaderboard = options.several(
 @click.argument("prediction", metavar="PRED")
 @click.argument("gold", required=False)
 @options.result_format
+@options.match
 @options.view
 @options.reading
 def score(form: str, **arguments: Any) -> None:
-    """Official micro-F1, by type and by domain.
+    """Micro- and macro-F1, by type and by domain.
 
     GOLD defaults to the test set in harness.toml.
     """
@@ -33,6 +34,8 @@ def score(form: str, **arguments: Any) -> None:
 @click.argument("names", metavar="A B ...", nargs=-1, required=True)
 @leaderboard
 @options.result_format
+@click.option("--average", type=click.Choice(["micro", "macro"]), default="micro", help="The F1 to rank by.")
+@options.match
 @options.view
 @options.reading
 def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:

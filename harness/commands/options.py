@@ -37,17 +37,22 @@ reading = several(
         default="conlleval",
         help="Keep an entity that opens with I- (official), or drop it.",
     ),
+    click.option("--token-column", metavar="N|NAME", help="From 1, or by the header. [inferred]"),
+    click.option("--tag-columns", metavar="N|NAME,...", help="The tags to read and fill in. [inferred]"),
+    click.option("--gold-column", metavar="N|NAME", help="In a file with gold beside a prediction."),
+    click.option("--predicted-column", metavar="N|NAME", help="Likewise."),
+    click.option("--tag-names", metavar="O,B-X,...", help="What numbered tags stand for, from 0."),
 )
 ignore_tokens = click.option("--ignore-tokens", is_flag=True, help="Forgive other spellings, never other lengths.")
 view = several(
     click.option(
         "--nesting",
         type=click.Choice(["outer", "all"]),
-        default="outer",
-        help="Count only the outer of two nested spans of one type (official), or both.",
+        help="Count only the outer of two nested spans of one type, or both. [the task's]",
     ),
     ignore_tokens,
 )
+match = click.option("--match", type=click.Choice(["exact", "overlap"]), help="What makes a span right. [the task's]")
 result_format = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv", "markdown", "latex"]), default="table"
 )

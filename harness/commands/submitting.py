@@ -34,9 +34,11 @@ def submit(**arguments: Any) -> None:
 
 @click.command()
 @click.argument("file")
-@click.option("--to", type=options.FORMS, required=True)
+@click.option("--to", type=options.FORMS)
+@click.option("--like", metavar="TEST", help="Write that file or folder, with these entities filled in.")
 @click.option("-o", "--output", metavar="FILE", required=True, help="- prints.")
+@options.ignore_tokens
 @options.reading
 def convert(**arguments: Any) -> None:
-    """Write a file in another form, or its columns in the task's order."""
+    """Write a file in one of our forms, or in the organisers' own layout."""
     Project().convert(**arguments)

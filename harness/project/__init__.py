@@ -1,12 +1,12 @@
 """The working folder as an object. Each command is a method, and lives in the file that its `Verb` names."""
 
 import errno
-import inspect
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import wraps
 from importlib import import_module
+from inspect import signature as signature_of
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,7 @@ class Verb:
                 message = f"{error.strerror or error}. Check the path, its permissions and the free space."
                 raise Problem(error.filename, None, message) from None
 
-        signature = inspect.signature(function)
+        signature = signature_of(function)
         method.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # type: ignore[attr-defined]
         return method
 
@@ -57,7 +57,7 @@ def _plain(value: Any) -> Any:
 class Project:
     """A folder with `harness.toml`, `runs/` and `submissions/`. Relative paths start there.
 
-    A method takes its command's flags as keywords, also `task`, `encoding`, `repair` and `device`,
+    A method takes its command's flags as keywords, also `task`, `device` and those for reading,
     and returns its result.
     Bad input raises `scorer.Problem`. Notes go to `logging`.
     """
@@ -69,6 +69,8 @@ class Project:
         return f"Project({str(self.folder)!r})"
 
     demo = Verb("demo")
+    init = Verb("init")
+    inspect = Verb("inspect")
     train = Verb("train")
     predict = Verb("predict")
     ensemble = Verb("ensemble")

@@ -24,18 +24,18 @@ R = TypeVar("R", bound=Result)
 
 
 def score(space: Workspace, prediction: str, gold: str | None = None, **view: Any) -> Score:
-    """Micro-F1, by type and by domain. `gold` defaults to the test set; `view` is `nesting` and `ignore_tokens`."""
+    """F1 by type and by domain. `gold` defaults to the test set; `view` is `nesting`, `match`, `ignore_tokens`."""
     found = _named(space, [prediction])
     [corpus], truth = _corpora(found).values(), _gold(space, gold, found, "the gold")
-    return _marked(scorer.score(corpus, truth, **view), found)
+    return _marked(scorer.score(corpus, truth, task=space.rules, **view), found)
 
 
 def compare(space: Workspace, *names: str | Sequence[str], gold: str | None = None, **method: Any) -> "Leaderboard":
-    """A leaderboard with intervals and a paired test. `method` is `resamples` and `seed`, and a view as for `score`."""
+    """A leaderboard with intervals and a paired test. `method` is `average`, `resamples`, `seed` and a view."""
     from scorer.analysis import significance
 
     found = _named(space, listed(*names))
-    return _marked(significance.compare(_corpora(found), _gold(space, gold, found), **method), found)
+    return _marked(significance.compare(_corpora(found), _gold(space, gold, found), task=space.rules, **method), found)
 
 
 def errors(
@@ -59,7 +59,7 @@ def agree(space: Workspace, first: str, second: str, **view: Any) -> agreement.A
     found = _named(space, [first, second])
     one, other = found.values()
     tags = space.rules.labels if space.task and space.rules else ()
-    return _marked(agreement.agree(one.corpus, other.read(gold=True), tags, **view), found)
+    return _marked(agreement.agree(one.corpus, other.read(gold=True), tags, task=space.rules, **view), found)
 
 
 def report(
@@ -91,7 +91,7 @@ def _corpora(found: Mapping[str, Prediction]) -> dict[str, Corpus]:
 
 
 def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:
-    gold = space.labelled(required(path or space.config.test, argument, "test"))
+    gold = space.gold(required(path or space.config.test, argument, "test"))
     for name, prediction in found.items():
         if prediction.has_lineage:
             from harness.project import leakage

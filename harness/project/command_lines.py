@@ -1,5 +1,6 @@
 """Commands as a user would type them, for remedies and for showing steps."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,6 @@ def remaking(path: str, origin: Origin) -> str:
         paths = [member.path for member in origin.members]
         return command_line("tune" if origin.tuned else "ensemble", *paths, **options, output=path)
     run = Path(origin.run).name if origin.run and Path(origin.run).parent == RUNS else origin.run
-    if origin.form != "jsonl" and path.endswith(".jsonl"):  # it was written beside the file that was asked for
-        path = path.removesuffix(".jsonl") + ".txt"
+    path = origin.answer or (path if origin.form == "jsonl" else re.sub(r"\.jsonl$", ".txt", path))
     usual = not source and Path(path) == SUBMISSIONS / f"{run}.txt"
     return command_line("predict", source, run=run, model=origin.model, **origin.options, output=not usual and path)

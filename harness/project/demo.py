@@ -8,8 +8,9 @@ from harness.project.command_lines import command_line
 from harness.project.ensemble import ensemble
 from harness.project.predict import predict
 from harness.project.run import Watch
-from harness.project.submit import Packed, submit, validate
+from harness.project.submit import submit, validate
 from harness.project.train import train
+from harness.project.uploads import Packed
 from harness.project.workspace import Workspace
 
 

@@ -9,7 +9,7 @@ from harness.project.merge_file import in_merge_order, load_merge
 from harness.project.notes import Origin, describe
 from harness.project.outputs import Output, Written, layout_for
 from harness.project.workspace import SUBMISSIONS, Workspace, WrongCall, listed
-from scorer.corpus import Form
+from scorer.corpus import Form, Layout
 from scorer.merge.vote import vote
 from scorer.task import task_for
 
@@ -48,4 +48,6 @@ def ensemble(
         method = {"min_votes": min_votes or "more than half", "weights": weights, "repair": space.repair}
         origin = msgspec.structs.replace(origin, vote=method)
     task = task_for(merged.types, space.rules)
-    return target.write(merged, layout_for(output, to, task.layout() if merge else merged.layout, task), task, origin)
+    by_character = task.follows_test and merged[0].offsets  # which only JSON Lines keeps
+    usual = Layout("jsonl") if by_character else task.layout() if merge else merged.layout
+    return target.write(merged, layout_for(output, to, usual, task), task, origin)

@@ -6,11 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 import scorer
-from harness.project.lineage import run_origin
+from harness.project.lineage import input_of, run_origin
 from harness.project.notes import Origin
 from harness.project.outputs import Output
 from harness.project.plan import layers, offered_dev, plan, reading_for, training_data
-from harness.project.predict import input_of
 from harness.project.train import to_replace, trained
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, run_name
 from scorer import Corpus, Layout, Problem, Score, Sentence
@@ -80,9 +79,9 @@ def holdout(
     predicted = Corpus([found[at] for at in range(len(data))])
     if processes.is_first():
         options = {"system": system, "name": name, "train": train, "dev": dev, "set": given} | space.reading
-        origin = Origin(options=options, input=input_of(space, data.path)[0], held_out=origins)
+        origin = Origin(options=options, input=input_of(space, data.path), held_out=origins)
         output.write(predicted, Layout("jsonl"), task, origin)
-    return scorer.score(predicted, data)
+    return scorer.score(predicted, data, task=task)
 
 
 def _without(corpus: Corpus, domain: str) -> Corpus:

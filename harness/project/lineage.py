@@ -2,7 +2,7 @@
 unknown and accepted. A run's own inputs are compared in `plan.run_changes`, by `Manifest.changes_since`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ import msgspec
 from harness.project.command_lines import remaking
 from harness.project.notes import Input, Origin, Record, describe, sha256, text_fingerprint
 from harness.project.workspace import SUBMISSIONS, Workspace
-from scorer import Problem
+from scorer import Problem, Sentence
 from scorer.fingerprint import DataFile
 from scorer.formats.toml import validated
 from systems.encoding.provenance import located, weights_fingerprint
@@ -95,13 +95,21 @@ def _run_changed(space: Workspace, home: Workspace | None, origin: Origin) -> bo
     return False
 
 
+def input_of(space: Workspace, source: str, sentences: Iterable[Sentence] | None = None) -> Input:
+    digest = sha256(space.path(source))
+    role = next((key for key in ("test", "dev") if space.same(source, getattr(space.config, key))), None)
+    return Input(
+        space.relative(source), digest, text_fingerprint(space.reader(source) if sentences is None else sentences), role
+    )
+
+
 def input_change(space: Workspace, then: Input) -> str | None:
     """The path of the input, if it has other text now."""
     path = (then.role and getattr(space.config, then.role, None)) or then.path
     try:
         if sha256(space.path(path)) in (None, then.sha256):
             return None
-        return None if then.text == text_fingerprint(space.reader(path))[0] else path
+        return None if then.text == text_fingerprint(space.reader(path)) else path
     except Problem:
         return path
 

@@ -7,7 +7,7 @@ import msgspec
 
 from harness.project import plan
 from harness.project.lineage import model_of
-from harness.project.submit import packed_in
+from harness.project.uploads import packed_in
 from harness.project.workspace import Workspace
 from scorer import Problem, Sentence
 from systems.manifest import Manifest, Request

@@ -39,6 +39,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     options: dict[str, Any] = {}  # to make it again
     input: Input | None = None
     form: str | None = None
+    answer: str | None = None  # the file that was asked for, beside which the probabilities went
     # A run's prediction, or a released model's
     run: str | None = None
     manifest: dict[str, Any] | None = None
@@ -90,19 +91,17 @@ def sha256(path: Path) -> str | None:
     if not path.is_dir():
         return None
     digest = hashlib.sha256()
-    for source in sources(path):
+    for source in sources(path) if any(path.iterdir()) else ():
         for chunk in source.chunks():
             digest.update(chunk)
     return digest.hexdigest()
 
 
-def text_fingerprint(sentences: Iterable[Sentence]) -> tuple[str, int]:
-    """With the number of sentences."""
-    digest, count = hashlib.sha256(), 0
+def text_fingerprint(sentences: Iterable[Sentence]) -> str:
+    digest = hashlib.sha256()
     for sentence in sentences:
         digest.update(msgspec.json.encode((sentence.tokens, sentence.domain, sentence.text)))
-        count += 1
-    return digest.hexdigest(), count
+    return digest.hexdigest()
 
 
 def describe(file: Path, recorded_as: str = "") -> Record:
@@ -117,11 +116,11 @@ def describe(file: Path, recorded_as: str = "") -> Record:
 
 def may_have_origin(file: Path) -> bool:
     """Known without hashing the file."""
-    return file.is_file() and (_note_path(file).exists() or bool(_orphaned_notes(file)))
+    return file.exists() and (_note_path(file).exists() or bool(_orphaned_notes(file)))
 
 
 def noted_files(folder: Path) -> list[Path]:
-    return [file for file in map(_file_of, folder.glob(f".*{SUFFIX}")) if file.is_file()]
+    return [file for file in map(_file_of, folder.glob(f".*{SUFFIX}")) if file.exists()]
 
 
 def write_note(file: Path, digest: str | None, origin: Origin, before: Record | None) -> None:

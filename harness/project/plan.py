@@ -116,7 +116,8 @@ def plan(space: Workspace, request: Request, data: tuple[list[Corpus], Corpus | 
     own += [leakage.fresh(by, Reading("dev", "chosen on", DataFile.of(dev)), dev)] if dev else []
     reads = [read.against(space.test_text) for read in reads + own + list({r.reading: r for r in inherited}.values())]
     _record(manifest, [read.reading for read in reads], request)
-    return Plan(system, replace(described, dev=dev), reads)
+    text = Corpus(list(space.reader(dev.path, raw=False))) if dev and dev[0].offsets and not data else None
+    return Plan(system, replace(described, dev=dev, dev_text=text), reads)
 
 
 def _record(manifest: Manifest, readings: Sequence[Reading], request: Request) -> None:

@@ -2,21 +2,23 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
 
-from harness.project.lineage import model_of, run_origin
-from harness.project.notes import Input, Origin, Record, sha256, text_fingerprint
-from harness.project.outputs import InTheWay, Output, Written, layout_for
+from harness.project.lineage import input_of, model_of, run_origin
+from harness.project.notes import Origin, Record
+from harness.project.outputs import LIKE, InTheWay, Output, Written, layout_for
+from harness.project.predictions import ANSWER_SUFFIXES, scores_beside
 from harness.project.workspace import SUBMISSIONS, Workspace, WrongCall, required, run_name
-from scorer import Layout, Problem, Task
+from scorer import Layout, Problem, Sentence, Task
 from scorer.corpus import Form
+from scorer.formats.like import Template
+from scorer.formats.reader import Reader
 from scorer.formats.writer import Writer
 from systems import processes
 from systems.encoding.provenance import located, weights_fingerprint
@@ -53,51 +55,64 @@ def predict(
     if bool(model) == bool(system or run):
         raise WrongCall("Give `system=...` or `run=...` for a run of yours, or `model=...` for a released model.")
     source = space.data(required(source or space.config.test, "the input", "test"))
-    given, total = input_of(space, source, raw)  # a bad row shows before any time is spent on the model
-    reader = space.reader(source, raw)
-    sentences = iter(reader)
-    first = next(sentences)
+    saved = None if model else Run(space.run_folder(run or run_name(str(system))))
+    reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
+    reader = space.reader(source, raw, **reading)
+    total = sum(1 for _ in reader)  # a bad row shows before any time is spent on the model
+    given = input_of(space, source, reader)
 
-    maker = _released(space, model, normalise_arabic) if model else _saved(space, run, system, no_knn)
+    maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
+    task, reader.splitting = answer_task(space, maker.task), saved.splitting() if saved else None
     precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
     options = {"system": system if ":" in str(system) else None, "to": to, "raw": raw, "no_knn": no_knn}
     options |= {"precision": precision != "float32" and precision, "normalise_arabic": normalise_arabic} | space.reading
     if not output:
         stem = maker.name if given.role == "test" else f"{maker.name}.{space.path(source).resolve().stem}"
-        is_jsonl = to == "jsonl" or (first.offsets and not to)
-        output = "-" if source == "-" else str(SUBMISSIONS / f"{stem}.{'jsonl' if is_jsonl else 'txt'}")
-    usual = Layout("jsonl") if first.offsets else replace(maker.task.layout(), newline=reader.layout.newline)
-    layout = layout_for(output, to, usual, maker.task)
+        suffix = ".jsonl" if to == "jsonl" else ".txt" if to else usual_answer(reader, task)[1]
+        output = "-" if source == "-" else str(SUBMISSIONS / (stem + suffix))
+    layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
+    form = layout.form if to or output.lower().endswith(".jsonl") else usual_answer(reader, task)[0]
     options = {name: value for name, value in options.items() if value}
-    origin = msgspec.structs.replace(maker.origin, options=options, input=given, form=layout.form, precision=precision)
+    origin = msgspec.structs.replace(maker.origin, options=options, input=given, form=form, precision=precision)
+    origin = msgspec.structs.replace(origin, answer=space.relative(output))
     target = Output(space, output, lambda earlier: _repeats(space, earlier, origin), [source])
 
-    found = tagged(maker.predictor, chain([first], sentences), shared=True)
+    found = tagged(maker.predictor, reader, shared=True)
     if not processes.is_first():
         deque(found, maxlen=0)
-        return Written(target.path.absolute(), layout.form, 0)
+        return Written(target.path.absolute(), form, 0)
     from tqdm import tqdm
 
-    with ExitStack() as files:
-        beside = files.enter_context(_probabilities(target, origin)) if layout.form != "jsonl" else None
-        writers = [Writer(files.enter_context(target.open(origin)), layout, maker.task)]
-        writers += [Writer(beside, Layout("jsonl"), maker.task)] if beside else []
-        for sentence in tqdm(found, total=total, unit=" sentences", leave=False, disable=output == "-" or None):
-            for writer in writers:
-                writer.add(sentence)
-    return target.written(writers[0])
+    with _probabilities(target, origin) if form != "jsonl" else nullcontext() as beside:
+        shown = tqdm(found, total=total, unit=" sentences", leave=False, disable=output == "-" or None)
+        sentences = _also(shown, Writer(beside, Layout("jsonl"), task)) if beside else shown
+        if form == LIKE:
+            return target.fill(Template(reader, task), sentences, origin)
+        return target.write(sentences, Layout("jsonl") if form == "jsonl" else layout, task, origin)
 
 
-def input_of(space: Workspace, source: str, raw: bool | None = None) -> tuple[Input, int | None]:
-    """With its number of sentences. A pipe can be read only once."""
-    digest = sha256(space.path(source))
-    text, count = text_fingerprint(space.reader(source, raw)) if digest else (None, None)
-    role = next((key for key in ("test", "dev") if space.same(source, getattr(space.config, key))), None)
-    return Input(space.relative(source), digest, text, role), count
+def answer_task(space: Workspace, trained_for: Task) -> Task:
+    """How to answer may change in the project's task without retraining."""
+    stated = space.rules if space.task or space.config.task else None
+    return stated if stated and stated.labels == trained_for.labels else trained_for
 
 
-def _saved(space: Workspace, name: str | None, system: str | None, no_knn: bool) -> Maker:
-    run = Run(space.run_folder(name or run_name(str(system))))
+def usual_answer(reader: Reader, task: Task) -> tuple[str, str]:
+    """The form and the ending of a prediction of this input. A folder that is filled in has none."""
+    first = next(iter(reader))
+    if task.follows_test and reader.layout.family != "text":
+        return LIKE, "" if reader.is_folder else ANSWER_SUFFIXES.get(reader.layout.family, ".ann")
+    form = "jsonl" if first.offsets else task.layout().form
+    return form, ".jsonl" if form == "jsonl" else ".txt"
+
+
+def _also(sentences: Iterable[Sentence], writer: Writer) -> Iterator[Sentence]:
+    for sentence in sentences:
+        writer.add(sentence)
+        yield sentence
+
+
+def _saved(space: Workspace, run: Run, system: str | None, no_knn: bool) -> Maker:
     if system and system != (trained_as := run.manifest().system):
         raise Problem(run.folder, None, f"is a {trained_as} run, not {system}. Name it with `run=...` alone.")
     predictor, manifest = load_run(run, system, knn=not no_knn, base=space.folder)
@@ -134,7 +149,7 @@ def _repeats(space: Workspace, earlier: Origin, now: Origin) -> bool:
     if not earlier.input or not now.input or earlier.held_out:
         return False
     maker = space.same(earlier.run, now.run) if now.run else earlier.model == now.model
-    same_text = now.input.sha256 and (now.input.sha256 == earlier.input.sha256 or now.input.text == earlier.input.text)
+    same_text = now.input.text == earlier.input.text or (now.input.sha256 and now.input.sha256 == earlier.input.sha256)
     same_input = space.same(earlier.input.path, now.input.path) or (
         now.input.role and now.input.role == earlier.input.role
     )
@@ -148,11 +163,11 @@ def _fingerprint(origin: Origin) -> str:
 
 @contextmanager
 def _probabilities(target: Output, origin: Origin) -> Iterator[IO[bytes] | None]:
-    """The .jsonl beside a column file, unless another file has that name."""
+    """The .jsonl beside the answer, unless another file has that name."""
     if target.is_stream or target.path.is_symlink():
         yield None
         return
-    name, opened = target.name.removesuffix(".txt") + ".jsonl", False
+    name, opened = scores_beside(target.name), False
     try:
         with replace(target, name=name).open(origin) as stream:
             opened = True

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from harness.project.lineage import Model, Stale
 
 log = logging.getLogger(__name__)
+# By the family of the input. `.jsonl` is taken, by the probabilities.
+ANSWER_SUFFIXES = {"columns": ".txt", "csv": ".csv", "json": ".json", "parquet": ".parquet"}
 
 
 @dataclass
@@ -70,28 +72,45 @@ class Prediction:
         return self
 
 
-def find(space: Workspace, name: str, *, scores: bool = False) -> Prediction:
-    """A name that is no file means NAME.txt, or with `scores` NAME.jsonl. A bare name is looked for in submissions/."""
+def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool = False) -> Prediction:
+    """A name that is no file means its answer, such as NAME.txt, or with `scores` the NAME.jsonl beside it.
+
+    A bare name is looked for in submissions/. Only `as_written` prefers an answer that is not a row per token.
+    """
     if name == "-" or space.path(name).is_file():
         return Prediction(space, name)
     stem = str(SUBMISSIONS / name) if Path(name).name == name else name
-    found = [
-        Prediction(space, stem + suffix) for suffix in (".txt", ".jsonl", "") if space.path(stem + suffix).is_file()
-    ]
-    if space.path(name).exists() and (not found or stem == name):
+    if space.path(name).exists() and stem == name and not (scores and may_have_origin(space.path(name))):
         return Prediction(space, name)
-    if not found:
-        raise Problem(name, None, f"is not a file, and neither is {stem}.txt. Check the name, or predict it first.")
-    if len(found) > 1 and found[1].path.endswith(".jsonl"):
-        return _only_one(name, found[0], found[1]) or found[scores]
-    return found[0]
+    paths = [stem + suffix for suffix in (*ANSWER_SUFFIXES.values(), ".ann", "") if space.path(stem + suffix).exists()]
+    answers, scored = [Prediction(space, path) for path in paths], Prediction(space, f"{stem}.jsonl")
+    if not space.path(scored.path).is_file():
+        if not answers and not space.path(name).exists():
+            raise Problem(name, None, f"is not a file, and neither is {stem}.txt. Check the name, or predict it first.")
+        return answers[0] if answers else Prediction(space, name)
+    if not answers:
+        return scored
+    answer = next((one for one in answers if _are_twins(one, scored)), answers[0])
+    prefers_scores = scores or not (as_written or answer.path.endswith(".txt"))
+    return _only_one(name, answer, scored) or (scored if prefers_scores else answer)
+
+
+def scores_beside(answer: str) -> str:
+    path = Path(answer)
+    return str(path.with_suffix(".jsonl")) if path.suffix in (*ANSWER_SUFFIXES.values(), ".ann") else f"{path}.jsonl"
+
+
+def _are_twins(one: Prediction, other: Prediction) -> bool:
+    """Whether one command wrote both."""
+    ours, theirs = one.record.ancestry, other.record.ancestry
+    return bool(ours and theirs and replace(ours, at=None) == replace(theirs, at=None))
 
 
 def _only_one(name: str, tagged: Prediction, scored: Prediction) -> Prediction | None:
     """None where the two files are one prediction. Else the one that the name means, to every command."""
     pair = (tagged, scored)
     origins = [one.record.ancestry for one in pair]
-    twins = origins[0] and origins[1] and replace(origins[0], at=None) == replace(origins[1], at=None)
+    twins = _are_twins(tagged, scored)
     edited = [one for one in pair if one.record.edited_from]
     if twins and len(edited) == 1:
         log.info("%s was edited by hand, so %s means that file.", edited[0].path, name)
@@ -133,6 +152,6 @@ def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Pre
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """What to call each prediction in a table: its stem, or its path where stems clash."""
-    stems = [re.sub(r"\.(txt|jsonl?|tsv|csv|conll|zip)$", "", Path(path).name) or path for path in paths]
+    stems = [re.sub(r"\.(txt|jsonl?|tsv|csv|conll|zip|parquet)$", "", Path(path).name) or path for path in paths]
     names = [stem if stems.count(stem) == 1 else path for stem, path in zip(stems, paths, strict=True)]
     return [name if name not in names[:at] else f"{name} ({at + 1})" for at, name in enumerate(names)]

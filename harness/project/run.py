@@ -13,16 +13,18 @@ from harness.project.config import CONFIG
 from harness.project.ensemble import ENSEMBLE, ensemble
 from harness.project.lineage import input_change
 from harness.project.members import members, request_of
-from harness.project.notes import Input, Origin, sha256
+from harness.project.notes import Input, Origin
 from harness.project.plan import known_layers, layers, plan, run_changes
-from harness.project.predict import predict
-from harness.project.predictions import Prediction
-from harness.project.submit import Packed, package, packed_as, packed_in, submission_name, validate
+from harness.project.predict import answer_task, predict, usual_answer
+from harness.project.predictions import ANSWER_SUFFIXES, Prediction, find
+from harness.project.submit import package, upload_suffix, validate
 from harness.project.train import Trained, trained
 from harness.project.tune import TunedMerge, tune
+from harness.project.uploads import Packed, fingerprint_of, packed_as, packed_in
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, run_name
 from scorer import Problem
 from scorer.fingerprint import DataFile
+from scorer.naming import submission_name
 from scorer.validation import require_domains
 from systems import fitting, processes
 from systems.manifest import Reading, Request
@@ -65,7 +67,12 @@ def run(
     if vote and len(stems) < 2:
         raise Problem(space.path(CONFIG), None, "names one member, and a vote needs two. Add another.")
     inputs = {"": str(config.test)} | ({} if vote else {".dev": str(config.dev)})
-    files = [stem + part + suffix for stem in stems for part in inputs for suffix in (".txt", ".jsonl")]
+    files = [
+        stem + part + suffix
+        for stem in stems
+        for part in inputs
+        for suffix in (*ANSWER_SUFFIXES.values(), "", ".jsonl")
+    ]
     require_domains(space.labelled(inputs[""]), space.rules)
     _require_no_edits(space, [*files, ENSEMBLE, *[MERGE] * (not vote)])
     if not vote:
@@ -81,7 +88,7 @@ def run(
         merge = MERGE if tuning and (tuning.gain >= 0 or len(stems) < 2) else None
         if tuning and not merge:
             log.warning("The merge is %.2f worse than the vote on dev, so the vote is packed.", -100 * tuning.gain)
-        _ensemble(space, [stem + (".jsonl" if merge else ".txt") for stem in stems], merge, watch)
+        _ensemble(space, [_file(space, stem, scores=bool(merge)) for stem in stems], merge, watch)
         packed = _pack(space, prefix, watch)
     watch(command_line("validate", space.relative(packed.path)))
     watch(validate(space, space.relative(packed.path)))
@@ -92,7 +99,7 @@ def run(
 
 def _require_no_edits(space: Workspace, paths: list[str]) -> None:
     """Before any training, since these files would be replaced or passed over."""
-    records = [Prediction(space, path).record for path in paths if space.path(path).is_file()]
+    records = [Prediction(space, path).record for path in paths if space.path(path).exists()]
     if edited := [record.path for record in records if record.edited_from]:
         message = "edited by hand, and `run` neither ignores nor replaces an edit. Rename or delete it."
         raise Problem(", ".join(edited), None, f"was {message}" if len(edited) == 1 else f"were {message}")
@@ -139,33 +146,41 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
 
 
 def _predict(space: Workspace, member: Trained, system: str | None, source: str, stem: str, watch: Watch) -> None:
+    task, scores = answer_task(space, member.manifest.task), f"{stem}.jsonl"
+    if not space.path(source).exists() and _current_origin(Prediction(space, scores)):
+        return
+    form, suffix = usual_answer(space.reader(source, task=task), task)
+
     def outdated() -> list[str]:
-        return [path for path in (f"{stem}.txt", f"{stem}.jsonl") if not _is_current(space, path, member, source)]
+        return [path for path in (stem + suffix, scores) if not _is_current(space, path, member, source, form)]
 
     if outdated():
         system = system if ":" in str(system) else None
-        watch(command_line("predict", source, run=member.folder.name, system=system, output=f"{stem}.txt"))
-        predict(space, member.folder.name, source, system=system, output=f"{stem}.txt")
+        watch(command_line("predict", source, run=member.folder.name, system=system, output=stem + suffix))
+        predict(space, member.folder.name, source, system=system, output=stem + suffix)
         processes.wait_for_all()
     if left := outdated():
         raise Problem(left[0], None, f"is not what {RUNS / member.folder.name} predicts now. Rename or delete it.")
 
 
-def _is_current(space: Workspace, path: str, member: Trained, source: str) -> bool:
+def _is_current(space: Workspace, path: str, member: Trained, source: str, form: str) -> bool:
     """Whether this run, as it is now and with no option, made the file from this input, as it is now."""
     prediction = Prediction(space, path)
     origin = _current_origin(prediction)
     if not origin or not origin.input or not prediction.model or not space.same(origin.run, member.folder):
         return False
-    lossy = path.endswith(".txt") and (origin.form or prediction.corpus.layout.form) != member.manifest.task.form
+    lossy = not path.endswith(".jsonl") and (origin.form or prediction.corpus.layout.form) != form
     plain = origin.precision == "float32" and origin.knn == bool(member.manifest.knn) and not lossy
-    if not space.path(source).exists():
-        return plain and space.same(source, origin.input.path)
     return plain and not input_change(space, Input(source, origin.input.sha256, origin.input.text))
 
 
 def _current_origin(prediction: Prediction) -> Origin | None:
     return prediction.record.origin if prediction.has_lineage and not prediction.stale else None
+
+
+def _file(space: Workspace, stem: str, scores: bool) -> str:
+    """`_predict` has seen to it that an answer and its probabilities agree."""
+    return f"{stem}.jsonl" if scores or space.path(stem).is_dir() else find(space, stem).path
 
 
 def _made_of(space: Workspace, path: str, sources: list[str]) -> Origin | None:
@@ -174,7 +189,7 @@ def _made_of(space: Workspace, path: str, sources: list[str]) -> Origin | None:
 
 
 def _tune(space: Workspace, stems: list[str], allow_test_labels: bool, watch: Watch) -> TunedMerge:
-    origin = _made_of(space, MERGE, [f"{stem}.jsonl" for stem in stems])
+    origin = _made_of(space, MERGE, [_file(space, stem, scores=True) for stem in stems])
     if origin and origin.tuned and space.same(origin.tuned.gold.path, space.config.dev):
         return TunedMerge.of(space.path(MERGE), origin.tuned)
     watch(command_line("tune", *stems, output=MERGE))
@@ -195,14 +210,14 @@ def _ensemble(space: Workspace, paths: list[str], merge: str | None, watch: Watc
 def _pack(space: Workspace, prefix: str, watch: Watch) -> Packed:
     """Named after its content, so that a new result never replaces a zip that may have been uploaded."""
     made = package(space, Prediction(space, ENSEMBLE), str(space.config.test), str(space.config.team))
-    digest = str(made.record.zip.sha256)
-    target = SUBMISSIONS / f"{prefix}-{digest[:8]}.zip"
+    digest = made.fingerprint
+    target = SUBMISSIONS / f"{prefix}-{digest[:8]}{upload_suffix(space)}"
     for path, record in packed_in(space):
-        if path.name.startswith(prefix) and sha256(path) == digest:
+        if path.name.startswith(prefix) and fingerprint_of(path) == digest:
             if record.prediction == made.record.prediction:
                 return packed_as(path, record)
             target = Path(space.relative(path))
-    if sha256(space.path(target)) not in (None, digest):
+    if fingerprint_of(space.path(target)) not in (None, digest):
         raise Problem(target, None, "was changed by hand, and would be lost. Rename or delete it.")
     watch(command_line("submit", ENSEMBLE, output=target))
     packed = made.save(space, target)

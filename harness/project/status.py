@@ -12,9 +12,9 @@ from harness.project import leakage
 from harness.project.command_lines import command_line, training_line
 from harness.project.lineage import Stale, input_change, source_changes, staleness
 from harness.project.members import request_of
-from harness.project.notes import Input, Origin, describe, noted_files, sha256
+from harness.project.notes import Input, Origin, describe, noted_files
 from harness.project.plan import run_changes
-from harness.project.submit import ZipRecord, packed_in
+from harness.project.uploads import RECORD, UploadRecord, fingerprint_of, packed_in
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace
 from scorer import Problem
 from scorer.formats.sources import CLUTTER
@@ -88,21 +88,25 @@ def status(space: Workspace) -> Status:
     runs = [_run_row(space, name) for name in sorted(names)]
     found = [(row, manifest) for row, manifest in runs if row]
     _keep_differences([row for row, manifest in found if manifest])
-    files = [path for path in space.path(SUBMISSIONS).rglob("*") if path.is_file() and not CLUTTER.fullmatch(path.name)]
-    files = sorted({*files, *noted_files(space.path(".")), *space.path(".").glob("merge.toml")})
-    rows = {
-        path: _file_row(space, path)
-        for path in files
-        if path.suffix != ".zip" and not path.name.endswith(".record.json")
-    }
-    zips = {path: FileRow(space.relative(path), NO_LINEAGE) for path in files if path.suffix == ".zip"}
-    zips |= {path: _zip_row(space, path, record) for path, record in packed_in(space)}
+    zips = {path: _zip_row(space, path, record) for path, record in packed_in(space)}
+    files = [path for path in _files(space) if path not in zips and path.parent not in zips]
+    zips |= {path: FileRow(space.relative(path), NO_LINEAGE) for path in files if path.suffix == ".zip"}
+    rows = {path: _file_row(space, path) for path in files if path.suffix != ".zip"}
     return Status(
         [row for row, _ in found],
         [row for path, row in rows.items() if path.suffix != ".toml"],
         [row for path, row in rows.items() if path.suffix == ".toml"],
         list(zips.values()),
     )
+
+
+def _files(space: Workspace) -> list[Path]:
+    """A folder that was written as one prediction counts as a file."""
+    top, submissions = space.path("."), space.path(SUBMISSIONS)
+    noted = {*noted_files(top), *noted_files(submissions)}
+    others = [path for path in submissions.rglob("*") if path.is_file() and path.parent not in noted]
+    shown = [path for path in others if not any(map(CLUTTER.fullmatch, path.relative_to(submissions).parts))]
+    return sorted(path for path in {*noted, *shown, *top.glob("merge.toml")} if not path.name.endswith(RECORD))
 
 
 def _run_row(space: Workspace, name: str) -> tuple[RunRow | None, Manifest | None]:
@@ -191,9 +195,9 @@ def _file_row(space: Workspace, path: Path) -> FileRow:
     return _row(record.path, staleness(space, record), _made_of(record.origin))
 
 
-def _zip_row(space: Workspace, path: Path, record: ZipRecord) -> FileRow:
+def _zip_row(space: Workspace, path: Path, record: UploadRecord) -> FileRow:
     name, source = space.relative(path), record.prediction
-    if sha256(path) != record.zip.sha256:
+    if fingerprint_of(path) != record.zip.sha256:
         return FileRow(name, EDITED)
     stale = next(source_changes(space, source), None)
     if not stale and (test := input_change(space, msgspec.convert(record.test, Input))):

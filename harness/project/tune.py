@@ -17,12 +17,11 @@ from harness.project.notes import Origin, Tuned, may_have_origin
 from harness.project.outputs import Output
 from harness.project.predictions import Prediction
 from harness.project.workspace import Workspace, WrongCall, listed, required
-from scorer import Corpus, Counts, Problem
+from scorer import Corpus, Counts, Problem, score
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
 from scorer.merge.tuned import Member
 from scorer.merge.vote import vote
-from scorer.metric import micro
 from systems.manifest import Reading
 
 log = logging.getLogger(__name__)
@@ -78,8 +77,10 @@ def tune(
             raise Problem(truth.path, None, message)
 
     named = dict(zip(predictions.short_names([m.path for m in members]), (m.corpus for m in members), strict=True))
-    result = tuning.tune(named, truth, ignore_tokens=ignore_tokens)
-    voted = micro(_own_vote(space, listed(*names), members, ignore_tokens), truth)
+    result = tuning.tune(named, truth, space.rules, ignore_tokens=ignore_tokens)
+    voted = score(
+        _own_vote(space, listed(*names), members, ignore_tokens), truth, task=space.rules, ignore_tokens=ignore_tokens
+    ).overall
     tuned = Tuned(read.reading.data, voted, result.merged, result.folds)
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned.gold)
     options = {"gold": truth.path, "ignore_tokens": ignore_tokens, "allow_test_labels": allow_test_labels}

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import re
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, TypeVar, get_args
 
 from harness.project.config import CONFIG, Config, load_config
 from scorer import Corpus, Problem, Task, load_task
-from scorer.corpus import Repair
+from scorer.corpus import Column, Repair
 from scorer.formats.reader import Reader, read
 from scorer.problem import choices, quoted
 from scorer.task import AUTO, DEFAULT, built_in_tasks
@@ -21,7 +22,16 @@ log = logging.getLogger(__name__)
 RUNS = Path("runs")
 ENCODERS = Path("encoders")
 SUBMISSIONS = Path("submissions")
-READING_OPTIONS = ("task", "encoding", "repair")
+READING_OPTIONS = (
+    "task",
+    "encoding",
+    "repair",
+    "token_column",
+    "tag_columns",
+    "gold_column",
+    "predicted_column",
+    "tag_names",
+)
 
 T = TypeVar("T")
 
@@ -39,6 +49,11 @@ class Workspace:
     task: str | None = None
     encoding: str = "utf-8"
     repair: Repair = "conlleval"
+    token_column: Column | None = None
+    tag_columns: Column | Sequence[Column] | None = None
+    gold_column: Column | None = None
+    predicted_column: Column | None = None
+    tag_names: str | Sequence[str] | None = None
     _labelled: dict[str, Corpus] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -67,9 +82,27 @@ class Workspace:
         given = (option for option in fields(self) if option.name in READING_OPTIONS)
         return {option.name: value for option in given if (value := getattr(self, option.name)) != option.default}
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The same, as the reader takes them beside a task."""
+        return {name: value for name, value in self.reading.items() if name != "task"}
+
+    def stated_task(self, types: Set[str]) -> Task | None:
+        """The default task is only for data of its types."""
+        return self.rules if self.task or self.config.task or (self.rules and self.rules.fits(types)) else None
+
+    def answering(self, types: Set[str]) -> Task | None:
+        """The task, or else what the training data shows of it, such as that it is flat."""
+        if task := self.stated_task(types):
+            return task
+        from scorer.founding import auto_task_of
+
+        train = [self.labelled(file) for file in self.config.train_files if self.path(file).exists()]
+        return auto_task_of(train, types) if train else None
+
     def reading_as(self, **options: Any) -> "Workspace":
         changes = {name: value for name, value in options.items() if name in READING_OPTIONS and value}
-        return replace(self, **changes) if changes.items() - self.reading.items() else self
+        return replace(self, **changes) if self.reading | changes != self.reading else self
 
     def path(self, name: str | Path) -> Path:
         """Where to open it. In the current folder it stays relative, as the user would write it."""
@@ -96,23 +129,24 @@ class Workspace:
         """A path, or else `test` or `dev` for the one in harness.toml."""
         return (name in ("test", "dev") and not self.path(name).exists() and getattr(self.config, name)) or name
 
-    def reader(self, name: str, raw: bool | None = None) -> Reader:
-        """A stream of text to tag or to adapt to."""
-        return Reader(self.path(name), self.encoding, self.repair, task=self.rules, raw=raw)
+    def reader(self, name: str, raw: bool | None = None, **options: Any) -> Reader:
+        """A stream of text to tag or to adapt to. Its labels have no say in how it is cut."""
+        options.setdefault("task", self.rules)
+        return Reader(self.path(name), raw=raw, blind=True, **self.options, **options)
 
     def read(self, name: str | Path, **options: Any) -> Corpus:
         """Any tag set is taken, unless the call named a task."""
         collecting = gc.isenabled()
         gc.disable()  # a corpus is millions of objects with no cycle; searching them would take a third of the time
         try:
-            corpus = read(self.path(name), encoding=self.encoding, repair=self.repair, task=self.rules, **options)
+            corpus = read(self.path(name), task=self.rules, **self.options, **options)
         finally:
             if collecting:
                 gc.enable()
         if corpus.repairs:
             first, fate = corpus.repairs[0], "dropped" if self.repair == "discard" else "kept, as conlleval does"
             count, place = len(corpus.repairs), f"{first.path}:{first.line}"
-            log.info("%s: entities that open with I-: %d, %s (first at %s).", name, count, fate, place)
+            log.info("%s: entities with ill-formed tags: %d, %s (first at %s).", name, count, fate, place)
         return self.rules.require_types(corpus) if self.task and self.rules else corpus
 
     def labelled(self, name: str) -> Corpus:
@@ -121,6 +155,10 @@ class Workspace:
         if name not in self._labelled:
             self._labelled[name] = replace(self.read(name, gold=True), path=self.relative(name))
         return self._labelled[name]
+
+    def gold(self, name: str) -> Corpus:
+        """The same, under the path by which it is opened."""
+        return replace(self.labelled(name), path=str(self.path(self.data(name))))
 
     @cached_property
     def test_text(self) -> Corpus | None:

@@ -9,12 +9,13 @@ import jinja2
 
 from harness.report import charts
 from harness.tables.results import error_tables, leaderboard_tables
-from scorer import Corpus, Sentence, Task
+from scorer import Corpus, Sentence, Task, align
 from scorer.analysis.errors import analyse_errors
 from scorer.analysis.mistakes import CLASSES, mistakes
 from scorer.analysis.significance import RESAMPLES, SEED, compare
 from scorer.corpus import Nesting
 from scorer.metric import NO_DOMAIN
+from scorer.rules import Rules
 from scorer.task import task_for
 
 
@@ -26,10 +27,23 @@ def report_page(
     stale: Mapping[str, str] | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
-    nesting: Nesting = "outer",
+    nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> str:
-    board = compare(predictions, gold, resamples=resamples, seed=seed, nesting=nesting, ignore_tokens=ignore_tokens)
+    nesting = Rules.of(task, nesting).nesting
+    *aligned, gold = align(*predictions.values(), gold.require_entities("gold"), ignore_tokens=ignore_tokens)
+    predictions = dict(zip(predictions, aligned, strict=True))
+    # The error classes and the browser show exact spans, whatever the task ranks by.
+    board = compare(
+        predictions,
+        gold,
+        task=task,
+        match="exact",
+        resamples=resamples,
+        seed=seed,
+        nesting=nesting,
+        ignore_tokens=ignore_tokens,
+    )
     names = [system.name for system in board.systems]
     types = sorted({kind for score in board.scores.values() for kind in score.by_type})
     subtypes = task_for(types, task).parents

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from harness.tables.inspection import inspection_tables
 from harness.tables.render import Cell, Figure, Table, percent
 from scorer import Counts, Score
 from scorer.analysis.agreement import Agreement
@@ -27,7 +28,8 @@ def score_tables(score: Score) -> list[Table]:
 
 
 def leaderboard_tables(board: "Leaderboard") -> list[Table]:
-    best = board.systems[0]
+    best, by_macro = board.systems[0], "average:macro" in board.signature
+    ranked, other = ("Macro-F1", "Micro-F1") if by_macro else ("F1", "Macro-F1")
     tops = {domain: max(system.by_domain[domain] for system in board.systems) for domain in best.by_domain}
     rows: list[list[Cell]] = [
         [
@@ -38,11 +40,14 @@ def leaderboard_tables(board: "Leaderboard") -> list[Table]:
             percent(system.ci_low),
             percent(system.ci_high),
             Figure("" if system.p_value is None else f"{max(system.p_value, 0.0001):.4f}"),
+            percent(system.micro_f1 if by_macro else system.macro_f1),
             *(percent(system.by_domain[domain], system.by_domain[domain] == top) for domain, top in tops.items()),
         ]
         for system in board.systems
     ]
-    return [Table("Leaderboard", ["System", "Precision", "Recall", "F1", "95% low", "95% high", "p", *tops], rows)]
+    return [
+        Table("Leaderboard", ["System", "Precision", "Recall", ranked, "95% low", "95% high", "p", other, *tops], rows)
+    ]
 
 
 def error_tables(analysis: ErrorAnalysis) -> list[Table]:
@@ -139,6 +144,7 @@ TABLES: dict[str, Callable[[Any], list[Table]]] = {
     "ErrorAnalysis": error_tables,
     "Agreement": agreement_tables,
     "TunedMerge": tuning_tables,
+    "Inspection": inspection_tables,
     "Status": status_tables,
 }
 

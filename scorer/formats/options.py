@@ -1,11 +1,11 @@
 """What a user can say about a file, beyond what the file shows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from scorer.corpus import Column, Repair
+from scorer.corpus import Column, Repair, Sentence
 from scorer.problem import Problem
 from scorer.task import Task
 
@@ -25,7 +25,7 @@ class Options:
     `gold` picks the gold side of a file that has both. A file with the width and types of `task`, or of a built-in
     task, is held to its column order unless `any_order`. `raw` is True for untokenised text, None to tell by looking.
     `blind` cuts text with character offsets as if it had no labels, which a text to be predicted needs.
-    `tag_names` are the tags that numbers stand for, from 0.
+    `tag_names` are the tags that numbers stand for, from 0. `splitting` cuts raw text in another way than Wojood's.
     """
 
     path: str | Path
@@ -41,6 +41,7 @@ class Options:
     gold_column: Column | None = None
     predicted_column: Column | None = None
     tag_names: str | Sequence[str] | None = None
+    splitting: Callable[[str], Sentence] | None = None
 
     @property
     def given(self) -> Named:

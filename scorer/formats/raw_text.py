@@ -23,7 +23,7 @@ class RawText(File):
     def sentences(self) -> Iterator[Sentence]:
         source = self.source
         for number, line in enumerate(source.lines(self.options.encoding), 1):
-            sentence = tokenise(line)
+            sentence = (self.options.splitting or tokenise)(line)
             if len(sentence.tokens) > limits.SENTENCE_TOKENS:
                 raise limits.too_long(source.name, number)
             if sentence.tokens:

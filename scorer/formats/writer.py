@@ -4,7 +4,7 @@ import gzip
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, get_args
@@ -115,12 +115,12 @@ def _plain_tokens(sentence: Sentence, separator: str) -> list[bytes]:
 @contextmanager
 def output(path: str | Path) -> Iterator[Any]:
     """A whole file, gzipped if its name says so."""
-    with whole_file(path) as stream:
-        if str(path).lower().endswith(".gz"):
-            with gzip.GzipFile("", "wb", fileobj=stream, mtime=0) as packed:
-                yield packed
-        else:
-            yield stream
+    with whole_file(path) as stream, packed_as_named(stream, str(path)) as packed:
+        yield packed
+
+
+def packed_as_named(stream: IO[bytes], name: str) -> Any:
+    return gzip.GzipFile("", "wb", fileobj=stream, mtime=0) if name.lower().endswith(".gz") else nullcontext(stream)
 
 
 def named_layout(form: Form, task: Task, newline: str = "\n") -> Layout:

@@ -9,7 +9,7 @@ import msgspec
 from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import DataFile
 from scorer.merge.consistent import Overlap, best_set
-from scorer.merge.inputs import common_layout, common_text, probabilities
+from scorer.merge.inputs import aligned_members, common_layout, common_text, probabilities
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task
@@ -71,6 +71,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                     else "without probabilities. Tune again with them, or give its column"
                 )
                 raise Problem(corpus.path, None, f"{member.name} was tuned {kind} file.")
+        members = aligned_members(members, ignore_tokens)
         rows = zip(common_text(members, ignore_tokens), *members, strict=True)
         return Corpus([self.sentence(text, versions) for text, *versions in rows], layout=common_layout(members, task))
 

@@ -7,14 +7,16 @@ from math import log
 
 import numpy as np
 
-from scorer.alignment import require_aligned, require_one_spelling
+from scorer.alignment import align, require_one_spelling
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set, overlap_in
 from scorer.merge.inputs import probabilities
 from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities
 from scorer.metric import Counts
 from scorer.problem import Problem
+from scorer.rules import Rules
 from scorer.spans import Span
+from scorer.task import Task
 
 FOLDS = 5
 # Past this many domains, several share a fold.
@@ -36,8 +38,8 @@ class Tuning:
 class Candidates:
     """Every span that a member lists, as one row of features. They are made once, and each fold takes its rows."""
 
-    def __init__(self, members: Mapping[str, Corpus], gold: Corpus) -> None:
-        self.gold = gold
+    def __init__(self, members: Mapping[str, Corpus], gold: Corpus, rules: Rules) -> None:
+        self.gold, self.rules = gold, rules
         self.members = [(name, has_probabilities(corpus)) for name, corpus in members.items()]
         self.spans: list[Span] = []
         sentence_of: list[int] = []
@@ -48,7 +50,7 @@ class Candidates:
             row = {span: at for at, span in enumerate(listed, len(self.spans))}
             self.spans += listed
             sentence_of += [number] * len(row)
-            right += map(set(truth.spans).__contains__, row)
+            right += map(set(truth.view(rules.nesting)).__contains__, row)
             for version, (rows, chances, predicted) in zip(versions, opinions, strict=True):
                 stated = probabilities(version)
                 rows += map(row.__getitem__, stated)
@@ -83,12 +85,14 @@ class Candidates:
     def counts(self, chosen: np.ndarray, weights: np.ndarray, threshold: float, overlap: Overlap) -> Counts:
         gains = _sigmoid(self.features @ weights) - threshold
         rows = np.flatnonzero(chosen[self.sentence_of] & (gains > 0))
-        kept = right = 0
+        kept, right, nesting = 0, 0, self.rules.nesting
         above = zip(self.sentence_of[rows].tolist(), rows.tolist(), gains[rows].tolist(), strict=True)
         for number, group in groupby(above, lambda candidate: candidate[0]):
             best = best_set({self.spans[row]: gain for _, row, gain in group}, overlap)
-            kept, right = kept + len(best), right + len(set(best).intersection(self.gold[number].spans))
-        return Counts(right, kept - right, sum(len(sentence.spans) for sentence in self._sentences(chosen)) - right)
+            kept, right = kept + len(best), right + len(self.rules.right(best, self.gold[number].view(nesting)))
+        return Counts(
+            right, kept - right, sum(len(sentence.view(nesting)) for sentence in self._sentences(chosen)) - right
+        )
 
     def merge(self, weights: np.ndarray, threshold: float, overlap: Overlap) -> Merge:
         bias, several_words, *rest = weights.tolist()
@@ -105,12 +109,14 @@ class Candidates:
         return [self.gold[number] for number in np.flatnonzero(chosen).tolist()]
 
 
-def tune(members: Mapping[str, Corpus], gold: Corpus, *, ignore_tokens: bool = False) -> Tuning:
+def tune(
+    members: Mapping[str, Corpus], gold: Corpus, task: Task | None = None, *, ignore_tokens: bool = False
+) -> Tuning:
     """Folds are the gold's domains where it has several, since the gain on an unseen domain is what matters."""
-    for corpus in members.values():
-        require_aligned(corpus, gold.require_entities("dev"), ignore_tokens=ignore_tokens)
+    *aligned, gold = align(*members.values(), gold.require_entities("dev"), ignore_tokens=ignore_tokens)
+    members = dict(zip(members, aligned, strict=True))
     require_one_spelling([(corpus, corpus.types) for corpus in (*members.values(), gold)])
-    candidates, (fold_of, folds) = Candidates(members, gold), _folds(gold)
+    candidates, (fold_of, folds) = Candidates(members, gold, Rules.of(task)), _folds(gold)
     whole = candidates.fit(np.ones(len(gold), bool))
     fits = {fold: candidates.fit(fold_of != fold, start=whole[0]) for fold in np.unique(fold_of)}
     merged = sum((candidates.counts(fold_of == fold, *fit) for fold, fit in fits.items()), Counts())

@@ -8,7 +8,6 @@ import torch
 from transformers import AutoModel
 
 from scorer import Counts, Problem, Sentence
-from scorer.metric import micro
 from systems import hardware
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
@@ -45,7 +44,7 @@ class Tagging:
         return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
 
     def score(self) -> Counts | None:
-        return micro(self.model.predict(self.data.dev, shared=True), self.data.dev) if self.data.dev else None
+        return self.data.dev_counts(self.model, shared=True)
 
     def keep(self) -> None:
         save_tagger(self.model, whole_weights(self.model.encoder.model), self.run)

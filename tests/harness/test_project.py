@@ -17,6 +17,7 @@ import systems
 from benchmarks.shell import code_fingerprint
 from harness import Project
 from harness.cli import main
+from harness.project.workspace import READING_OPTIONS
 
 
 def test_two_projects_in_one_process_away_from_the_current_folder(lay_out, tmp_path, monkeypatch):
@@ -43,7 +44,7 @@ def test_each_command_is_a_method_that_takes_its_flags():
     for name, command in main.commands.items():
         parameters = inspect.signature(getattr(Project(), name)).parameters
         open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        flags = {option.name for option in command.params} - {"form", "folder", "task", "encoding", "repair", "device"}
+        flags = {option.name for option in command.params} - {"form", "folder", "device", *READING_OPTIONS}
         assert open_ended or flags <= parameters.keys(), name
 
 

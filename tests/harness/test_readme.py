@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 from transformers import EvalPrediction
@@ -11,10 +12,25 @@ def blocks(root, language, page="README.md"):
     return re.findall(rf"```{language}\n(.*?)```", (root / page).read_text("utf-8"), re.S)
 
 
+def lines_of(block):
+    return [
+        line.partition("#")[0].removeprefix("harness ") for line in block.splitlines() if line.startswith("harness ")
+    ]
+
+
+def test_another_task_takes_three_commands(harness, file, root, encoder):
+    rows = "#\tsource\n1\tAda\tB-PER\tO\n2\t{}\tO\tO\n3\tOslo\tB-ORG\tB-LOC\n\n"
+    file("train.tsv", "".join(map(rows.format, range(60))))
+    file("test.tsv", "#\tsource\n1\tAda\n2\tleft\n3\tOslo\n")
+    [(init, inspect, run)] = [lines_of(block) for block in blocks(root, "sh") if "harness init" in block]
+    harness(f"{init} --encoder {encoder}")
+    file("harness.toml", Path("harness.toml").read_text() + "epochs = 4\nbatch_size = 4\nlearning_rate = 1e-2\n")
+    assert "Sizes" in harness(inspect).stdout and "is valid" in harness(run).stdout
+
+
 def test_the_examples_run(project, harness, root, capsys):
     shutil.copytree("gold", "data/test")
-    commands = [line.partition("#")[0] for block in blocks(root, "sh") for line in block.splitlines()]
-    commands = [line.removeprefix("harness ") for line in commands if line.startswith("harness ")]
+    commands = [line for block in blocks(root, "sh") if "harness init" not in block for line in lines_of(block)]
     assert len(commands) >= 8
     for line in commands:
         harness(line)

@@ -1,0 +1,21 @@
+"""Looking at the data before training on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.project.predictions import short_names
+from harness.project.workspace import Workspace, listed, required
+from scorer.analysis import inspection
+
+
+def inspect(space: Workspace, *files: str | Sequence[str], top: int = 10) -> inspection.Inspection:
+    """Sizes, overlap and doubtful labels of these files, or of train, dev and test. The first is the training set."""
+    if paths := listed(*files):
+        splits = dict(zip(short_names(paths), map(space.gold, paths), strict=True))
+    else:
+        config = space.config
+        parts = [space.gold(path) for path in required(config.train_files, "the files", "train")]
+        repairs = [repair for part in parts for repair in part.repairs]
+        splits = {"train": replace(parts[0], sentences=[s for part in parts for s in part], repairs=repairs)}
+        splits |= {name: space.gold(path) for name, path in (("dev", config.dev), ("test", config.test)) if path}
+    return inspection.inspect(splits, space.stated_task(next(iter(splits.values())).types), top=top)

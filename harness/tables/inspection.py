@@ -1,0 +1,62 @@
+"""The tables of `inspect`."""
+
+from typing import TYPE_CHECKING
+
+from harness.tables.render import Cell, Table, percent
+
+if TYPE_CHECKING:
+    from scorer.analysis.inspection import Findings, Inspection
+
+SIZES = ["Split", "Domain", "Documents", "Sentences", "Tokens", "Entities", "Nested", "In own type", "Depth"]
+
+
+def inspection_tables(found: "Inspection") -> list[Table]:
+    sizes: list[list[Cell]] = [
+        [s.split, s.domain, s.documents, s.sentences, s.tokens, s.entities, s.nested, s.self_nested, s.depth]
+        for s in found.sizes
+    ]
+    labelled = [size for size in found.sizes if size.entities]
+    types = sorted({kind for size in labelled for kind in size.by_type})
+    columns = [size.split if size.domain == "all" else f"{size.split} {size.domain}" for size in labelled]
+    shared: list[list[Cell]] = [
+        [
+            pair.first,
+            pair.second,
+            pair.sentences,
+            percent(pair.share),
+            " = ".join(pair.places[0]) if pair.places else "",
+        ]
+        for pair in found.shared
+    ]
+    labellings: list[list[Cell]] = [
+        [words.text, way.label, way.count, ", ".join(way.places)]
+        for words in found.inconsistent
+        for way in words.labellings
+    ]
+    tables = [
+        Table("Sizes", SIZES, sizes),
+        Table(
+            "Types", ["Type", *columns], [[kind, *(size.by_type.get(kind, 0) for size in labelled)] for kind in types]
+        ),
+        Table("Sentences shared between splits", ["Split", "With", "Sentences", "% of the second", "First"], shared),
+        Table(
+            "Mentions unseen in training",
+            ["Split", "Mentions", "Unseen", "%"],
+            [[row.split, row.mentions, row.unseen, percent(row.share)] for row in found.unseen],
+        ),
+        Table(
+            f"The same words labelled in different ways: {len(found.inconsistent)} of {found.inconsistent_count:,}",
+            ["Words", "Label", "Times", "At"],
+            labellings,
+        ),
+        _findings("Ill-formed tags", found.ill_formed),
+        _findings("Spans that the task's form cannot hold", found.unholdable),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _findings(title: str, by_split: dict[str, "Findings"]) -> Table:
+    rows: list[list[Cell]] = [
+        [split, found.count, *first] for split, found in by_split.items() for first in found.first
+    ]
+    return Table(title, ["Split", "In all", "At", "What"], rows)
