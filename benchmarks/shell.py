@@ -53,8 +53,11 @@ def code_fingerprint(root: Path) -> str:
 
 def cost(command: list[Any]) -> Cost:
     """A whole process's wall time and peak memory. GNU time measures it, since a fork would inherit our own peak."""
+    installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # an installed package is not compiled at every start
     started = time.perf_counter()
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True, text=True)
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", *command], env=installed, check=True, capture_output=True, text=True
+    )
     return Cost(time.perf_counter() - started, int(done.stderr.split()[-1]) / 1024, done.stdout)
 
 

@@ -273,3 +273,9 @@ def test_other_blank_lines_never_hide_other_tokens(file):
 def test_an_entity_over_golds_sentence_break_is_cut_there():
     gold = [Sentence((word,), (Span("X", 0, 1),)) for word in "ab"]
     assert score([Sentence(("a", "b"), (Span("X", 0, 2),))], gold).overall == Counts(2, 0, 0)
+
+
+@pytest.mark.parametrize(("ids", "sizes"), [("1122", [2, 2]), ("1234", [4]), ("1212", [4])])
+def test_a_plain_id_parts_sentences_where_it_repeats(file, ids, sizes):
+    rows = "".join(f"{number},w{at},B-X\n" for at, number in enumerate(ids))
+    assert [len(sentence.tokens) for sentence in read(file("a.csv", f"id,word,label\n{rows}"))] == sizes

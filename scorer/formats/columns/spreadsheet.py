@@ -88,6 +88,14 @@ class Spreadsheet(Table):
         self.literal = self.delimiter == "\t" and any(map(BARE_QUOTE.search, source.lines(options.encoding)))
         inside = "" if self.literal else r' *"(?:[^"]|"")*"|'
         self.cell = re.compile(rf"(?:^|(?<=[{self.delimiter}]))(?:{inside}[^{self.delimiter}\r\n]*)")
+        if self.keys[0] is None:
+            self.keys[0] = next(filter(self._repeats, (at for at in self.numbers if at not in self.keys)), None)
+
+    def _repeats(self, column: int) -> bool:
+        """A column that is only called `id` numbers the sentences if it repeats from row to row, and else the words."""
+        table = next(self._batches(), ((), []))[1]
+        values = [cells[column].strip() for cells in table if len(cells) > column and cells[column].strip()]
+        return len(set(values)) > 1 and 3 * sum(before == after for before, after in pairwise(values)) >= len(values)
 
     def blocks(self) -> Iterator[Block]:
         """A sentence ends where its column changes, or at an empty row if there is no such column."""
