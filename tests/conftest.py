@@ -3,7 +3,10 @@ import os
 import shlex
 import shutil
 import string
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -172,3 +175,23 @@ def plain_logging():
     """The command line takes over the packages' loggers."""
     for name in ("harness", "systems", "scorer"):
         logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
+
+
+@pytest.fixture
+def stopped_at():
+    """Ctrl-C just before the `at`-th rename, or call of another method. Returns whether the action got that far."""
+
+    def stop(at, action, owner=Path, method="replace"):
+        calls, original = count(), getattr(owner, method)
+
+        def failing(*arguments):
+            if next(calls) == at:
+                raise KeyboardInterrupt
+            return original(*arguments)
+
+        with patch.object(owner, method, failing), suppress(KeyboardInterrupt):
+            action()
+            return False
+        return True
+
+    return stop

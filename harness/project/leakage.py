@@ -12,7 +12,7 @@ from harness.project.lineage import home_of, manifest_of
 from harness.project.notes import Origin, Record
 from harness.project.workspace import Workspace
 from scorer import Corpus, Problem
-from scorer.fingerprint import DataFile, sentence_keys, shared
+from scorer.fingerprint import DataFile, sentence_key, sentence_keys, shared
 from systems.manifest import Reading
 from systems.run import Run
 
@@ -118,6 +118,21 @@ def trained_on(reads: Iterable[Read], gold: Corpus) -> Read | None:
         ):
             return read
     return learnt[0] if len(learnt) > 1 and shared(together, gold).is_copy else None
+
+
+def has_labels_of(corpus: Corpus, gold: Corpus) -> bool:
+    """Whether the two agree on every sentence that they share, and there are entities in those."""
+    right = {sentence_key(sentence): set(sentence.spans) for sentence in gold}
+    pairs = [(set(sentence.spans), right[key]) for sentence in corpus if (key := sentence_key(sentence)) in right]
+    return any(ours for ours, _ in pairs) and all(ours == theirs for ours, theirs in pairs)
+
+
+def mostly_learnt(dev: Read, reads: Iterable[Read]) -> bool:
+    """`trained_on`, for a dev of which only the hashes are left."""
+    learnt = [read for read in reads if read.reading.labels == "learnt"]
+    if dev.keys is None:
+        return any(read.reading.data.sha256 == dev.reading.data.sha256 for read in learnt)
+    return 2 * len(dev.keys & set().union(*(read.keys or () for read in learnt))) > len(dev.keys)
 
 
 def keys_of(reads: Iterable[Read]) -> Mapping[str, Set[str]]:

@@ -1,5 +1,5 @@
 """The one rule: a result is stale when something that it recorded has changed. What is gone, or was not recorded, is
-unknown and accepted. A run's own inputs are compared in `plan.run_changes`, by `Manifest.changes_since`."""
+unknown and accepted. A run's own inputs are compared in `run_changes`, by `Manifest.changes_since`."""
 
 import os
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,7 @@
-"""What a training is to be, from a request and `harness.toml`; and how a run differs from that."""
+"""What a training is to be, from a request and `harness.toml`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,12 +11,11 @@ from harness.project import leakage, predictions
 from harness.project.config import CONFIG
 from harness.project.leakage import Read
 from harness.project.workspace import Workspace, WrongCall, required
-from scorer import Corpus, Problem
+from scorer import Corpus
 from scorer.fingerprint import DataFile
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import overlap_in
 from systems import fitting, registry
-from systems.encoding import provenance
 from systems.manifest import Manifest, Reading, Request
 from systems.run import Run
 from systems.settings import Recipe, Settings, load_recipe, updated
@@ -101,23 +100,29 @@ def plan(space: Workspace, request: Request, data: tuple[list[Corpus], Corpus | 
     own: list[Read] = []
     if request.self_train:
         teachers = predictions.members(space, request.self_train, scores=True)
-        labelled = manifest.task.require_types(_confident(space, teachers, train))
+        labelled = manifest.task.require_types(confident(space, teachers, train))
         log.info(
             "Self-training on %d of the %d sentences of %s.", len(labelled), len(teachers[0].corpus), labelled.path
         )
         own = [leakage.fresh(by, Reading("self-training", "unseen", DataFile.of(labelled)), labelled)]
+        inherited += [read for teacher in teachers for read in _taught_by(space, teacher)]
         manifest.longest_entity = max(manifest.longest_entity, *(span.length for s in labelled for span in s.spans))
         described = replace(described, train=[*described.train, *labelled])
-        for read in (read for teacher in teachers for read in leakage.read_by(space, teacher.record)):
-            inherited.append(
-                read._replace(reading=msgspec.structs.replace(read.reading, role=f"teacher's {read.reading.role}"))
-            )
     dev = unlearnt(dev, reads + inherited)
     own += [leakage.fresh(by, Reading("dev", "chosen on", DataFile.of(dev)), dev)] if dev else []
     reads = [read.against(space.test_text) for read in reads + own + list({r.reading: r for r in inherited}.values())]
     _record(manifest, [read.reading for read in reads], request)
     text = Corpus(list(space.reader(dev.path, raw=False))) if dev and dev[0].offsets and not data else None
     return Plan(system, replace(described, dev=dev, dev_text=text), reads)
+
+
+def _taught_by(space: Workspace, teacher: predictions.Prediction) -> Iterator[Read]:
+    """What a prediction passes on. A file of unknown origin may be the test set's gold itself."""
+    for read in leakage.read_by(space, teacher.record):
+        yield read._replace(reading=msgspec.structs.replace(read.reading, role=f"teacher's {read.reading.role}"))
+    if not teacher.has_lineage and space.test_text and leakage.has_labels_of(teacher.corpus, space.test_text):
+        file = DataFile.of(replace(teacher.corpus, path=space.relative(teacher.path)))
+        yield leakage.fresh("this run", Reading("teacher", "learnt", file), teacher.corpus)
 
 
 def _record(manifest: Manifest, readings: Sequence[Reading], request: Request) -> None:
@@ -151,64 +156,7 @@ def unlearnt(dev: Corpus | None, reads: Sequence[Read]) -> Corpus | None:
     return dev
 
 
-def _confident(space: Workspace, teachers: Sequence[predictions.Prediction], train: Sequence[Corpus]) -> Corpus:
+def confident(space: Workspace, teachers: Sequence[predictions.Prediction], train: Sequence[Corpus]) -> Corpus:
     overlap = overlap_in([sentence for corpus in train for sentence in corpus])
     labelled = confident_sentences([teacher.corpus for teacher in teachers], overlap)
     return replace(labelled, path=" + ".join(space.relative(teacher.path) for teacher in teachers))
-
-
-def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) -> list[str]:
-    """How the request, asked now, differs from the run. An input that is gone counts as it was."""
-    now = msgspec.structs.replace(then)
-    try:
-        chosen = known_layers(space, request)
-        space = reading_for(space, request, chosen) if chosen else space.reading_as(**request.reading)
-        if chosen and chosen.system:
-            settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings)
-            now.system, now.settings = chosen.system, fitting.as_stored(settings)
-        if chosen and (not space.task_file or space.task_file.exists()):
-            now.task = space.rules or then.task
-        encoder = now.settings.get("encoder")
-        if encoder and not space.same(encoder, run.folder):
-            encoder = provenance.located(encoder, space.path("."))
-            now.encoder_sha256 = provenance.weights_fingerprint(encoder)
-            now.adaptations = provenance.adaptations(encoder) if now.encoder_sha256 else then.adaptations
-        _data_now(space, run, now, request)
-    except Problem as problem:
-        return [str(problem).rstrip(".")]
-    return now.changes_since(then)
-
-
-def known_layers(space: Workspace, request: Request) -> Layers | None:
-    """None where the recipe's file is gone, or the system is code that only the manifest names."""
-    try:
-        chosen = layers(space, request)
-    except Problem:
-        if request.recipe and not space.path(request.recipe).exists():
-            return None
-        raise
-    named = [layers(space, Request(member=name)).system for name in space.config.members]
-    return chosen if chosen.system in (None, *registry.installed(), *named) else None
-
-
-def _data_now(space: Workspace, run: Run, now: Manifest, request: Request) -> None:
-    recorded = [file.path for file in (*now.train, now.dev) if file]
-
-    def gone(path: str) -> bool:
-        return not space.path(space.data(path)).exists() and any(space.same(path, earlier) for earlier in recorded)
-
-    learnt = leakage.recalled(space, str(run.folder), now.readings)
-    earlier = {space.relative(file.path): file for file in now.train}
-    if files := request.train or space.config.train_files:
-        now.train = [
-            earlier.get(space.relative(f)) or now.train[0] if gone(f) else DataFile.of(space.labelled(f)) for f in files
-        ]
-    path = dev_path(space, request)
-    if not path:
-        now.dev = None if request.no_dev or space.config.train else now.dev
-    elif space.path(space.data(path)).exists() or (now.dev and not gone(path)):
-        dev = space.labelled(path)
-        now.dev = None if leakage.trained_on(learnt, dev) else DataFile.of(dev)
-    if request.self_train and not any(map(gone, files)) and all(space.path(p).exists() for p in request.self_train):
-        teachers = [predictions.Prediction(space, path) for path in request.self_train]
-        now.self_training = DataFile.of(_confident(space, teachers, training_data(space, request.train)))

@@ -14,9 +14,10 @@ from harness.project.ensemble import ENSEMBLE, ensemble
 from harness.project.lineage import input_change
 from harness.project.members import members, request_of
 from harness.project.notes import Input, Origin
-from harness.project.plan import known_layers, layers, plan, run_changes
+from harness.project.plan import layers, plan
 from harness.project.predict import answer_task, predict, usual_answer
 from harness.project.predictions import ANSWER_SUFFIXES, Prediction, find
+from harness.project.run_changes import known_layers, run_changes
 from harness.project.submit import package, upload_suffix, validate
 from harness.project.train import Trained, trained
 from harness.project.tune import TunedMerge, tune

@@ -13,7 +13,7 @@ from harness.project.command_lines import command_line, training_line
 from harness.project.lineage import Stale, input_change, source_changes, staleness
 from harness.project.members import request_of
 from harness.project.notes import Input, Origin, describe, noted_files
-from harness.project.plan import run_changes
+from harness.project.run_changes import run_changes
 from harness.project.uploads import RECORD, UploadRecord, fingerprint_of, packed_in
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace
 from scorer import Problem
@@ -130,13 +130,11 @@ def _run_row(space: Workspace, name: str) -> tuple[RunRow | None, Manifest | Non
     elif changes := run_changes(space, run, manifest, request):
         row.state, row.refresh, notes = STALE, training_line(name, request, force=True), changes + notes
     try:
-        run.require_intact(manifest) if manifest.finished else None
+        if manifest.finished:
+            run.require_intact(manifest)
     except Problem as problem:
-        row.state, row.refresh, notes = (
-            DAMAGED,
-            training_line(name, request, force=True),
-            [str(problem).partition(". ")[0]],
-        )
+        row.state, row.refresh = DAMAGED, training_line(name, request, force=True)
+        notes = [f"{problem.path} is missing or damaged"]
     row.why = "; ".join(notes)
     return row, manifest
 
@@ -148,13 +146,7 @@ def _caveats(space: Workspace, run: Run, manifest: Manifest, row: RunRow) -> Ite
     if any(read.leaks for read in reads):
         yield "it has read the test set's labels"
     for dev in (read for read in reads if read.reading.role == "dev"):
-        learnt = [read for read in reads if read.reading.labels == "learnt"]
-        same = any(read.reading.data.sha256 == dev.reading.data.sha256 for read in learnt)
-        if (
-            same
-            or dev.leaks
-            or (dev.keys and 2 * len(dev.keys & set().union(*(r.keys or () for r in learnt))) > len(dev.keys))
-        ):
+        if dev.leaks or leakage.mostly_learnt(dev, reads):
             row.dev_f1 = None
             yield "its dev was the test set" if dev.leaks else "its dev was trained on"
     if run.successor.checkpoint_path.exists() or run.successor.manifest_path.exists():

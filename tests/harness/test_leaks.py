@@ -141,3 +141,9 @@ def test_the_record_has_everything_that_a_result_has_read(week, file):
     assert ("encoder's self-training", "submissions/sigmoid.jsonl") in {row[:2] for row in found}
     week.knn("flat")
     assert {("train", "train.txt", 8), ("knn", "train.txt", 9)} <= readings()
+
+
+def test_the_test_sets_gold_is_no_teacher(project, harness, file):
+    file("harness.toml", Path("harness.toml").read_text().replace("'blind'", "'gold'"))
+    write(read("gold"), "teacher.jsonl", "jsonl")
+    assert "--allow-test-labels" in harness("train --system flat --self-train teacher.jsonl", 1).stderr

@@ -82,32 +82,14 @@ def test_a_command_replaces_its_own_output_and_an_empty_file(week, harness, file
     assert "globalpointer" in Path("merge.toml").read_text()
 
 
-def stopped_at(monkeypatch, at, action):
-    """Ctrl-C just before the `at`-th rename. Returns whether the action got that far."""
-    calls, original = count(), Path.replace
-
-    def failing(self, target):
-        if next(calls) == at:
-            raise KeyboardInterrupt
-        return original(self, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", failing)
-        try:
-            action()
-        except KeyboardInterrupt:
-            return True
-    return False
-
-
-def test_at_any_stop_of_a_retraining_the_run_is_the_old_model_or_the_new(week, finished, monkeypatch, file):
+def test_at_any_stop_of_a_retraining_the_run_is_the_old_model_or_the_new(week, finished, stopped_at, file):
     new = week.train("crf", name="unbroken", epochs=2).manifest.model
     old, seen = Run(Path("runs/crf")).manifest().model, set()
     for at in count():
         shutil.rmtree("runs/crf")
         shutil.copytree(finished / "runs/crf", "runs/crf")
         file("runs/crf/notes.md", "mine")
-        if not stopped_at(monkeypatch, at, lambda: week.train("crf", force=True, epochs=2)):
+        if not stopped_at(at, lambda: week.train("crf", force=True, epochs=2)):
             break
         assert systems.load("runs/crf").tag("نابلس")
         seen.add(Run(Path("runs/crf")).manifest().model)
@@ -118,9 +100,9 @@ def test_at_any_stop_of_a_retraining_the_run_is_the_old_model_or_the_new(week, f
 
 
 @pytest.mark.parametrize("at", range(4))
-def test_a_stop_while_predictions_are_written_is_not_taken_for_an_edit(week, monkeypatch, at):
+def test_a_stop_while_predictions_are_written_is_not_taken_for_an_edit(week, stopped_at, at):
     week.train("crf", force=True, seed=2)
-    assert stopped_at(monkeypatch, at, lambda: week.predict("crf"))
+    assert stopped_at(at, lambda: week.predict("crf"))
     assert {row.state for row in week.status().predictions} == {"current", "stale"}
     week.run()
 

@@ -4,8 +4,6 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 from itertools import count
-from pathlib import Path
-from unittest.mock import patch
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -49,11 +47,11 @@ def spans(sentences):
 class Week(RuleBasedStateMachine):
     """It keeps its own account of where each file came from: a run, a vote, or the user's hand."""
 
-    def __init__(self, start, place, packed):
+    def __init__(self, start, place, packed, stopped_at):
         super().__init__()
         self.places = (place / str(number) for number in count())
         self.project = Project(shutil.copytree(start, next(self.places)))
-        self.packed, self.seeds = packed, count(10)
+        self.packed, self.stopped_at, self.seeds = packed, stopped_at, count(10)
         self.source = {name: ("run", name) for name in "abc"}
         self.by_hand = {}
 
@@ -77,15 +75,8 @@ class Week(RuleBasedStateMachine):
         return [{span for span, n in tally.items() if 2 * n > len(detail)} for tally in tallies]
 
     def stopped(self, at, action):
-        calls, original = count(), Path.replace
-
-        def failing(path, target):
-            if next(calls) == at:
-                raise KeyboardInterrupt
-            return original(path, target)
-
-        with patch.object(Path, "replace", failing), suppress(KeyboardInterrupt, Problem):
-            action()
+        with suppress(Problem):
+            self.stopped_at(at, action)
 
     @rule(run=RUNS, force=st.booleans(), kill=st.integers(0, 12))
     def train(self, run, force, kill):
@@ -158,7 +149,7 @@ class Week(RuleBasedStateMachine):
         assert all(self.file(name).read_bytes() == content for name, content in self.by_hand.items())
 
 
-def test_random_weeks(lay_out, tmp_path, monkeypatch):
+def test_random_weeks(lay_out, tmp_path, monkeypatch, stopped_at):
     monkeypatch.syspath_prepend(start := lay_out(tmp_path / "start"))
     (start / "guesser.py").write_text(GUESSER)
     members = "".join(f"[members.{name}]\nsystem = '{SYSTEM}'\nseed = {ord(name)}\n" for name in "abc")
@@ -167,7 +158,7 @@ def test_random_weeks(lay_out, tmp_path, monkeypatch):
     (start / "submissions/ensemble.txt").unlink()
     packed, weeks = Counter(), count()
     run_state_machine_as_test(
-        lambda: Week(start, tmp_path / f"week{next(weeks)}", packed),
+        lambda: Week(start, tmp_path / f"week{next(weeks)}", packed, stopped_at),
         settings=settings(max_examples=25, stateful_step_count=20),
     )
     assert all(packed[kind] > 10 for kind in ("run", "vote", "hand", "stale"))

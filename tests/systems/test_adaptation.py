@@ -65,25 +65,16 @@ def test_bad_input_is_named_and_leaves_nothing(project, harness, file, line, mes
     assert [path.name for path in Path("encoders").iterdir()] == ["mine"]
 
 
-def test_a_stopped_adaptation_resumes_to_the_same_weights(project, language_model, monkeypatch):
+def test_a_stopped_adaptation_resumes_to_the_same_weights(project, language_model, stopped_at):
     def adapt(name):
         return (
             project.adapt("blind", name=name, encoder=language_model, batch_size=2, checkpoint_minutes=0)
             / "model.safetensors"
         ).read_bytes()
 
-    unbroken, steps, original = adapt("unbroken"), [], Stepper.step
-
-    def stopping(*arguments):
-        steps.append(1)
-        if len(steps) == 7:
-            raise KeyboardInterrupt
-        return original(*arguments)
-
-    monkeypatch.setattr(Stepper, "step", stopping)
-    with pytest.raises(KeyboardInterrupt):
-        adapt("stopped")
+    unbroken = adapt("unbroken")
+    assert stopped_at(6, lambda: adapt("stopped"), Stepper, "step")
     assert not Path("encoders/stopped").exists()
-    assert adapt("stopped") == unbroken
-    assert len(steps) == 3 * 4 + 1
+    assert not stopped_at(6, lambda: adapt("stopped"), Stepper, "step")  # of twelve steps, six are left
+    assert Path("encoders/stopped/model.safetensors").read_bytes() == unbroken
     assert not Path("encoders/stopped/checkpoint.safetensors").exists()

@@ -133,24 +133,15 @@ def test_fp16_learns_with_its_head_in_float32(project, system, monkeypatch, capl
     assert "Predicting on cpu (1 thread) in fp16." in caplog.text
 
 
-def test_resuming_restores_the_loss_scale(project, monkeypatch):
+def test_resuming_restores_the_loss_scale(project, monkeypatch, stopped_at):
     def weights(name):
         return load_file(project.train("crf", name=name, precision="fp16", epochs=4).folder / "model.safetensors")
 
     monkeypatch.setattr(
         torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=2**28)
     )  # so that it must fall
-    unbroken, steps, step = weights("unbroken"), [], Stepper.step
-
-    def stopping(*arguments):
-        steps.append(1)
-        if len(steps) == 20:
-            raise KeyboardInterrupt
-        return step(*arguments)
-
-    monkeypatch.setattr(Stepper, "step", stopping)
-    with pytest.raises(KeyboardInterrupt):
-        weights("stopped")
+    unbroken = weights("unbroken")
+    assert stopped_at(19, lambda: weights("stopped"), Stepper, "step")
     assert read_progress(Path("runs/stopped/checkpoint.safetensors")).scaler["scale"] < 2**28
     torch.testing.assert_close(weights("stopped"), unbroken, atol=0, rtol=0)
 

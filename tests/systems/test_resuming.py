@@ -26,29 +26,11 @@ def fit(train, tmp_path, quick, nested):
     return run
 
 
-def interrupted(monkeypatch, at, training):
-    """Ctrl-C just before the `at`-th file would take its place. Returns whether the training got that far."""
-    calls, original = count(), Path.replace
-
-    def failing(self, target):
-        if next(calls) == at:
-            raise KeyboardInterrupt
-        return original(self, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", failing)
-        try:
-            training()
-        except KeyboardInterrupt:
-            return True
-    return False
-
-
-def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, monkeypatch, tmp_path):
+def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, stopped_at, tmp_path):
     unbroken = fit("unbroken")
     for at in count():
         name = f"run{at}"
-        if not interrupted(monkeypatch, at, lambda name=name: fit(name)):
+        if not stopped_at(at, lambda name=name: fit(name)):
             break
         if Run(tmp_path / name).manifest_path.exists():
             assert load(tmp_path / name).tag("نابلس")
@@ -56,19 +38,19 @@ def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, monkeypatch, tmp_p
     assert at > 12
 
 
-def test_changes_are_named_and_never_resumed(fit, monkeypatch, file, nested):
-    assert interrupted(monkeypatch, 1, lambda: fit("run"))
+def test_changes_are_named_and_never_resumed(fit, stopped_at, file, nested):
+    assert stopped_at(1, lambda: fit("run"))
     other = file("other", nested.read_text("utf-8").replace("B-GPE", "B-PERS", 1))
     with pytest.raises(Problem, match="the training data has other content; epochs was 3 and is now 4"):
         fit("run", other, epochs=4)
     torch.testing.assert_close(fit("run", epochs=4, force=True), fit("fresh", epochs=4), atol=0, rtol=0)
 
 
-def test_a_finished_run_is_replaced_only_by_force_and_only_by_a_model(fit, monkeypatch, tmp_path):
+def test_a_finished_run_is_replaced_only_by_force_and_only_by_a_model(fit, stopped_at, tmp_path):
     first = fit("run")
     with pytest.raises(Problem, match="is a finished run"):
         fit("run")
-    assert interrupted(monkeypatch, 1, lambda: fit("run", seed=2, force=True))
+    assert stopped_at(1, lambda: fit("run", seed=2, force=True))
     torch.testing.assert_close(load_file(tmp_path / "run/model.safetensors"), first)
     assert Run(tmp_path / "run").manifest().finished
 
