@@ -1,4 +1,4 @@
-"""Training steps on an idle machine and beside busy processes, with our threads and with torch's spinning ones."""
+"""Training steps on an idle machine and beside busy processes, with a short spin and with torch's usual one."""
 
 import argparse
 import os
@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.shell import MINILM, ROOT, show
+from systems.threads import SHORT_SPIN
 
 STEPS = f"""
 import systems, time
@@ -22,7 +23,7 @@ while input():
     print(time.perf_counter() - started, flush=True)
 """
 # The second is what GNU OpenMP does when nothing is set.
-THREADS = {"ours": {}, "spinning": {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}}
+THREADS = {"short spin": SHORT_SPIN, "spinning": {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}}
 
 
 def seconds(trainer: subprocess.Popen, busy: int) -> float:

@@ -4,11 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-# Read once, as torch loads. Its threads would otherwise spin for milliseconds at every barrier, on the very cores that
-# the thread they wait for needs whenever the machine has other work.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    os.environ.setdefault("KMP_BLOCKTIME", "0")
+from systems.threads import suit_the_load
+
+suit_the_load()
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that Apple's GPU lacks runs on the CPU
 
 

@@ -1,15 +1,13 @@
 """Each system on each GPU: for real where the machine has one, else on a pretend one; and on fake tensors."""
 
 import ctypes
-import json
 import logging
 import random
-import subprocess
-import sys
 import warnings
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -19,7 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 import systems
 from scorer import Problem, read
-from systems import fitting, hardware, registry
+from systems import fitting, hardware, registry, threads
 from systems.encoding.encoder import Encoder
 from systems.heads.sigmoid import SigmoidHead
 from systems.progress import read_progress
@@ -253,8 +251,12 @@ def test_an_endless_sentence_is_tagged_in_bounded_stretches(week, monkeypatch):
     assert whole.scores and cut.scores == pytest.approx(whole.scores, abs=1e-3) and cut.spans == whole.spans
 
 
-@pytest.mark.parametrize("given", [{}, {"OMP_WAIT_POLICY": "ACTIVE"}])
-def test_threads_do_not_spin_unless_the_user_says_so(given, root):
-    code = "import systems, os, json; print(json.dumps(os.environ.get('GOMP_SPINCOUNT')))"
-    found = subprocess.run([sys.executable, "-c", code], env=given, cwd=root, capture_output=True, check=True).stdout
-    assert bool(json.loads(found)) != bool(given)
+@pytest.mark.parametrize(
+    ("load", "given", "spin"), [(100, {}, "1000"), (0, {}, None), (100, {"OMP_WAIT_POLICY": "ACTIVE"}, None)]
+)
+def test_threads_spin_briefly_on_a_busy_machine_unless_the_user_has_chosen(load, given, spin, monkeypatch):
+    environment = dict(given)
+    monkeypatch.setattr(threads, "os", SimpleNamespace(environ=environment))
+    monkeypatch.setattr(threads.psutil, "cpu_percent", lambda *arguments, **options: [load, 0])
+    threads.suit_the_load()
+    assert environment.get("GOMP_SPINCOUNT") == spin
