@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from scorer.problem import Problem, choices
+from scorer.problem import require_choice
 
 DEVICES = ("cpu", "cuda", "mps")
 asked: ContextVar[str | None] = ContextVar("device", default=None)
@@ -13,8 +13,8 @@ asked: ContextVar[str | None] = ContextVar("device", default=None)
 @contextmanager
 def using(device: str | None) -> Iterator[None]:
     """None is the best one that works."""
-    if device not in (None, *DEVICES):
-        raise Problem(None, None, f"{device} is not a device. {choices(str(device), DEVICES)}")
+    if device is not None:
+        require_choice(device, DEVICES, "a device")
     token = asked.set(device)
     try:
         yield

@@ -117,7 +117,8 @@ def _seal(
         manifest.encoder_sha256 = provenance.weights_fingerprint(provenance.located(encoder, data.base))
     with suppress(Problem):
         if replaced:
-            manifest.replaces = [*replaced.manifest().replaces, replaced.manifest().model]
+            earlier = replaced.manifest()
+            manifest.replaces = [*earlier.replaces, earlier.model]
     manifest.finished = True
     place.save_sentence_keys(keys)
     place.save_manifest(manifest)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scorer.problem import Problem, choices
+from scorer.problem import Problem, require_choice
 from systems import hardware
 from systems.encoding.encoder import Encoder
 
@@ -11,8 +11,7 @@ PRECISIONS = ("float32", "bf16", "fp16", "int8")
 
 def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:
     """Returns the precision in force. The int8 model is kept at `cache`, with the fingerprint `model`."""
-    if precision not in PRECISIONS:
-        raise Problem(None, None, f"{precision} is not a precision. {choices(precision, PRECISIONS)}")
+    require_choice(precision, PRECISIONS, "a precision")
     if precision != "int8":
         encoder.precision = hardware.precision_on(encoder.device, precision, encoder.model.config.model_type)
         return encoder.precision

@@ -102,7 +102,7 @@ def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], a
 
 
 def _stale(found: Mapping[str, Prediction]) -> dict[str, str]:
-    return {name: str(one.stale) for name, one in found.items() if one.stale and one.stale.unusable}
+    return {name: str(one.stale) for name, one in found.items() if one.is_unusable}
 
 
 def _marked(result: R, found: Mapping[str, Prediction]) -> R:

@@ -34,7 +34,7 @@ def convert(
     corpus, rules = source.read(any_order=True), space.rules
     options = {"like": space.relative(like), "to": None, "ignore_tokens": ignore_tokens} if like else {}
     origin = Origin(options=options | space.reading, converted_from=source.record)
-    if source.stale and source.stale.unusable:
+    if source.is_unusable:
         log.warning("%s is stale: %s", source.path, source.stale)
     if like:
         template = Template(space.path(like), space.answering(corpus.types), **space.options)

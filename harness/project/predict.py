@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -58,23 +59,25 @@ def predict(
     saved = None if model else Run(space.run_folder(run or run_name(str(system))))
     reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
     reader = space.reader(source, raw, **reading)
-    total = sum(1 for _ in reader)  # a bad row shows before any time is spent on the model
-    given = input_of(space, source, reader)
+    counter = count()  # of the sentences in this first pass, which finds a bad row before the model is loaded
+    given = input_of(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
+    total = next(counter)
 
     maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
     task, reader.splitting = answer_task(space, maker.task), saved.splitting() if saved else None
     precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
     options = {"system": system if ":" in str(system) else None, "to": to, "raw": raw, "no_knn": no_knn}
     options |= {"precision": precision != "float32" and precision, "normalise_arabic": normalise_arabic} | space.reading
+    usual, suffix = (to, ".jsonl" if to == "jsonl" else ".txt") if to else usual_answer(reader, task)
     if not output:
         stem = maker.name if given.role == "test" else f"{maker.name}.{space.path(source).resolve().stem}"
-        suffix = ".jsonl" if to == "jsonl" else ".txt" if to else usual_answer(reader, task)[1]
         output = "-" if source == "-" else str(SUBMISSIONS / (stem + suffix))
     layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
-    form = layout.form if to or output.lower().endswith(".jsonl") else usual_answer(reader, task)[0]
+    form = layout.form if to or output.lower().endswith(".jsonl") else usual
     options = {name: value for name, value in options.items() if value}
-    origin = msgspec.structs.replace(maker.origin, options=options, input=given, form=form, precision=precision)
-    origin = msgspec.structs.replace(origin, answer=space.relative(output))
+    origin = msgspec.structs.replace(
+        maker.origin, options=options, input=given, form=form, precision=precision, answer=space.relative(output)
+    )
     target = Output(space, output, lambda earlier: _repeats(space, earlier, origin), [source])
 
     found = tagged(maker.predictor, reader, shared=True)

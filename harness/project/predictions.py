@@ -66,8 +66,12 @@ class Prediction:
 
         return model_of(self.record)
 
+    @property
+    def is_unusable(self) -> bool:
+        return bool(self.stale and self.stale.unusable)
+
     def require_current(self) -> "Prediction":
-        if self.stale and self.stale.unusable:
+        if self.is_unusable:
             raise Problem(self.path, None, f"is stale: {self.stale}")
         return self
 
@@ -121,7 +125,7 @@ def _only_one(name: str, tagged: Prediction, scored: Prediction) -> Prediction |
         if all(origins) and len(current := [one for one in pair if not one.stale]) == 1:
             return current[0]
         if _agree(tagged.corpus, scored.corpus):
-            return next((one for one in pair if one.stale and one.stale.unusable), None)
+            return next((one for one in pair if one.is_unusable), None)
     message = f"could mean {tagged.path} or {scored.path}, which differ. Name the file, or remove the other."
     raise Problem(name, None, message)
 

@@ -128,9 +128,8 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
     request = request_of(space, name, found) if found else usual
     request = replace(request, reading=request.reading | usual.reading, allow_test_labels=usual.allow_test_labels)
     changes = run_changes(space, saved, found, request) if found else []
-    again = training_line(name, usual, force=True)
     if found and not changes and request != usual and (own := run_changes(space, saved, found, usual)):
-        advice = f"To follow {CONFIG} instead: {again}"
+        advice = f"To follow {CONFIG} instead: {training_line(name, usual, force=True)}"
         log.warning("%s is used as it was trained, though by %s %s. %s", saved.folder, CONFIG, "; ".join(own), advice)
     if found and found.finished and not changes:
         saved.require_intact(found)
@@ -160,8 +159,8 @@ def _predict(space: Workspace, member: Trained, system: str | None, source: str,
         watch(command_line("predict", source, run=member.folder.name, system=system, output=stem + suffix))
         predict(space, member.folder.name, source, system=system, output=stem + suffix)
         processes.wait_for_all()
-    if left := outdated():
-        raise Problem(left[0], None, f"is not what {RUNS / member.folder.name} predicts now. Rename or delete it.")
+        if left := outdated():
+            raise Problem(left[0], None, f"is not what {RUNS / member.folder.name} predicts now. Rename or delete it.")
 
 
 def _is_current(space: Workspace, path: str, member: Trained, source: str, form: str) -> bool:

@@ -43,7 +43,7 @@ def validate(space: Workspace, file: str, *, against: str | None = None) -> Vali
     prediction, against = predictions.find(space, file, as_written=True), against or space.config.test
     path, test = space.path(prediction.path), space.gold(against) if against else None
     verdict = validation.validate(path, space.rules, test, **space.options)
-    if prediction.stale and prediction.stale.unusable:
+    if prediction.is_unusable:
         verdict.warnings.insert(0, Problem(path, None, f"is stale: {prediction.stale}"))
     _warn(verdict.warnings)
     entities = sum(len(sentence.spans) for sentence in verdict.corpus)
