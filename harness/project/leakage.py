@@ -81,6 +81,12 @@ def _tuned_on(space: Workspace, origin: Origin) -> Iterator[Read]:
         yield from read_by(space, origin.merge_file)
 
 
+def compares_sentences(record: Record) -> bool:
+    """Whether a merge behind a prediction let a sentence's tags depend on the rest of the text."""
+    origin = record.ancestry
+    return bool(origin and ((origin.merge or {}).get("repeats") or any(map(compares_sentences, origin.sources))))
+
+
 def without_lineage(record: Record) -> list[str]:
     """The files behind a prediction of which nothing can be said."""
     sources = record.origin.sources if record.origin else []

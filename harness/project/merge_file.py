@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 HEADER = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
 # plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
-# member predicted it. The best consistent set of the spans above the threshold is kept.
+# member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
+# merged alone. The best consistent set of the spans above the threshold is kept.
 """
 
 

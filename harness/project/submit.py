@@ -107,6 +107,7 @@ def _state_readings(space: Workspace, record: UploadRecord, test: Corpus) -> Non
     reads = [read.against(test) for read in distinct.values()]
     record.used_test_labels = any(read.leaks for read in reads)
     record.read_test_text = any(read.reading.data.is_test for read in reads)
+    record.compared_test_sentences = leakage.compares_sentences(record.prediction)
     record.read = [
         {"by": by, "role": reading.role, "labels": reading.labels, **msgspec.structs.asdict(reading.data)}
         for by, reading, _ in reads

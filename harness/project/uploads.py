@@ -45,6 +45,7 @@ class UploadRecord(msgspec.Struct, kw_only=True):
     entities_by_domain: dict[str, int]
     used_test_labels: bool | None = None
     read_test_text: bool | None = None
+    compared_test_sentences: bool | None = None
     read: list[dict[str, Any]] = []
     without_lineage: list[str] = []
     prediction: Record

@@ -1,6 +1,6 @@
 """A tuned merge: logistic regression on the members' opinions of each span, then the best consistent set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import exp, fsum, log
 from typing import Annotated, Literal
 
@@ -15,6 +15,7 @@ from scorer.spans import Span
 from scorer.task import Task
 
 Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 # Stands in for the probability of a span that a member does not list: half of the least that our heads list.
 UNLISTED = 0.005
 
@@ -32,18 +33,22 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A span's log-odds are the sum of `bias`, its type's offset, `several_words` and each member's two terms."""
+    """A span's log-odds are the sum of `bias`, its type's offset, `several_words` and each member's two terms.
+
+    `repeats` is the most say that the other places of its words then get.
+    """
 
     format_version: Literal[1] = 1
-    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    threshold: Share
     overlap: Overlap
     bias: Weight
     several_words: Weight
+    repeats: Share = 0.0
     types: dict[str, Weight]
     members: list[Member]
     tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
-    def sentence(self, text: Sentence, versions: Sequence[Sentence]) -> Sentence:
+    def chances(self, versions: Sequence[Sentence]) -> dict[Span, float]:
         silent = self.bias + fsum(member.log_probability for member in self.members) * log(UNLISTED)
         terms: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
         for member, version in zip(self.members, versions, strict=True):
@@ -55,6 +60,22 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         for span, opinions in terms.items():
             odds = silent + self.types.get(span.type, 0) + self.several_words * (span.length > 1) + fsum(opinions)
             chances[span] = 1 / (1 + exp(min(-odds, 700)))
+        return chances
+
+    def _hear_repeats(
+        self, text: Sequence[Sentence], members: Sequence[Corpus], chances: list[dict[Span, float]]
+    ) -> None:
+        import numpy as np
+
+        from scorer.merge.repeats import Repeats
+
+        listed = [(number, span) for number, stated in enumerate(chances) for span in stated]
+        repeats = Repeats(text, listed, predicted_places(members))
+        mixed = repeats.mixed(np.array([chances[number][span] for number, span in listed]), self.repeats, self.overlap)
+        for (number, span), chance in zip(repeats.places, mixed.tolist(), strict=True):
+            chances[number][span] = chance
+
+    def _decided(self, text: Sentence, chances: dict[Span, float]) -> Sentence:
         kept = best_set({span: chance - self.threshold for span, chance in chances.items()}, self.overlap)
         return text.with_spans(kept, chances)
 
@@ -72,8 +93,15 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                 )
                 raise Problem(corpus.path, None, f"{member.name} was tuned {kind} file.")
         members = aligned_members(members, ignore_tokens)
-        rows = zip(common_text(members, ignore_tokens), *members, strict=True)
-        return Corpus([self.sentence(text, versions) for text, *versions in rows], layout=common_layout(members, task))
+        text = common_text(members, ignore_tokens)
+        chances = [self.chances(versions) for versions in zip(*members, strict=True)]
+        if self.repeats:
+            self._hear_repeats(text, members, chances)
+        return Corpus(list(map(self._decided, text, chances)), layout=common_layout(members, task))
+
+
+def predicted_places(members: Iterable[Corpus]) -> set[tuple[int, Span]]:
+    return {(number, span) for member in members for number, sentence in enumerate(member) for span in sentence.spans}
 
 
 def has_probabilities(corpus: Corpus) -> bool:

@@ -1,9 +1,10 @@
 """Fitting a merge on dev predictions, and estimating its gain on sentences that it was not fitted on."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from scorer.alignment import align, require_one_spelling
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set, overlap_in
 from scorer.merge.inputs import probabilities
-from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities
+from scorer.merge.repeats import Repeats
+from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities, predicted_places
 from scorer.metric import Counts
 from scorer.problem import Problem
 from scorer.rules import Rules
@@ -24,6 +26,8 @@ MOST_FOLDS = 10
 # Ridge penalties. The one on types shrinks each type's threshold towards the common one.
 PENALTY = {"bias": 0.01, "several_words": 1.0, "log_probability": 9.0, "predicted": 1.0, "type": 4.0}
 FIRST_THRESHOLD = 0.4
+# A dev set may be too small or too shuffled to show the gain from repeats, so they count unless it shows a loss.
+REPEATS = (0.8, 0.0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class Tuning:
     merge: Merge
     merged: Counts
     folds: str
+
+
+class Fit(NamedTuple):
+    weights: np.ndarray
+    threshold: float
+    overlap: Overlap
+    repeats: float
 
 
 class Candidates:
@@ -57,6 +68,10 @@ class Candidates:
                 chances += stated.values()
                 predicted += map(row.__getitem__, version.spans)
         self.sentence_of, self.right = np.array(sentence_of, int), np.array(right, dtype=np.bool_)
+        self.repeats = Repeats(
+            gold.sentences, list(zip(sentence_of, self.spans, strict=True)), predicted_places(members.values())
+        )
+        self.sentence_of_place = np.array([number for number, _ in self.repeats.places], int)
         self.types = sorted({span.type for span in self.spans})
         terms = ["bias", "several_words", *["log_probability", "predicted"] * len(members), *["type"] * len(self.types)]
         self.penalties = np.array([PENALTY[term] for term in terms])
@@ -69,8 +84,8 @@ class Candidates:
         column_of = {kind: column for column, kind in enumerate(self.types, len(terms) - len(self.types))}
         self.features[range(len(self.spans)), [column_of[span.type] for span in self.spans]] = 1
 
-    def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> tuple[np.ndarray, float, Overlap]:
-        """The weights, threshold and rule of overlap for the `chosen` (sentences,) ones."""
+    def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> Fit:
+        """On the `chosen` (sentences,) ones."""
         rows = chosen[self.sentence_of]
         if not self.right[rows].any():
             raise Problem(
@@ -79,28 +94,33 @@ class Candidates:
         weights = logistic_regression(self.features[rows], self.right[rows], self.penalties, start).round(4)
         overlap = overlap_in(self._sentences(chosen))
         # A span raises expected F1 exactly when its probability is above half of F1, so no search is needed.
-        threshold = round(self.counts(chosen, weights, FIRST_THRESHOLD, overlap).f1 / 2, 4) or FIRST_THRESHOLD
-        return weights, threshold, overlap
+        threshold = round(self.counts(chosen, Fit(weights, FIRST_THRESHOLD, overlap, 0)).f1 / 2, 4) or FIRST_THRESHOLD
+        fits = (Fit(weights, threshold, overlap, share) for share in REPEATS)
+        return max(fits, key=lambda fit: self.counts(chosen, fit).f1)
 
-    def counts(self, chosen: np.ndarray, weights: np.ndarray, threshold: float, overlap: Overlap) -> Counts:
-        gains = _sigmoid(self.features @ weights) - threshold
-        rows = np.flatnonzero(chosen[self.sentence_of] & (gains > 0))
+    def counts(self, chosen: np.ndarray, fit: Fit) -> Counts:
+        gains = self.repeats.mixed(_sigmoid(self.features @ fit.weights), fit.repeats, fit.overlap) - fit.threshold
+        rows = np.flatnonzero(chosen[self.sentence_of_place] & (gains > 0))
         kept, right, nesting = 0, 0, self.rules.nesting
-        above = zip(self.sentence_of[rows].tolist(), rows.tolist(), gains[rows].tolist(), strict=True)
-        for number, group in groupby(above, lambda candidate: candidate[0]):
-            best = best_set({self.spans[row]: gain for _, row, gain in group}, overlap)
+        above: dict[int, dict[Span, float]] = defaultdict(dict)
+        for row, gain in zip(rows.tolist(), gains[rows].tolist(), strict=True):
+            number, span = self.repeats.places[row]
+            above[number][span] = gain
+        for number, candidates in above.items():
+            best = best_set(candidates, fit.overlap)
             kept, right = kept + len(best), right + len(self.rules.right(best, self.gold[number].view(nesting)))
         return Counts(
             right, kept - right, sum(len(sentence.view(nesting)) for sentence in self._sentences(chosen)) - right
         )
 
-    def merge(self, weights: np.ndarray, threshold: float, overlap: Overlap) -> Merge:
-        bias, several_words, *rest = weights.tolist()
+    def merge(self, fit: Fit) -> Merge:
+        bias, several_words, *rest = fit.weights.tolist()
         return Merge(
-            threshold=threshold,
-            overlap=overlap,
+            threshold=fit.threshold,
+            overlap=fit.overlap,
             bias=bias,
             several_words=several_words,
+            repeats=fit.repeats,
             types=dict(zip(self.types, rest[2 * len(self.members) :], strict=True)),
             members=[Member(*member, rest[2 * at], rest[2 * at + 1]) for at, member in enumerate(self.members)],
         )
@@ -118,9 +138,9 @@ def tune(
     require_one_spelling([(corpus, corpus.types) for corpus in (*members.values(), gold)])
     candidates, (fold_of, folds) = Candidates(members, gold, Rules.of(task)), _folds(gold)
     whole = candidates.fit(np.ones(len(gold), bool))
-    fits = {fold: candidates.fit(fold_of != fold, start=whole[0]) for fold in np.unique(fold_of)}
-    merged = sum((candidates.counts(fold_of == fold, *fit) for fold, fit in fits.items()), Counts())
-    return Tuning(candidates.merge(*whole), merged, folds)
+    fits = {fold: candidates.fit(fold_of != fold, start=whole.weights) for fold in np.unique(fold_of)}
+    merged = sum((candidates.counts(fold_of == fold, fit) for fold, fit in fits.items()), Counts())
+    return Tuning(candidates.merge(whole), merged, folds)
 
 
 def _folds(gold: Corpus) -> tuple[np.ndarray, str]:
