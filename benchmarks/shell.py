@@ -32,9 +32,9 @@ class Cost(NamedTuple):
     output: str
 
 
-def enter(name: str, **config: object) -> Project:
-    """Move into a working folder with this harness.toml. What other code made there is not used."""
-    folder = WORK / code_fingerprint(ROOT) / name
+def enter(name: str, work: Path | None = None, **config: object) -> Project:
+    """Move into a working folder with this harness.toml. What other code made is used only from a given `work`."""
+    folder = (work or WORK / code_fingerprint(ROOT)) / name
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     Path("harness.toml").write_text("".join(f"{key} = {json.dumps(str(value))}\n" for key, value in config.items()))

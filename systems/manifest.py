@@ -8,7 +8,7 @@ import msgspec
 
 from scorer import Task
 from scorer.fingerprint import DataFile
-from systems.settings import RESOURCE_SETTINGS, Settings
+from systems.settings import RESOURCE_SETTINGS, Settings, defaults_of
 
 FORMAT_VERSION = 1
 LIBRARIES = ("nested-ner-harness", "torch", "transformers", "tokenizers", "pytorch-crf", "accelerate")
@@ -58,6 +58,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     train: list[str] = []
     dev: str | None = None
     no_dev: bool = False
+    folds: int | None = None
     self_train: list[str] = []
     settings: dict[str, Any] = {}
     reading: dict[str, Any] = {}
@@ -126,7 +127,7 @@ class Manifest(msgspec.Struct, kw_only=True):
         changes = [f"{name} has other content" for name in now if then[name] != now[name]]
         weights = {self.encoder_sha256, earlier.encoder_sha256}
         # A setting that came later than a run had its default there.
-        before = msgspec.structs.asdict(Settings()) | earlier.settings
+        before = msgspec.structs.asdict(Settings()) | defaults_of(earlier.settings) | earlier.settings
         for name, value in self.settings.items():
             moved = name == "encoder" and len(weights) == 1 and None not in weights
             if before.get(name, value) != value and name not in RESOURCE_SETTINGS and not moved:

@@ -17,6 +17,7 @@ GROUP = "nested_ner_harness.systems"
 HEADS = {
     "crf": "systems.heads.crf:CrfHead",
     "globalpointer": "systems.heads.globalpointer:GlobalPointerHead",
+    "hybrid": "systems.heads.hybrid:HybridHead",
     "sigmoid": "systems.heads.sigmoid:SigmoidHead",
     "softmax": "systems.heads.softmax:SoftmaxHead",
     "flat": "systems.heads.flat:FlatHead",

@@ -73,7 +73,7 @@ def load_released(
     if strict and task and not task.fits(types):
         raise Problem(name, None, f"has types that {task.name} lacks. Give `task='auto'`.")
     task = task_for(types, task)
-    spec = HeadSpec(len(tags), task, 0)
+    spec = HeadSpec(len(tags), task, 0, Settings(decoding="argmax"))
     head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
     ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
     head.add_module("output", Reorder(tags, ours))

@@ -14,6 +14,7 @@ from scorer.formats.toml import validated
 from scorer.problem import Problem, choices
 from systems.checksums import checksums
 from systems.manifest import FORMAT_VERSION, Manifest
+from systems.settings import defaults_of
 
 if TYPE_CHECKING:
     from scorer.formats.splitting import Splitting
@@ -80,7 +81,8 @@ class Run:
 
     def settings(self, kind: type[T]) -> T:
         """Those that the run was trained with."""
-        return validated(self.manifest().settings, kind, self.manifest_path)
+        stored = self.manifest().settings
+        return validated(defaults_of(stored, kind) | stored, kind, self.manifest_path)
 
     def save_manifest(self, manifest: Manifest) -> None:
         with whole_file(self.manifest_path) as stream:

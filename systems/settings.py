@@ -1,5 +1,6 @@
 """The settings of a head on an encoder, and the recipes that set them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -41,10 +42,30 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_averaging: Share = 0.0
     swap_entities: Share = 0.0
     lowercase: Share = 0.0
+    invent_names: Share = 0.0
+    resplit: Share = 0.0
+    word_vector: Literal["first", "pooled"] = "first"
+    seed_offset: Annotated[int, msgspec.Meta(ge=0, lt=2**16)] = 0
+    word_terms: bool = True
+    decoding: Literal["spans", "argmax"] = "spans"
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
     gradient_accumulation: Count = 1
     gradient_checkpointing: bool = False
     checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
+
+    @property
+    def own_seed(self) -> int:
+        """Members that share a `seed` still draw differently, and none draws as another seed's member does."""
+        return (self.seed + 1_000_003 * self.seed_offset) % 2**32  # torch's generator reads 32 bits
+
+
+# What release 0.3 and those before it did, where today's defaults differ. Their runs have no setting `decoding`.
+FIRST_DEFAULTS = {"word_terms": False, "decoding": "argmax"}
+
+
+def defaults_of(stored: Mapping[str, Any], kind: type[Any] = Settings) -> dict[str, Any]:
+    """Where the run with these settings had other defaults than today's."""
+    return FIRST_DEFAULTS if issubclass(kind, Settings) and "decoding" not in stored else {}
 
 
 def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = None) -> S:

@@ -157,9 +157,12 @@ def project(file, lay_out):
 
 @pytest.fixture(scope="session")
 def finished(lay_out, tmp_path_factory):
-    """A folder in which `run` has finished. Tests take copies."""
+    """A folder in which `run` has finished, with the plain members, which it then keeps. Tests take copies."""
+    from harness.project import members
+
     folder = lay_out(tmp_path_factory.mktemp("finished"))
-    Project(folder).run()
+    with patch.object(members, "default_members", return_value=members.PLAIN):
+        Project(folder).run()
     return folder
 
 

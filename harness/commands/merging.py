@@ -25,7 +25,7 @@ def ensemble(names: tuple[str, ...], **arguments: Any) -> None:
 
 @click.command()
 @click.argument("names", metavar="A B C ...", nargs=-1, required=True)
-@click.option("--gold", metavar="DEV", help="The right answers for these predictions. [`dev` in harness.toml]")
+@click.option("--gold", metavar="DEV", help="The right answers. [`dev` in harness.toml, or what was held out]")
 @click.option("-o", "--output", metavar="FILE", default="merge.toml", show_default=True)
 @options.allow_test_labels
 @options.ignore_tokens

@@ -59,6 +59,9 @@ result_format = click.option(
 settings = click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Any setting."
 )
+folds = click.option(
+    "--folds", type=int, metavar="K", help="Learn train and dev together, and predict them out of K folds for `tune`."
+)
 allow_test_labels = click.option(
     "--allow-test-labels", is_flag=True, help="Learn from or choose on the test set's labels. The zip's record says so."
 )

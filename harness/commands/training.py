@@ -29,6 +29,7 @@ dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose
     callback=options.numbers(click.INT),
     help="A run NAME-seedN for each, with mean and deviation.",
 )
+@options.folds
 @click.option(
     "--self-train",
     multiple=True,

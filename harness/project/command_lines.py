@@ -5,6 +5,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from harness.project.notes import Origin
 from harness.project.workspace import RUNS, SUBMISSIONS
 from systems.manifest import Request
@@ -36,15 +38,21 @@ def training_line(name: str, request: Request, *, force: bool = False) -> str:
         "recipe": request.recipe,
         "dev": request.dev,
         "no_dev": request.no_dev,
+        "folds": request.folds,
     }
     options |= {"seeds": seeds, "set": settings, **request.reading, "allow_test_labels": request.allow_test_labels}
-    return command_line("train", "--name", request.member if seeds else name, *files, **options, force=force)
+    return command_line(
+        "train", "--name", request.member if seeds or request.folds else name, *files, **options, force=force
+    )
 
 
 def remaking(path: str, origin: Origin) -> str:
     """The command that makes this file again."""
     source = origin.input.path if origin.input and origin.input.role != "test" else None
     if origin.held_out:
+        request = msgspec.convert((origin.held_out[0].manifest or {}).get("request") or {}, Request)
+        if request.folds:
+            return training_line("", request)
         return command_line("holdout", **origin.options)
     if origin.converted_from:
         return command_line("convert", origin.converted_from.path, **{"to": origin.form} | origin.options, output=path)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from harness.project import leakage
-from harness.project.plan import training_data
 from harness.project.workspace import Workspace, listed, run_name
 from scorer import Problem
 from scorer.fingerprint import DataFile
@@ -26,7 +25,7 @@ def knn(
     manifest = saved.manifest()
     if not manifest.finished:
         raise Problem(saved.folder, None, "is unfinished. Train it to the end first.")
-    data = training_data(space, listed(train) or [file.path for file in manifest.train])
+    data = [space.labelled(name) for name in listed(train) or [file.path for file in manifest.train]]
     dev = dev or (manifest.dev.path if manifest.dev else space.config.dev)
     by = space.relative(saved.folder)
     reads = [leakage.fresh(by, Reading("knn", "learnt", DataFile.of(corpus)), corpus) for corpus in data]

@@ -64,9 +64,10 @@ def _changes(space: Workspace, home: Workspace | None, origin: Origin) -> Iterat
         return
     if origin.merge_file and sha256(home.path(origin.merge_file.path)) not in (None, origin.merge_file.sha256):
         yield Stale(f"{origin.merge_file.path} has changed since", [])
-    if origin.input and (path := input_change(home.reading_as(**origin.options), origin.input)):
+    home = home.reading_as(**origin.options)
+    for path in filter(None, (input_change(home, given) for given in origin.inputs)):
         yield Stale(f"{path} has other text", [], unusable=False)
-    if origin.tuned and _gold_changed(home.reading_as(**origin.options), origin.tuned.gold):
+    if origin.tuned and _gold_changed(home, origin, origin.tuned.gold):
         yield Stale(f"{origin.tuned.gold.path} has other content", [], unusable=False)
 
 
@@ -114,9 +115,10 @@ def input_change(space: Workspace, then: Input) -> str | None:
         return path
 
 
-def _gold_changed(space: Workspace, then: DataFile) -> bool:
+def _gold_changed(space: Workspace, origin: Origin, then: DataFile) -> bool:
+    files = [then.path] if origin.options.get("gold") else origin.held_out_files or [then.path]
     try:
-        return space.path(then.path).exists() and DataFile.of(space.labelled(then.path)).sha256 != then.sha256
+        return all(space.path(f).exists() for f in files) and DataFile.of(space.joined(files)).sha256 != then.sha256
     except Problem:
         return True
 

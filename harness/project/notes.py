@@ -49,6 +49,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     normalise_arabic: bool = False
     precision: str | None = None
     held_out: "list[Origin]" = []
+    further_inputs: list[Input] = []  # a held-out prediction may be of several files in a row
     # What is made of other predictions
     members: "list[Record]" = []
     vote: dict[str, Any] | None = None
@@ -56,6 +57,16 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     merge_file: "Record | None" = None
     tuned: Tuned | None = None
     converted_from: "Record | None" = None
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [self.input, *self.further_inputs] if self.input else []
+
+    @property
+    def held_out_files(self) -> list[str]:
+        """What the members of a merge have predicted, if they are held-out predictions."""
+        origin = self.members[0].ancestry if self.members else self
+        return [file.path for file in origin.inputs] if origin and origin.held_out else []
 
     @property
     def sources(self) -> "list[Record]":

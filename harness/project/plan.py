@@ -18,7 +18,7 @@ from scorer.merge.consistent import overlap_in
 from systems import fitting, registry
 from systems.manifest import Manifest, Reading, Request
 from systems.run import Run
-from systems.settings import Recipe, Settings, load_recipe, updated
+from systems.settings import Recipe, Settings, defaults_of, load_recipe, updated
 from systems.system import Data, System
 
 log = logging.getLogger(__name__)
@@ -31,11 +31,15 @@ class Layers(NamedTuple):
     task: str | None
     settings: list[tuple[str | None, dict[str, Any]]]
 
-    def applied_to(self, kind: type[Any]) -> Any:
-        """`[training]` is for every run, so a system passes over those of the heads' settings that it lacks."""
+    def applied_to(self, kind: type[Any], earlier: Manifest | None = None) -> Any:
+        """`[training]` is for every run, so a system passes over those of the heads' settings that it lacks.
+
+        An `earlier` run keeps the defaults that it began with.
+        """
         (origin, common), *own = self.settings
         lacking = set(Settings.__struct_fields__).difference(kind.__struct_fields__)
-        settings = updated(kind(), {name: value for name, value in common.items() if name not in lacking}, origin)
+        settings = updated(kind(), defaults_of(earlier.settings, kind) if earlier else {})
+        settings = updated(settings, {name: value for name, value in common.items() if name not in lacking}, origin)
         for origin, changes in own:
             settings = updated(settings, changes, origin)
         return settings
@@ -51,6 +55,9 @@ class Plan:
         request = self.data.manifest.request
         leakage.require_no_leak(self.reads, bool(request and request.allow_test_labels))
         return fitting.fit(run, self.system, self.data, force=force, keys=leakage.keys_of(self.reads))
+
+    def differs_from(self, run: Run) -> bool:
+        return bool((found := fitting.begun(run)) and self.data.manifest.changes_since(found))
 
     def is_done(self, run: Run) -> bool:
         """Whether `run` is this very training, finished. A damaged one is refused."""
@@ -82,15 +89,25 @@ def reading_for(space: Workspace, request: Request, chosen: Layers) -> Workspace
     return space.reading_as(**{"task": chosen.task} | request.reading)
 
 
-def plan(space: Workspace, request: Request, data: tuple[list[Corpus], Corpus | None] | None = None) -> Plan:
-    """`data` stands in for the request's train and dev."""
-    chosen = layers(space, request)
+def system_of(chosen: Layers) -> str:
     if not chosen.system:
         raise WrongCall("Give `system=...` or `recipe=...`. `harness systems` lists the systems.")
-    system = registry.find(chosen.system, space.folder)
-    settings, space = chosen.applied_to(system.Settings), reading_for(space, request, chosen)
-    train, dev = data or (training_data(space, request.train), offered_dev(space, request))
-    described = fitting.describe(chosen.system, train, dev, space.rules, settings, base=space.path("."))
+    return chosen.system
+
+
+def plan(
+    space: Workspace,
+    request: Request,
+    data: tuple[list[Corpus], Corpus | None] | None = None,
+    going_on: Run | None = None,
+) -> Plan:
+    """`data` stands in for the request's train and dev. `going_on` is a run that may be resumed or accepted."""
+    chosen = layers(space, request)
+    system = registry.find(system_of(chosen), space.folder)
+    settings = chosen.applied_to(system.Settings, fitting.begun(going_on) if going_on else None)
+    space = reading_for(space, request, chosen)
+    train, dev = data or (training_data(space, request), offered_dev(space, request))
+    described = fitting.describe(system_of(chosen), train, dev, space.rules, settings, base=space.path("."))
     manifest, by = described.manifest, "this run"
     reads = [
         leakage.fresh(by, Reading("train", "learnt", file), c) for file, c in zip(manifest.train, train, strict=True)
@@ -134,8 +151,15 @@ def _record(manifest: Manifest, readings: Sequence[Reading], request: Request) -
     manifest.inherited = [r for r in readings if r.role not in ("train", "dev", "self-training", "adaptation")]
 
 
-def training_data(space: Workspace, files: Sequence[str]) -> list[Corpus]:
-    return [space.labelled(file) for file in required(files or space.config.train_files, "`train=...`", "train")]
+def training_files(space: Workspace, request: Request) -> list[str]:
+    """With folds, dev is learnt too, unless it is in train already or is asked to stay out."""
+    files = list(required(request.train or space.config.train_files, "`train=...`", "train"))
+    dev = request.folds and not request.no_dev and (request.dev or space.config.dev)
+    return [*files, dev] if dev and not any(space.same(dev, file) for file in files) else files
+
+
+def training_data(space: Workspace, request: Request) -> list[Corpus]:
+    return [space.labelled(file) for file in training_files(space, request)]
 
 
 def offered_dev(space: Workspace, request: Request) -> Corpus | None:
@@ -144,7 +168,7 @@ def offered_dev(space: Workspace, request: Request) -> Corpus | None:
 
 
 def dev_path(space: Workspace, request: Request) -> str | None:
-    return None if request.no_dev else request.dev or space.config.dev
+    return None if request.no_dev or request.folds else request.dev or space.config.dev
 
 
 def unlearnt(dev: Corpus | None, reads: Sequence[Read]) -> Corpus | None:

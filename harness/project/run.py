@@ -11,18 +11,19 @@ from harness.project import leakage
 from harness.project.command_lines import command_line, training_line
 from harness.project.config import CONFIG
 from harness.project.ensemble import ENSEMBLE, ensemble
+from harness.project.folds import prediction_path
 from harness.project.lineage import input_change
-from harness.project.members import members, request_of
+from harness.project.members import MERGE, members, request_of
 from harness.project.notes import Input, Origin
 from harness.project.plan import layers, plan
 from harness.project.predict import answer_task, predict, usual_answer
 from harness.project.predictions import ANSWER_SUFFIXES, Prediction, find
 from harness.project.run_changes import known_layers, run_changes
 from harness.project.submit import package, upload_suffix, validate
-from harness.project.train import Trained, trained
+from harness.project.train import Trained, name_of, trained, trained_in_folds
 from harness.project.tune import TunedMerge, tune
 from harness.project.uploads import Packed, fingerprint_of, packed_as, packed_in
-from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, run_name
+from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, WrongCall
 from scorer import Problem
 from scorer.fingerprint import DataFile
 from scorer.naming import submission_name
@@ -32,7 +33,6 @@ from systems.manifest import Reading, Request
 from systems.run import Run
 
 log = logging.getLogger(__name__)
-MERGE = (SUBMISSIONS / "merge.toml").as_posix()
 
 # Is told each step's command before it, and its result after it.
 Watch = Callable[[object], None]
@@ -54,38 +54,55 @@ class Outcome:
 
 
 def run(
-    space: Workspace, *, vote: bool = False, allow_test_labels: bool = False, watch: Watch | None = None
+    space: Workspace,
+    *,
+    vote: bool = False,
+    fast: bool = False,
+    folds: int | None = None,
+    allow_test_labels: bool = False,
+    watch: Watch | None = None,
 ) -> Outcome:
-    """Train the members, tune their merge on dev, and pack the zip. With `vote`, plain members and their majority."""
+    """Train the members, tune their merge on dev, and pack the zip.
+
+    With `vote`, plain members and their majority. With `fast`, one member. With `folds`, the members learn dev too,
+    and the merge is tuned on their out-of-fold predictions.
+    """
     watch = watch or (lambda step: log.info("%s", step) if isinstance(step, str) else None)
-    config = space.config
-    for key in ("train", "test", "team", *([] if vote else ["dev"])):
+    if vote and (fast or folds is not None):
+        raise WrongCall("`vote=True` tunes nothing, so it goes with neither `fast=True` nor `folds=...`.")
+    config, on_dev = space.config, not vote and folds is None
+    for key in ("train", "test", "team", *["dev"] * on_dev):
         if not getattr(config, key):
             raise Problem(space.path(CONFIG), None, f"needs `{key}` for `harness run`. Add it.")
     prefix = submission_name(str(config.team), space.rules, "run")
-    requests = members(space, vote)
-    stems = [(SUBMISSIONS / run_name(str(request.member))).as_posix() for request in requests]
+    requests = [
+        replace(request, folds=folds, reading=space.reading, allow_test_labels=allow_test_labels)
+        for request in members(space, vote=vote, fast=fast, folds=folds is not None)
+    ]
+    stems = [(SUBMISSIONS / name_of(request)).as_posix() for request in requests]
     if vote and len(stems) < 2:
         raise Problem(space.path(CONFIG), None, "names one member, and a vote needs two. Add another.")
-    inputs = {"": str(config.test)} | ({} if vote else {".dev": str(config.dev)})
+    inputs = {"": str(config.test)} | ({".dev": str(config.dev)} if on_dev else {})
     files = [
         stem + part + suffix
         for stem in stems
         for part in inputs
         for suffix in (*ANSWER_SUFFIXES.values(), "", ".jsonl")
     ]
+    held_out = [prediction_path(name_of(request)) for request in requests if folds]
     require_domains(space.labelled(inputs[""]), space.rules)
-    _require_no_edits(space, [*files, ENSEMBLE, *[MERGE] * (not vote)])
-    if not vote:
+    _require_no_edits(space, [*files, *held_out, ENSEMBLE, *[MERGE] * (not vote)])
+    if on_dev:
         _require_dev(space, allow_test_labels)
 
     runs = []
     for request, stem in zip(requests, stems, strict=True):
-        runs.append(_member(space, replace(request, reading=space.reading, allow_test_labels=allow_test_labels), watch))
+        runs.append(_member(space, request, watch))
         for part, source in inputs.items():
             _predict(space, runs[-1], layers(space, request).system, source, stem + part, watch)
     with processes.first_goes_first():
-        tuning = None if vote else _tune(space, [f"{stem}.dev" for stem in stems], allow_test_labels, watch)
+        tuned_on = [f"{stem}.dev" if on_dev else f"{stem}.holdout" for stem in stems]
+        tuning = None if vote else _tune(space, tuned_on, allow_test_labels, watch)
         merge = MERGE if tuning and (tuning.gain >= 0 or len(stems) < 2) else None
         if tuning and not merge:
             log.warning("The merge is %.2f worse than the vote on dev, so the vote is packed.", -100 * tuning.gain)
@@ -114,7 +131,7 @@ def _require_dev(space: Workspace, allow_test_labels: bool) -> None:
     dev = space.labelled(str(space.config.dev))
     train = [space.labelled(file) for file in space.config.train_files if space.path(file).exists()]
     if leakage.trained_on([leakage.fresh("", Reading("train", "learnt", DataFile.of(c)), c) for c in train], dev):
-        message = "has a `dev` that is also trained on, so nothing can be tuned on it. Use `vote=True`."
+        message = "has a `dev` that is also trained on, so nothing can be tuned on it. Use `folds=5` or `vote=True`."
         raise Problem(space.path(CONFIG), None, message)
     read = leakage.fresh("", Reading("dev", "chosen on", DataFile.of(dev)), dev).against(space.test_text)
     leakage.require_no_leak([read] * (read.leaks and not allow_test_labels), allowed=False)
@@ -122,16 +139,18 @@ def _require_dev(space: Workspace, allow_test_labels: bool) -> None:
 
 def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
     """A run that was trained with flags of its own keeps them."""
-    name = run_name(str(usual.member))
+    name = name_of(usual)
     saved = Run(space.path(RUNS / name))
     found = fitting.begun(saved)
     request = request_of(space, name, found) if found else usual
     request = replace(request, reading=request.reading | usual.reading, allow_test_labels=usual.allow_test_labels)
+    if usual.folds is not None:
+        request = replace(request, member=usual.member, folds=usual.folds)
     changes = run_changes(space, saved, found, request) if found else []
     if found and not changes and request != usual and (own := run_changes(space, saved, found, usual)):
         advice = f"To follow {CONFIG} instead: {training_line(name, usual, force=True)}"
         log.warning("%s is used as it was trained, though by %s %s. %s", saved.folder, CONFIG, "; ".join(own), advice)
-    if found and found.finished and not changes:
+    if found and found.finished and not changes and usual.folds is None:
         saved.require_intact(found)
         log.info("%s is trained already.", saved.folder)
         return Trained(saved.folder.absolute(), found)
@@ -140,7 +159,10 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
     if changes:
         log.info("%s is stale: %s.", saved.folder, "; ".join(changes))
     watch(training_line(name, request, force=bool(changes)))
-    result = trained(plan(space, request), saved, force=bool(changes))
+    if usual.folds is None:
+        result = trained(plan(space, request, going_on=None if changes else saved), saved, force=bool(changes))
+    else:
+        result = trained_in_folds(space, request, renew=True)
     watch(result)
     return result
 
@@ -190,7 +212,7 @@ def _made_of(space: Workspace, path: str, sources: list[str]) -> Origin | None:
 
 def _tune(space: Workspace, stems: list[str], allow_test_labels: bool, watch: Watch) -> TunedMerge:
     origin = _made_of(space, MERGE, [_file(space, stem, scores=True) for stem in stems])
-    if origin and origin.tuned and space.same(origin.tuned.gold.path, space.config.dev):
+    if origin and origin.tuned and (origin.held_out_files or space.same(origin.tuned.gold.path, space.config.dev)):
         return TunedMerge.of(space.path(MERGE), origin.tuned)
     watch(command_line("tune", *stems, output=MERGE))
     result = tune(space, stems, output=MERGE, allow_test_labels=allow_test_labels)

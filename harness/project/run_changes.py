@@ -3,7 +3,7 @@
 import msgspec
 
 from harness.project import leakage, predictions
-from harness.project.plan import Layers, confident, dev_path, layers, reading_for, training_data
+from harness.project.plan import Layers, confident, dev_path, layers, reading_for, training_data, training_files
 from harness.project.workspace import Workspace
 from scorer import Problem
 from scorer.fingerprint import DataFile
@@ -20,7 +20,7 @@ def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) ->
         chosen = known_layers(space, request)
         space = reading_for(space, request, chosen) if chosen else space.reading_as(**request.reading)
         if chosen and chosen.system:
-            settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings)
+            settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings, then)
             now.system, now.settings = chosen.system, fitting.as_stored(settings)
         if chosen and (not space.task_file or space.task_file.exists()):
             now.task = space.rules or then.task
@@ -55,7 +55,7 @@ def _data_now(space: Workspace, run: Run, now: Manifest, request: Request) -> No
 
     learnt = leakage.recalled(space, str(run.folder), now.readings)
     earlier = {space.relative(file.path): file for file in now.train}
-    if files := request.train or space.config.train_files:
+    if files := (request.train or space.config.train_files) and training_files(space, request):
         now.train = [
             earlier.get(space.relative(f)) or now.train[0] if gone(f) else DataFile.of(space.labelled(f)) for f in files
         ]
@@ -67,4 +67,4 @@ def _data_now(space: Workspace, run: Run, now: Manifest, request: Request) -> No
         now.dev = None if leakage.trained_on(learnt, dev) else DataFile.of(dev)
     if request.self_train and not any(map(gone, files)) and all(space.path(p).exists() for p in request.self_train):
         teachers = [predictions.Prediction(space, path) for path in request.self_train]
-        now.self_training = DataFile.of(confident(space, teachers, training_data(space, request.train)))
+        now.self_training = DataFile.of(confident(space, teachers, training_data(space, request)))

@@ -57,14 +57,19 @@ def tune(
     ignore_tokens: bool = False,
     allow_test_labels: bool = False,
 ) -> TunedMerge:
-    """Fit a merge on the members' predictions of `gold`, by default dev, for `ensemble(merge=...)`."""
+    """Fit a merge on the members' predictions of `gold`, for `ensemble(merge=...)`.
+
+    By default that is dev or, for held-out predictions, the data that they are of.
+    """
     from scorer.merge import tuning
 
     if not listed(*names):
         raise WrongCall("Give the members' predictions of dev.")
-    truth = space.labelled(required(gold or space.config.dev, "`gold=...`", "dev"))
     members = predictions.members(space, listed(*names), scores=True)
-    inputs = [truth.path, *(member.path for member in members)]
+    held_out = [] if gold else Origin(members=[members[0].record]).held_out_files
+    files = held_out or [space.data(required(gold or space.config.dev, "`gold=...`", "dev"))]
+    truth = space.joined(files)
+    inputs = [*files, *(member.path for member in members)]
     target = Output(space, output, lambda earlier: bool(earlier.tuned), inputs)
     read = leakage.fresh(output, Reading("tuning", "chosen on", DataFile.of(truth)), truth).against(space.test_text)
     leakage.require_no_leak([read], allow_test_labels)
@@ -83,7 +88,11 @@ def tune(
     ).overall
     tuned = Tuned(read.reading.data, voted, result.merged, result.folds)
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned.gold)
-    options = {"gold": truth.path, "ignore_tokens": ignore_tokens, "allow_test_labels": allow_test_labels}
+    options = {
+        "gold": None if held_out else truth.path,
+        "ignore_tokens": ignore_tokens,
+        "allow_test_labels": allow_test_labels,
+    }
     _keep_older_merge(target.path)
     origin = Origin(options=options | space.reading, members=[member.record for member in members], tuned=tuned)
     with target.open(origin) as stream:

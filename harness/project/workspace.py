@@ -156,6 +156,12 @@ class Workspace:
             self._labelled[name] = replace(self.read(name, gold=True), path=self.relative(name))
         return self._labelled[name]
 
+    def joined(self, names: Sequence[str]) -> Corpus:
+        """Gold files as one."""
+        parts = [self.labelled(name) for name in names]
+        sentences = [sentence for part in parts for sentence in part]
+        return replace(parts[0], sentences=sentences, path=" + ".join(part.path for part in parts))
+
     def gold(self, name: str) -> Corpus:
         """The same, under the path by which it is opened."""
         return replace(self.labelled(name), path=str(self.path(self.data(name))))

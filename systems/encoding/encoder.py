@@ -1,6 +1,7 @@
 """The encoder: a vector for every word of a sentence of any length."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ CALL_BUDGET = 16_384
 
 
 class Encoder(nn.Module):
-    """A word's vector is the model's first output at its first sub-word."""
+    """A word's vector is the model's first output at its first sub-word, or a mean over sub-words and layers."""
 
     def __init__(self, model: Any, tokenizer: Any, settings: Settings, subwords: str = "running") -> None:
         super().__init__()
@@ -28,6 +29,7 @@ class Encoder(nn.Module):
             settings.normalise_arabic,
             subwords == "running",
         )
+        self.pooled = settings.word_vector == "pooled"
         self.precision = "float32"
         self.faster_states: Callable[[Tensor, Tensor], Tensor] | None = None
 
@@ -49,10 +51,17 @@ class Encoder(nn.Module):
     def _word_vectors(self, windows: Sequence[Window]) -> Tensor:
         """(words of all windows, width)"""
         ids, attention = self.padded([window.ids for window in windows])
-        longest = ids.shape[1]
-        firsts = torch.tensor([row * longest + at for row, window in enumerate(windows) for at in window.firsts])
         states = (self.faster_states or self.states)(sent(ids, self.device), sent(attention.long(), self.device))
-        return states.flatten(0, 1).index_select(0, sent(firsts, self.device)).float()
+        shifts = range(0, ids.numel(), ids.shape[1])
+        firsts = torch.tensor([shift + at for shift, w in zip(shifts, windows, strict=True) for at in w.firsts])
+        if not self.pooled:
+            return states.flatten(0, 1).index_select(0, sent(firsts, self.device)).float()
+        sizes = torch.tensor([end - first for w in windows for first, end in zip(w.firsts, w.ends, strict=True)])
+        word_of = torch.repeat_interleave(sizes)  # (sub-words of all words,)
+        places = torch.arange(len(word_of)) + (firsts + sizes - sizes.cumsum(0))[word_of]
+        places, word_of, sizes = (sent(part, self.device) for part in (places, word_of, sizes))
+        pieces = states.flatten(0, 1).index_select(0, places).float()
+        return pieces.new_zeros(len(sizes), pieces.size(1)).index_add(0, word_of, pieces) / sizes.unsqueeze(1)
 
     def padded(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         """The ids (rows, sub-words) on the CPU, and the mask of the real ones."""
@@ -65,7 +74,17 @@ class Encoder(nn.Module):
         """(rows, sub-words) to (rows, sub-words, width)"""
         model = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
         with autocast(self.device, self.precision):
-            return model(input_ids=ids, attention_mask=attention)[0]
+            return states_of(model, self.pooled, input_ids=ids, attention_mask=attention)
+
+
+def states_of(model: Any, pooled: bool, **inputs: Tensor) -> Tensor:
+    """The top layers know the sentence's meaning, and the lower ones more of a word's own shape."""
+    if not pooled:
+        return model(**inputs)[0]
+    layers = model(**inputs, output_hidden_states=True).hidden_states
+    chosen = [layers[ceil((len(layers) - 1) * quarter / 4)].float() for quarter in (1, 2, 3, 4)]
+    # Where a model normalises before each layer, its states grow with depth.
+    return torch.stack([nn.functional.layer_norm(layer, (model.config.hidden_size,)) for layer in chosen]).mean(0)
 
 
 def _limit(model: Any, tokenizer: Any) -> int:

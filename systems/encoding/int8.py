@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from scorer import Problem
 from scorer.formats.atomic import whole_path
-from systems.encoding.encoder import Encoder
+from systems.encoding.encoder import Encoder, states_of
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,10 @@ class Layers(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.model = encoder.model
+        self.pooled = encoder.pooled
 
     def forward(self, embedded: Tensor, attention: Tensor) -> Tensor:
-        return self.model(inputs_embeds=embedded, attention_mask=attention)[0]
+        return states_of(self.model, self.pooled, inputs_embeds=embedded, attention_mask=attention)
 
 
 def int8_states(encoder: Encoder, cache: Path | None, model: str) -> Callable[[Tensor, Tensor], Tensor]:

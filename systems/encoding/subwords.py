@@ -1,7 +1,7 @@
 """Words to sub-words, cut into overlapping windows that fit the encoder."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -9,10 +9,11 @@ from systems.encoding.arabic import normalise
 
 
 class Window(NamedTuple):
-    """One row of encoder input, and where in it the words that it answers for begin."""
+    """One row of encoder input, and where in it the words that it answers for begin and end."""
 
     ids: list[int]
     firsts: list[int]
+    ends: list[int]
 
 
 # A sentence's windows, in order. Each word belongs to exactly one.
@@ -37,8 +38,12 @@ class Splitter:
         self.suffix: list[int] = probe["input_ids"][first + count :]
         self.room = limit - len(self.prefix) - len(self.suffix)
 
-    def __call__(self, sentences: Sequence[Sequence[str]]) -> list[Windows]:
+    def __call__(
+        self, sentences: Sequence[Sequence[str]], varied: Callable[[list[int]], list[int]] | None = None
+    ) -> list[Windows]:
         pieces = self.pieces(chain.from_iterable(sentences))
+        if varied:
+            return [self._windows([varied(pieces[word])[: self.room] for word in sentence]) for sentence in sentences]
         return [self._windows([pieces[word] for word in sentence]) for sentence in sentences]
 
     def pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
@@ -59,7 +64,8 @@ class Splitter:
     def _windows(self, words: list[list[int]]) -> Windows:
         """Neighbouring windows share a quarter of their room, and split the words in it down the middle."""
         ids = list(chain.from_iterable(words))
-        firsts = list(accumulate(map(len, words), initial=0))[:-1]
+        ends = list(accumulate(map(len, words)))
+        firsts = [0, *ends[:-1]]
         margin = self.room // 8
         windows = []
         done = 0
@@ -68,6 +74,7 @@ class Splitter:
             end = start + self.room
             upto = len(words) if end >= len(ids) else bisect_left(firsts, end - margin)
             shift = len(self.prefix) - start
-            windows.append(Window(self.prefix + ids[start:end] + self.suffix, [at + shift for at in firsts[done:upto]]))
+            places = [at + shift for at in firsts[done:upto]], [min(at, end) + shift for at in ends[done:upto]]
+            windows.append(Window(self.prefix + ids[start:end] + self.suffix, *places))
             done = upto
         return windows

@@ -8,7 +8,15 @@ from torch import Tensor, nn
 from scorer import Sentence, Span
 from scorer.spans import outermost
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import BEGIN, found_spans, independent_chain, tag_counts, tag_tensor
+from systems.heads.tags import (
+    BEGIN,
+    found_spans,
+    independent_chain,
+    likely_spans,
+    tag_counts,
+    tag_tensor,
+    well_formed_chain,
+)
 
 
 class FlatHead(Head):
@@ -53,6 +61,10 @@ class FlatHead(Head):
 
     def decode_chances(self, chances: Tensor, mask: Tensor) -> list[Found]:
         """`chances` is (batch, words, classes)."""
+        if self.spec.settings.decoding == "spans":
+            weights = chances.clamp(min=1e-30).log()  # neighbours may rule out every well-formed reading
+            chain = well_formed_chain(weights[..., :1], weights[..., 1::2], weights[..., 2::2], mask)
+            return likely_spans(chain, mask, self.types)
         chosen = nn.functional.one_hot(chances.argmax(2), chances.size(2))
         chain = independent_chain(chances[..., 1::2], chances[..., 2::2], mask)
         return found_spans(chosen[..., 1::2] + 2 * chosen[..., 2::2], chain, mask, self.types)

@@ -24,6 +24,7 @@ class GlobalPointerHead(Head):
         self.band = max(spec.longest_entity, LEAST_BAND)
         self.projection = nn.Linear(spec.width, 2 * len(self.labels) * KEY_SIZE)
         self.bias = nn.Parameter(torch.zeros(len(self.labels)))
+        self.word_terms = nn.Linear(spec.width, 3 * len(self.labels), bias=False) if spec.settings.word_terms else None
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
         seen = Counter(span.type for sentence in train for span in sentence.view("all"))
@@ -37,6 +38,8 @@ class GlobalPointerHead(Head):
         projected = self.projection(words).unflatten(2, (2, -1, KEY_SIZE)).permute(2, 0, 3, 1, 4)
         queries, keys = rotate(projected)  # each (batch, types, words, key)
         products = banded_products(queries, keys, band) / KEY_SIZE**0.5 + self.bias[:, None, None]
+        if self.word_terms:
+            products = products + summed_terms(self.word_terms(words), band)
         last = torch.arange(size, device=mask.device).unsqueeze(1) + torch.arange(band, device=mask.device)
         return products.masked_fill(last >= mask.sum(1).view(-1, 1, 1, 1), -torch.inf)
 
@@ -85,6 +88,14 @@ def banded_products(queries: Tensor, keys: Tensor, band: int) -> Tensor:
     # Reading rows one longer than they were written moves row i left by i.
     skewed = nn.functional.pad(products, (0, band)).unflatten(-1, (band, 2 * band))[..., :band]
     return skewed.flatten(-3, -2)[..., :size, :]
+
+
+def summed_terms(terms: Tensor, band: int) -> Tensor:
+    """(batch, words, 3 * types) to (batch, types, start, length - 1): a term for a span's first word, one for its
+    last, and one for each. A pair alone learns nothing about a name from the same words in a longer one."""
+    first, last, each = terms.transpose(1, 2).chunk(3, dim=1)
+    last, each = (nn.functional.pad(term, (0, band - 1)).unfold(2, band, 1) for term in (last, each))
+    return first.unsqueeze(3) + last + each.cumsum(3)
 
 
 def log_one_plus_sum_exp(scores: Tensor) -> Tensor:

@@ -6,7 +6,16 @@ from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, tag_counts, tag_tensor
+from systems.heads.tags import (
+    BEGIN,
+    INSIDE,
+    found_spans,
+    independent_chain,
+    likely_spans,
+    tag_counts,
+    tag_tensor,
+    well_formed_chain,
+)
 
 
 class SoftmaxHead(Head):
@@ -30,6 +39,10 @@ class SoftmaxHead(Head):
         return -(likelihood * mask.unsqueeze(2) * self.class_weights).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
-        chances = self.logits(words).softmax(3)
+        logits = self.logits(words)
+        if self.spec.settings.decoding == "spans":
+            outside, begin, inside = logits.unbind(3)
+            return likely_spans(well_formed_chain(outside, begin, inside, mask), mask, self.labels)
+        chances = logits.softmax(3)
         chain = independent_chain(chances[..., BEGIN], chances[..., INSIDE], mask)
         return found_spans(chances.argmax(3), chain, mask, self.labels)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from scorer import Span
 from systems.hardware import sent
@@ -53,6 +54,38 @@ def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
     outside_before = 1 - torch.cat([edge, (begin + inside)[:, :-1]], dim=1)
     goes_on = torch.cat([inside[:, 1:], edge], dim=1)
     return Chain(begin + inside * outside_before.clamp(min=0), goes_on, goes_on)
+
+
+def well_formed_chain(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
+    """For tags drawn word by word with these log weights, given that every `I` continues an entity of its type.
+
+    `begin` and `inside` are (batch, words, types). `outside` is alike where each type has tags of its own, and
+    (batch, words, 1) where a word has one tag for all.
+    """
+    shared = outside.size(2) == 1
+    begin, inside = ((tag - outside).masked_fill(~mask.unsqueeze(2), -torch.inf) for tag in (begin, inside))
+    future = torch.zeros_like(begin[:, 0])  # the log weight of all that follows an entity's word, over that after an O
+    opens, goes_on = [], [future]
+    for opening, going_on in zip(begin.unbind(1)[::-1], inside.unbind(1)[::-1], strict=True):
+        opening = opening + future
+        free = softplus(opening.logsumexp(1, keepdim=True) if shared else opening)
+        going_on = going_on + future - free
+        opens.append((opening - free).exp())  # if no entity goes on into this word
+        goes_on.append(going_on.sigmoid())
+        future = softplus(going_on)
+    opens, goes_on = opens[::-1], goes_on[-2::-1]
+    carried = torch.zeros_like(future)
+    for word, going_on in enumerate(goes_on):
+        opens[word] = opens[word] * (1 - (carried.sum(1, keepdim=True) if shared else carried)).clamp(min=0)
+        carried = (carried + opens[word]) * going_on
+    onward = torch.stack(goes_on, dim=1)
+    return Chain(torch.stack(opens, dim=1), onward, onward)
+
+
+def likely_spans(chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
+    """The spans that are more likely than not. Two that exclude each other cannot both be."""
+    found = found_spans(torch.zeros_like(chain.opens, dtype=torch.long), chain, mask, labels)
+    return [Found([span for span, chance in scores.items() if chance > 0.5], scores) for _, scores in found]
 
 
 @torch.no_grad()

@@ -23,9 +23,13 @@ class Augmenter:
             distinct = {(kind, part.tokens): part for s in train for kind, part in parts(s) if kind}
             for (kind, _), mention in distinct.items():
                 self.mentions[kind].append(mention)
+        self.names = name_words(train) if settings.invent_names else {}
+        self.is_name = {word for words in self.names.values() for word in words}
 
     def epoch(self, rng: random.Random) -> Sequence[Sentence]:
         sentences = [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
+        if self.names:
+            sentences = [self._invented(sentence, rng) for sentence in sentences]
         # A stream of its own, so that an encoder that ignores case learns exactly what it would without this.
         coin = random.Random(copy(rng).getrandbits(64))
         return [lowercased(s) if coin.random() < self.settings.lowercase else s for s in sentences]
@@ -41,6 +45,29 @@ class Augmenter:
             inner += moved(part.inner, len(tokens))
             tokens += part.tokens
         return Sentence(tuple(tokens), tuple(spans), tuple(inner), domain=sentence.domain)
+
+    def _invented(self, sentence: Sentence, rng: random.Random) -> Sentence:
+        """A name keeps its opening, with any clitic or capital, and gets the ending of another of its type."""
+        tokens = list(sentence.tokens)
+        for kind, start, end in sentence.spans:
+            if rng.random() < self.settings.invent_names and kind in self.names:
+                for at in range(start, end):
+                    if (word := tokens[at]) in self.is_name:
+                        other = rng.choice(self.names[kind])
+                        tokens[at] = word[: rng.randint(2, len(word) - 2)] + other[rng.randint(1, len(other) - 2) :]
+        return replace(sentence, tokens=tuple(tokens))
+
+
+def name_words(train: Sequence[Sentence]) -> dict[str, list[str]]:
+    """By type, the words of four letters or more that never stand outside an entity."""
+    names: dict[str, set[str]] = defaultdict(set)
+    ordinary: set[str] = set()
+    for sentence in train:
+        inside = {at for span in sentence.spans for at in range(span.start, span.end)}
+        ordinary.update(word for at, word in enumerate(sentence.tokens) if at not in inside)
+        for kind, start, end in sentence.spans:
+            names[kind].update(word for word in sentence.tokens[start:end] if len(word) > 3 and word.isalpha())
+    return {kind: sorted(words - ordinary) for kind, words in names.items() if words - ordinary}
 
 
 def lowercased(sentence: Sentence) -> Sentence:

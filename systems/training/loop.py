@@ -102,7 +102,7 @@ class Loop:
 
     def train_epoch(self) -> None:
         progress, epoch = self.progress, len(self.manifest.epochs)
-        rng = random.Random(f"{self.settings.seed}/{epoch}")
+        rng = random.Random(f"{self.settings.own_seed}/{epoch}")
         examples, sizes = self.lesson.epoch(rng)
         plan = training_batches if self.settings.batching == "length" else random_batches
         batches = plan(sizes, self.settings.batch_size, rng)

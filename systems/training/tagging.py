@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from transformers import AutoModel
@@ -23,6 +24,7 @@ from systems.training.augmentation import Augmenter
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.embeddings import train_seen_rows, whole_weights
 from systems.training.loop import Loop
+from systems.training.resplitting import Resplitter
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +37,15 @@ class Tagging:
         self.run = run
         self.augmenter = Augmenter(data.train, data.settings)
         self.model = new_tagger(head, data)
+        share = data.settings.resplit
+        self.resplitter = Resplitter(self.model.encoder.tokenizer, share) if share else None
         self.examples = len(data.train)
         self.targets = sum(len(sentence.tokens) for sentence in data.train)
 
     def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Windows, Sentence]], list[int]]:
         sentences = self.augmenter.epoch(rng)
-        windows = self.model.encoder.split([sentence.tokens for sentence in sentences])
+        varied = partial(self.resplitter, rng) if self.resplitter else None
+        windows = self.model.encoder.split([sentence.tokens for sentence in sentences], varied)
         return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
 
     def score(self) -> Counts | None:
@@ -66,7 +71,7 @@ def train_tagger(head: type[Head], data: Data, run: Run) -> None:
 
 def new_tagger(kind: type[Head], data: Data) -> Tagger:
     settings = data.settings
-    torch.manual_seed(settings.seed)
+    torch.manual_seed(settings.own_seed)
     name = located(settings.encoder, data.base)
     model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout, data.manifest.subwords)
     if untrained := sorted(name for name in missing if "pooler" not in name):

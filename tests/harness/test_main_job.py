@@ -138,8 +138,19 @@ def test_run_goes_to_the_zip_and_skips_what_is_done(project, harness, file):
     assert "$ harness predict" not in again.stdout and "$ harness submit" not in again.stdout
     assert again.stderr.count("is trained already") == 3
     file("blind/Web.txt", "نابلس\r\n")
-    assert harness("run --vote").stdout.count("$ harness predict") == 3
+    assert harness("run").stdout.count("$ harness predict") == 3
     assert len(list(Path("submissions").glob("*.zip"))) == 2
+
+
+def test_fast_trains_one_member_which_the_whole_recipe_then_uses(project, harness):
+    fast = project.run(fast=True)
+    assert [run.folder.name for run in fast.members] == ["hybrid"]
+    assert project.score(fast, "gold").overall.f1 > 0.9
+    record = json.loads(fast.record.read_text())
+    assert (record["compared_test_sentences"], record["read_test_text"]) == (True, False)
+    assert not json.loads(project.submit("hybrid").record.read_text())["compared_test_sentences"]
+    assert harness("run").stdout.count("$ harness train") == 2
+    assert "goes with neither" in harness("run --fast --vote", 2).stderr
 
 
 def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, file, encoder):
@@ -147,19 +158,19 @@ def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, fi
         harness(line)
         origin = json.loads(Path("submissions/.ensemble.txt.origin.json").read_text())["origin"]
         manifests = [member["origin"]["manifest"] for member in origin["members"]]
-        return {manifest["system"]: manifest["settings"]["lowercase"] for manifest in manifests}
+        return [(manifest["system"], manifest["settings"]["lowercase"]) for manifest in manifests]
 
     for name in ("train", "dev", "test"):
         file(name, f"{name} O\nOslo B-GPE\n\n{name} O\nmet O\nAda B-PERS\n\n" * 5)
     paths = f"task = 'auto'\ntrain = 'train'\ndev = 'dev'\ntest = 'test'\nencoder = '{encoder}'\nteam = 'T'\n"
     config = f"{paths}[training]\nepochs = 3\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
     file("harness.toml", config)
-    assert members("run") == {"crf": 0.3, "globalpointer": 0, "sigmoid": 0.3}
-    assert members("run --vote") == {"crf": 0, "globalpointer": 0, "sigmoid": 0}
+    assert members("run") == [("hybrid", 0), ("hybrid", 0.3), ("hybrid", 0.3)]
+    assert members("run --vote") == [("crf", 0), ("globalpointer", 0), ("sigmoid", 0)]
     file("harness.toml", config + "lowercase = 0\n")
-    assert members("run") == {"crf": 0, "globalpointer": 0, "sigmoid": 0}
+    assert members("run") == [("hybrid", 0)] * 3
     file("harness.toml", config + "[members.crf]\n[members.mine]\nsystem = 'softmax'\nlowercase = 0.5\n")
-    assert members("run") == {"crf": 0, "softmax": 0.5}
+    assert members("run") == [("crf", 0), ("softmax", 0.5)]
 
 
 def test_holdout_never_shows_a_run_its_own_domain(project, harness, nested):

@@ -59,3 +59,15 @@ def test_a_run_without_a_newer_setting_had_its_default(old, harness):
     assert "trained already" in harness("train --system crf --reuse").stderr
     assert "lowercase was 0.0" in harness("train --system crf --reuse --set lowercase=0.3", 1).stderr
     harness("submit crf")
+
+
+def test_a_run_keeps_the_defaults_that_it_began_with_until_it_is_trained_again(old, harness):
+    assert "trained already" in harness("train --system globalpointer --reuse --set word_terms=false").stderr
+    assert "decoding was argmax" in harness("train --system sigmoid --reuse --set decoding=spans", 1).stderr
+    assert old.train("sigmoid", force=True).manifest.settings["decoding"] == "spans"
+
+
+def test_without_its_merge_a_working_folder_gets_todays_members(old, harness):
+    assert "The members stay" in harness("run").stderr
+    Path("submissions/merge.toml").unlink()
+    assert [run.manifest.system for run in old.run().members] == ["hybrid"] * 3

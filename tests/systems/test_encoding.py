@@ -29,12 +29,25 @@ def test_a_word_is_its_first_subword_as_transformers_gives_it(bert):
     torch.testing.assert_close(vectors[1][mask[1]], expected)
 
 
+@torch.no_grad()
+def test_a_pooled_word_is_the_mean_over_its_subwords_and_four_layers(bert):
+    config = transformers.BertConfig(**bert.model.config.to_dict() | {"num_hidden_layers": 8})
+    deep = Encoder(transformers.BertModel(config).eval(), bert.tokenizer, Settings(word_vector="pooled"))
+    words = ["Hello", "نابلس", "a.b", "x"]
+    inputs = bert.tokenizer(words, is_split_into_words=True, return_tensors="pt")
+    states = torch.cat(deep.model(**inputs, output_hidden_states=True).hidden_states[2::2]).mean(0)
+    expected = [states[slice(*inputs.word_to_tokens(at))].mean(0) for at in range(4)]
+    vectors, mask = deep(deep.split([["a", "longersentence" * 3] * 4, words]))
+    torch.testing.assert_close(vectors[1][mask[1]], torch.stack(expected), atol=1e-4, rtol=0)
+
+
 @given(st.lists(st.text("abc", min_size=1, max_size=30), min_size=1, max_size=30), st.integers(8, 40))
 def test_every_word_is_in_exactly_one_window(bert, words, limit):
     [windows] = Splitter(bert.tokenizer, limit, True)([words])
     firsts = [window.ids[at] for window in windows for at in window.firsts]
     assert bert.tokenizer.convert_ids_to_tokens(firsts) == [word[0] for word in words]
     assert max(len(window.ids) for window in windows) <= limit
+    assert all(first < end < len(w.ids) for w in windows for first, end in zip(w.firsts, w.ends, strict=True))
 
 
 def test_windows_overlap_so_that_words_have_context_on_both_sides(bert):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import shutil
 import warnings
 from pathlib import Path
@@ -19,6 +20,7 @@ from systems.encoding import pretrained
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.settings import Settings
+from systems.training.resplitting import Resplitter
 
 TEXT = "Barack Obama visited Oslo , and he doesn't know U.S. rule 3.5 زار مدينة نابلس ."
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
@@ -111,8 +113,18 @@ def test_our_subwords_are_the_tokenizers_own_on_running_text(family):
     assert our_ids(encoder, TEXT.split()) == theirs and len(set(theirs)) > 12
 
 
+def test_resplit_subwords_spell_the_same_text(family):
+    tokenizer = load_pretrained(str(family), transformers.AutoModel)[1]
+    ids = tokenizer(f" {TEXT} {' '.join(tokenizer.get_vocab()).replace('#', '')}", verbose=False)["input_ids"]
+    again = Resplitter(tokenizer, 1.0)(random.Random(0), ids)
+    before, after = (" ".join(tokenizer.convert_ids_to_tokens(row)) for row in (ids, again))
+    joint = " ##" if "##" in before else " "
+    assert len(again) > len(ids) and after.replace(joint, "") == before.replace(joint, "")
+
+
 def test_each_trains_and_loads_as_it_was_trained(family, train, tmp_path, quick, nested):
     gold, settings = read(nested), replace(quick, encoder=str(family), epochs=4, gradient_checkpointing=True)
+    settings = replace(settings, word_vector="pooled", resplit=0.1)
     with warnings.catch_warnings(action="error", category=FutureWarning):
         manifest = train(tmp_path / "run", "sigmoid", gold, gold, None, settings)
     tagger = load(tmp_path / "run")

@@ -1,6 +1,7 @@
 import math
 import shutil
-from itertools import product
+from collections import Counter
+from itertools import pairwise, product
 
 import pytest
 import torch
@@ -10,13 +11,15 @@ from seqeval.metrics.sequence_labeling import get_entities
 from scorer import Sentence, Span, Task, load_task, read, score
 from scorer.corpus import Corpus
 from systems import load
-from systems.heads.globalpointer import KEY_SIZE, GlobalPointerHead
+from systems.heads.flat import FlatHead
+from systems.heads.globalpointer import KEY_SIZE, GlobalPointerHead, summed_terms
 from systems.heads.head import CANDIDATE_FLOOR, HeadSpec
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.softmax import SoftmaxHead
 from systems.registry import HEADS, system_class
+from systems.settings import Settings
 
-SPEC = HeadSpec(4, Task("t", ("X",)), 3)
+SPEC = HeadSpec(4, Task("t", ("X",)), 3, Settings(word_terms=False, decoding="argmax"))
 
 
 @pytest.fixture(scope="module", params=HEADS)
@@ -118,3 +121,36 @@ def test_where_b_and_i_both_pass_the_likelier_wins():
     logits = torch.tensor([[[2.0, 1], [1, 2], [2, 1], [-1, -1], [-1, 1]]])
     [found] = head.decode(logits, torch.ones(1, 5, dtype=torch.bool))
     assert found.spans == [Span("X", 0, 2), Span("X", 2, 3), Span("X", 4, 5)]
+
+
+@pytest.mark.parametrize("kind", [SoftmaxHead, SigmoidHead, FlatHead])
+@torch.no_grad()
+def test_span_decoding_against_all_well_formed_taggings(kind):
+    torch.manual_seed(0)
+    head, words = kind(HeadSpec(4, Task("t", ("X", "Y")), 3)), 4 * torch.randn(2, 6, 4)
+    logits, marginals = head.output(words[0, :4]), Counter()
+    if kind is FlatHead:
+        groups = [(("O", "B-X", "I-X", "B-Y", "I-Y"), logits)]
+    else:
+        rows = torch.nn.functional.pad(logits.view(4, 2, -1), (int(kind is SigmoidHead), 0)).unbind(1)
+        groups = zip([("O", "B-X", "I-X"), ("O", "B-Y", "I-Y")], rows, strict=True)
+    for tags, weights in groups:
+        paths = {
+            path: math.exp(sum(row[tags.index(tag)] for row, tag in zip(weights.tolist(), path, strict=True)))
+            for path in product(tags, repeat=4)
+            if all(tag[0] != "I" or tag[1:] == before[1:] for before, tag in pairwise(("O", *path)))
+        }
+        for path, weight in paths.items():
+            for name, start, last in get_entities(list(path)):
+                marginals[Span(name, start, last + 1)] += weight / sum(paths.values())
+    found = head.decode(words, torch.arange(6) < torch.tensor([[4], [6]]))[0]
+    assert found.scores == pytest.approx({span: p for span, p in marginals.items() if p >= CANDIDATE_FLOOR}, abs=1e-5)
+    assert set(found.spans) == {span for span, p in marginals.items() if p > 0.5} != set()
+
+
+def test_a_spans_word_terms_are_its_first_its_last_and_each():
+    terms = torch.randn(1, 5, 6)
+    first, last, each = terms[0].view(5, 3, 2).unbind(1)
+    summed = summed_terms(terms, 3)[0]
+    for a, b in [(start, last) for start in range(5) for last in range(start, min(5, start + 3))]:
+        torch.testing.assert_close(summed[:, a, b - a], first[a] + last[b] + each[a : b + 1].sum(0))

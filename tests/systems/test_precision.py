@@ -6,12 +6,12 @@ from scorer import read
 from systems import hardware
 
 
-@pytest.mark.parametrize("precision", ["bf16", "int8"])
-def test_faster_precisions_are_close_but_not_the_default(project, harness, monkeypatch, precision):
+@pytest.mark.parametrize(("precision", "vector"), [("bf16", "first"), ("int8", "first"), ("int8", "pooled")])
+def test_faster_precisions_are_close_but_not_the_default(project, harness, monkeypatch, precision, vector):
     if precision == "int8":
         pytest.importorskip("onnxruntime")
     monkeypatch.setattr(hardware, "has_bf16", lambda device: True)
-    harness("train --system crf")
+    harness(f"train --system crf --set word_vector={vector}")
     harness("predict --system crf -o exact.jsonl")
     harness(f"predict --system crf --precision {precision} -o fast.jsonl")
     exact, fast = read("exact.jsonl").sentences, read("fast.jsonl").sentences

@@ -65,6 +65,10 @@ def test_the_same_seed_gives_the_same_weights(weights):
         {"weight_averaging": 0.9},
         {"swap_entities": 0.9},
         {"lowercase": 0.9},
+        {"invent_names": 0.9},
+        {"resplit": 0.9},
+        {"word_vector": "pooled"},
+        {"seed_offset": 1},
         {"batching": "random"},
         {"precision": "bf16"},
         {"precision": "fp16"},
@@ -156,6 +160,15 @@ def test_swapped_entities_bring_their_nesting(nested):
     assert [s.tokens for s in swapped] != [s.tokens for s in gold]
     assert entities(swapped) <= entities(gold)
     assert [s.spans[0].type for s in swapped if s.spans] == [s.spans[0].type for s in gold if s.spans]
+
+
+def test_invented_names_keep_their_opening_and_spare_ordinary_words(file):
+    gold = read(file("data", "lake B-LOC\nGarda I-LOC\n\nthe O\nlake O\nat O\nOslo B-LOC\n\n" * 20)).sentences
+    invented = Augmenter(gold, Settings(invent_names=1.0)).epoch(random.Random(0))
+    assert [(s.tokens[:-1], s.tokens[-1][:2], s.spans) for s in invented] == [
+        (s.tokens[:-1], s.tokens[-1][:2], s.spans) for s in gold
+    ]
+    assert {"Galo", "Osda"} <= {s.tokens[-1] for s in invented}
 
 
 def test_with_lowercasing_a_name_is_found_without_its_capital(train, tmp_path, quick, file):

@@ -1,0 +1,34 @@
+"""Other ways to cut a word into sub-words. An unseen name comes in small pieces, so seen ones should at times too."""
+
+import random
+from typing import Any
+
+SPACE_MARKS = ("\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}")  # SentencePiece's and GPT-2's
+
+
+class Resplitter:
+    """With the chance `share`, a sub-word becomes two of the vocabulary that spell it."""
+
+    def __init__(self, tokenizer: Any, share: float) -> None:
+        self.tokenizer = tokenizer
+        self.share = share
+        self.vocabulary: dict[str, int] = tokenizer.get_vocab()
+        self.goes_on: str = getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None) or ""
+        self.known: dict[int, list[list[int]]] = {piece: [] for piece in tokenizer.all_special_ids}
+
+    def __call__(self, rng: random.Random, word: list[int]) -> list[int]:
+        pieces = []
+        for piece in word:
+            halves = self.halves(piece) if rng.random() < self.share else None
+            pieces += rng.choice(halves) if halves else [piece]
+        return pieces
+
+    def halves(self, piece: int) -> list[list[int]]:
+        if piece not in self.known:
+            text = self.tokenizer.convert_ids_to_tokens(piece)
+            mark = next((mark for mark in (*SPACE_MARKS, self.goes_on) if text.startswith(mark)), "")
+            pairs = ((text[:at], self.goes_on + text[at:]) for at in range(len(mark) + 1, len(text)))
+            self.known[piece] = [
+                [self.vocabulary[half] for half in pair] for pair in pairs if all(h in self.vocabulary for h in pair)
+            ]
+        return self.known[piece]
