@@ -20,7 +20,7 @@ from systems.encoding.pretrained import load_pretrained
 from systems.fitting import describe
 from systems.heads.head import HeadSpec
 from systems.run import Run
-from systems.settings import Settings
+from systems.settings import FIRST_DEFAULTS, Settings
 from systems.system import Data
 from systems.tagger import BATCH_SUBWORDS, Tagger
 from systems.training.loop import Loop
@@ -33,14 +33,18 @@ Work = Callable[[int], float]
 
 
 def planned(system: str, encoder: str, precision: str = "float32") -> Data:
-    return describe(system, [TRAIN], None, load_task("adaptner"), Settings(encoder, precision=precision))
+    return describe(
+        system, [TRAIN], None, load_task("adaptner"), Settings(encoder, precision=precision, **FIRST_DEFAULTS)
+    )
 
 
 def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
     torch.manual_seed(seed)
     manifest = planned(system, encoder).manifest
     width = AutoConfig.from_pretrained(encoder).hidden_size
-    head = registry.system_class(system)(HeadSpec(width, manifest.task, manifest.longest_entity))
+    head = registry.system_class(system)(
+        HeadSpec(width, manifest.task, manifest.longest_entity, Settings(**FIRST_DEFAULTS))
+    )
     head.start_at_prior(TRAIN.sentences)
     return head
 

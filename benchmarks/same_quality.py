@@ -40,7 +40,9 @@ def main() -> None:
     project = enter("same-quality", train=WOJOOD / "train.txt", dev=WOJOOD / "val.txt", encoder=MINILM)
     rows = []
     for name, batching in (("sigmoid", "length"), ("random", "random")):
-        for run in project.train("sigmoid", name=name, epochs=arguments.epochs, seeds=[1, 2, 3], batching=batching):
+        for run in project.train(
+            "sigmoid", name=name, epochs=arguments.epochs, seeds=[1, 2, 3], batching=batching, decoding="argmax"
+        ):
             seconds = sum(epoch.seconds for epoch in run.manifest.epochs)
             rows.append([f"ours, {batching} batches", run.manifest.settings["seed"], 100 * run.dev_f1, seconds])
     for seed in arguments.plain_seeds:

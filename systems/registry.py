@@ -11,6 +11,7 @@ from typing import Any
 
 from scorer.problem import Problem, choices
 from systems.heads.system import HeadSystem
+from systems.settings import HybridSettings, Settings
 from systems.system import System
 
 GROUP = "nested_ner_harness.systems"
@@ -34,7 +35,7 @@ def installed() -> dict[str, str]:
 def find(name: str, base: Path = Path()) -> System:
     """Only a name that the user gave may be a `module:Class`, whose module may be in the folder `base`."""
     if name in HEADS:  # torch takes seconds to import, and their settings are checked without it
-        return HeadSystem(partial(system_class, name))
+        return HeadSystem(partial(system_class, name), HybridSettings if name == "hybrid" else Settings)
     found = system_class(name, base)
     if isinstance(found, type) and all(hasattr(found, part) for part in ("Settings", "fit", "load")):
         return found()

@@ -59,8 +59,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return (self.seed + 1_000_003 * self.seed_offset) % 2**32  # torch's generator reads 32 bits
 
 
+class HybridSettings(Settings, frozen=True):
+    """With word terms its two heads would learn nearly the same, and their mean would gain little."""
+
+    word_vector: Literal["first", "pooled"] = "pooled"
+    word_terms: bool = False
+
+
 # What release 0.3 and those before it did, where today's defaults differ. Their runs have no setting `decoding`.
-FIRST_DEFAULTS = {"word_terms": False, "decoding": "argmax"}
+FIRST_DEFAULTS: dict[str, Any] = {"word_terms": False, "decoding": "argmax"}
 
 
 def defaults_of(stored: Mapping[str, Any], kind: type[Any] = Settings) -> dict[str, Any]:

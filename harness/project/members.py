@@ -30,8 +30,8 @@ CASE_ROBUST = [
 FAST = Request(member="hybrid", system="hybrid")
 # Each meets an unseen name in another way, so they miss different ones.
 VARIANTS: dict[str, dict[str, Any]] = {
-    "hybrid-resplit": {"seed_offset": 1, "word_vector": "pooled", "resplit": 0.1},
-    "hybrid-invented": {"seed_offset": 2, "word_vector": "pooled", "invent_names": 0.3, "freeze_word_embeddings": True},
+    "hybrid-resplit": {"seed_offset": 1, "word_terms": True, "resplit": 0.1},
+    "hybrid-invented": {"seed_offset": 2, "word_terms": True, "invent_names": 0.3, "freeze_word_embeddings": True},
 }
 
 

@@ -9,10 +9,13 @@ from scorer.spans import outermost, strongest_first
 from systems.heads.crf import CrfHead
 from systems.heads.globalpointer import GlobalPointerHead
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
+from systems.settings import HybridSettings
 
 
 class HybridHead(Head):
     """`crf` and `globalpointer` on one encoder, and the mean of their probabilities."""
+
+    Settings = HybridSettings
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
