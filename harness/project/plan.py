@@ -155,7 +155,15 @@ def training_files(space: Workspace, request: Request) -> list[str]:
     """With folds, dev is learnt too, unless it is in train already or is asked to stay out."""
     files = list(required(request.train or space.config.train_files, "`train=...`", "train"))
     dev = request.folds and not request.no_dev and (request.dev or space.config.dev)
-    return [*files, dev] if dev and not any(space.same(dev, file) for file in files) else files
+    if not dev or any(space.same(dev, file) for file in files):
+        return files
+    if all(space.path(file).exists() for file in (*files, dev)):
+        train = space.joined(files)
+        if leakage.trained_on(
+            [leakage.fresh("", Reading("train", "learnt", DataFile.of(train)), train)], space.labelled(dev)
+        ):
+            return files
+    return [*files, dev]
 
 
 def training_data(space: Workspace, request: Request) -> list[Corpus]:

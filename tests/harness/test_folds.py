@@ -56,6 +56,12 @@ def test_step_by_step_and_after_a_stop(project, harness, stopped_at):
     assert "has learnt it" in harness("tune crf-all.dev", 1).stderr
 
 
+def test_a_dev_that_train_holds_is_not_learnt_twice(project, file):
+    parts = [Path(name).read_text("utf-8") for name in ("train.txt", "dev/Art.txt", "dev/Sport.txt")]
+    run = project.train("crf", train=str(file("all.txt", "\n".join(parts))), folds=2, epochs=1)
+    assert [part.path for part in run.manifest.train] == ["all.txt"]
+
+
 @pytest.mark.parametrize(
     ("line", "code", "message"),
     [
