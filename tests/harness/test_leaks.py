@@ -115,9 +115,12 @@ def test_holdout_chooses_no_epoch_on_a_dev_without_domains(project):
 
 
 def test_held_out_predictions_tune_a_merge_for_the_full_runs(week):
+    write(read("train.txt"), "parts/Art.txt", "stacked")
+    write(read("dev"), "parts/Sport.txt", "stacked")
     for system in ("crf", "sigmoid"):
-        week.holdout(system, train="dev")
-    merge = week.tune("crf.holdout", "sigmoid.holdout", gold="dev")
+        week.holdout(system, train="parts")
+    merge = week.tune("crf.holdout", "sigmoid.holdout")
+    assert week.tune("crf.holdout", "sigmoid.holdout", gold="parts").merged == merge.merged
     first = week.ensemble("sigmoid", "crf", merge=merge, output="merged.jsonl").path.read_bytes()
     assert week.ensemble("crf", "sigmoid", merge=merge, output="merged.jsonl").path.read_bytes() == first
     with pytest.raises(Problem, match="system was sigmoid and is now globalpointer"):

@@ -24,7 +24,7 @@ project.adapt("blind", name="two", encoder={model!r}, batch_size=4)
 project.train("flat", epochs=1)
 project.train("flat", epochs=2, force=True)
 project.run()
-tagger, own = systems.load("runs/crf"), scorer.read("gold")[rank::2]
+tagger, own = systems.load("runs/hybrid"), scorer.read("gold")[rank::2]
 found = [sentence.spans for sentence in tagger.predict(own)]
 try:
     list(tagger.predict(own, shared=True))
@@ -63,7 +63,7 @@ def test_two_processes_adapt_retrain_run_and_keep_their_own_texts_apart(project,
     assert Path("encoders/two/model.safetensors").is_file()
     status = project.status()
     assert [row.state for row in status.runs + status.zips] == ["current"] * 5
-    alone = [[list(span) for span in sentence.spans] for sentence in systems.load("runs/crf").predict(read("gold"))]
+    alone = [[list(span) for span in sentence.spans] for sentence in systems.load("runs/hybrid").predict(read("gold"))]
     for rank in (0, 1):
         found, refusal = json.loads(Path(f"rank{rank}.json").read_text())
         assert found == alone[rank::2] and "different texts" in refusal
