@@ -18,8 +18,9 @@ import numpy as np
 from benchmarks.gains import gain_interval
 from benchmarks.shell import DATA, MINILM, WOJOOD, enter, show
 from harness import Project
-from harness.project.members import PLAIN
+from harness.project.members import PLAIN, members
 from harness.project.train import Trained
+from harness.project.workspace import Workspace
 from scorer import Corpus, Layout, Span, read, write
 from scorer.merge.tuned import has_probabilities
 from scorer.metric import micro
@@ -32,7 +33,7 @@ WOJOOD_TYPES = {"PERS": "PER", "GPE": "LOC", "LOC": "LOC", "FAC": "LOC", "ORG": 
 
 
 class Data(NamedTuple):
-    """Without `dev`, the last tenth of train serves, and its first `share` is learnt. `apart` is not shifted."""
+    """Without `dev`, the last tenth of train serves. `apart` is a domain of the target that is not shifted."""
 
     train: Path
     dev: Path | None
@@ -42,7 +43,6 @@ class Data(NamedTuple):
     epochs: int
     task: str = "auto"
     apart: str | None = None
-    share: float = 0.9
 
 
 PRESETS = {
@@ -51,7 +51,6 @@ PRESETS = {
     "wnut": Data(WNUT / "train.conll", WNUT / "dev.conll", None, WNUT / "test.conll", ENGLISH, 4),
     "danplus": Data(DANPLUS / "train.tsv", None, DANPLUS / "dev", None, MINILM, 3, apart="news"),
 }
-PRESETS["danplus-half"] = PRESETS["danplus"]._replace(epochs=2, share=0.45)
 
 
 class Row(NamedTuple):
@@ -83,13 +82,14 @@ def member(project: Project, target: Path, system: str, name: str, settings: dic
 
 
 def against_the_vote(project: Project, target: Path) -> dict[str, Row]:
-    systems = [str(request.system) for request in PLAIN]
-    runs, rows = zip(*(member(project, target, system, system, FIRST_DEFAULTS) for system in systems), strict=True)
-    vote = kept("vote", target, runs, partial(project.ensemble, systems, output="submissions/vote.txt"))
+    systems = {f"first-{request.system}": str(request.system) for request in PLAIN}
+    runs, rows = zip(*(member(project, target, systems[name], name, FIRST_DEFAULTS) for name in systems), strict=True)
+    vote = kept("vote", target, runs, partial(project.ensemble, list(systems), output="submissions/vote.txt"))
     found = {"vote": vote._replace(predicting=vote.predicting + sum(row.predicting for row in rows))}
     found |= dict(zip(systems, rows, strict=True))
 
-    fast = project.train("hybrid", reuse=True)
+    [first] = members(Workspace(project.folder), fast=True)
+    fast = project.train(first.system, name=first.member, settings=first.settings, reuse=True)
     found["run --fast"] = kept("fast", target, [fast], lambda: project.run(fast=True).prediction)
     outcome = project.run()
     names = [run.folder.name for run in outcome.members]
@@ -108,7 +108,7 @@ def against_the_vote(project: Project, target: Path) -> dict[str, Row]:
 
 def screened(project: Project, target: Path, ideas: list[list[str]]) -> dict[str, Row]:
     """Single members against the first release's `crf`. An idea is a system, then any NAME=VALUE in JSON."""
-    found = {"crf": member(project, target, "crf", "crf", FIRST_DEFAULTS)[1]}
+    found = {"first-crf": member(project, target, "crf", "first-crf", FIRST_DEFAULTS)[1]}
     for system, *pairs in ideas:
         settings = {name: json.loads(value) for name, value in (pair.split("=") for pair in pairs)}
         name = "-".join(["new", system, *(f"{name}={value}" for name, value in settings.items())])
@@ -116,9 +116,9 @@ def screened(project: Project, target: Path, ideas: list[list[str]]) -> dict[str
     return found
 
 
-def last_tenth_apart(train: Path, share: float) -> tuple[Path, Path]:
+def last_tenth_apart(train: Path) -> tuple[Path, Path]:
     sentences, most, tenth = read(train).sentences, Path("most.txt"), Path("tenth.txt")
-    write(sentences[: int(share * len(sentences))], most, Layout())
+    write(sentences[: -(len(sentences) // 10)], most, Layout())
     write(sentences[-(len(sentences) // 10) :], tenth, Layout())
     return most, tenth
 
@@ -189,7 +189,7 @@ def main() -> None:
         )
         if not target:
             parser.error("this has no such target. Give --target, or try with or without --test")
-        train, dev = (data.train, data.dev) if data.dev else last_tenth_apart(data.train, data.share)
+        train, dev = (data.train, data.dev) if data.dev else last_tenth_apart(data.train)
         config = {"train": train, "dev": dev, "test": target, "encoder": encoder or data.encoder, "task": data.task}
         project = enter(folder, given.work, **config, team="benchmark")
         with Path("harness.toml").open("a") as file:

@@ -13,7 +13,7 @@ from harness.demo.folder import ENCODER
 
 @click.command()
 @click.option("--vote", is_flag=True, help="The winner's recipe: plain members and their majority vote.")
-@click.option("--fast", is_flag=True, help="One member, `hybrid`, in about a third of the time.")
+@click.option("--fast", is_flag=True, help="The first member alone, in about a third of the time.")
 @options.folds
 @options.allow_test_labels
 @options.device
@@ -21,7 +21,7 @@ from harness.demo.folder import ENCODER
 def run(**arguments: Any) -> None:
     """Train the members, tune their merge on dev, and pack the zip. Only what is stale is made again.
 
-    The members are harness.toml's [members.NAME] tables, or else three `hybrid` runs that train in different ways.
+    The members are harness.toml's [members.NAME] tables, or else three that suit the training data's script.
     """
     Project().run(**arguments, watch=watch)
 

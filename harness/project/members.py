@@ -1,9 +1,9 @@
 """The members that `run` trains, and the request behind any run."""
 
 import logging
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
@@ -21,56 +21,57 @@ log = logging.getLogger(__name__)
 MERGE = (SUBMISSIONS / "merge.toml").as_posix()
 LOWERCASE = {"lowercase": 0.3}
 PLAIN = [Request(member=system, system=system) for system in ("crf", "globalpointer", "sigmoid")]
-# What `run` trained up to release 0.3, besides PLAIN, where entities have capitals.
+# Lowercasing finds names that are typed without their capital, but costs a little on edited text. Through the member
+# that never sees it, the merge wins most of that back.
 CASE_ROBUST = [
     Request(member="crf-lowercase", system="crf", settings=LOWERCASE),
     Request(member="globalpointer", system="globalpointer"),
     Request(member="sigmoid-lowercase", system="sigmoid", settings=LOWERCASE),
 ]
-FAST = Request(member="hybrid", system="hybrid")
-# Each meets an unseen name in another way, so they miss different ones.
-VARIANTS: dict[str, dict[str, Any]] = {
-    "hybrid-resplit": {"seed_offset": 1, "word_terms": True, "resplit": 0.1},
-    "hybrid-invented": {"seed_offset": 2, "word_terms": True, "invent_names": 0.3, "freeze_word_embeddings": True},
-}
+# Each meets an unseen name in another way, so they miss different ones. In English they lose to the plain members.
+ARABIC = [
+    Request(member="hybrid", system="hybrid"),
+    Request(member="hybrid-resplit", system="hybrid", settings={"seed_offset": 1, "word_terms": True, "resplit": 0.1}),
+    Request(
+        member="hybrid-invented",
+        system="hybrid",
+        settings={"seed_offset": 2, "word_terms": True, "invent_names": 0.3, "freeze_word_embeddings": True},
+    ),
+]
+ARABIC_LETTER = re.compile("[\u0621-\u064a]")
 
 
 def members(space: Workspace, *, vote: bool = False, fast: bool = False, folds: bool = False) -> list[Request]:
+    """`fast` takes the first, so that a later call without it adds the others."""
     config = space.config
-    if fast:
-        return [FAST]
     if config.members or vote:
-        return [Request(member=name) for name in config.members] or PLAIN
-    if not folds and (kept := _merged_before(space)):
+        chosen = [Request(member=name) for name in config.members] or PLAIN
+    elif all(space.path(file).exists() for file in config.train_files):
+        chosen = default_members(space.joined(config.train_files))
+    else:
+        chosen = next((each for each in (ARABIC, CASE_ROBUST) if space.run_folder(str(each[0].member)).is_dir()), PLAIN)
+    if chosen is CASE_ROBUST and "lowercase" in config.training:
+        chosen = PLAIN
+    if chosen is ARABIC and not (fast or folds) and _has_merged(space, PLAIN):
         log.info("The members stay those of %s. Delete that file for today's, which score higher.", MERGE)
-        return kept
-    if "lowercase" in config.training:
-        return default_members(lowercase=False)
-    if not all(space.path(file).exists() for file in config.train_files):
-        cased = default_members(lowercase=True)
-        return cased if space.run_folder(str(cased[-1].member)).is_dir() else default_members(lowercase=False)
-    return default_members(lowercase=has_capitals(space.joined(config.train_files)))
+        chosen = PLAIN
+    return chosen[:1] if fast else chosen
 
 
-def default_members(*, lowercase: bool) -> list[Request]:
-    """Lowercasing finds names that are typed without their capital, but costs a little on edited text. Through the
-    member that never sees it, the merge wins most of that back."""
-    suffix, more = ("-lowercase", LOWERCASE) if lowercase else ("", {})
-    return [FAST, *(Request(name + suffix, "hybrid", settings=own | more) for name, own in VARIANTS.items())]
-
-
-def has_capitals(train: Iterable[Sentence]) -> bool:
-    """Where most entities have a capital, a model leans on it. Arabic has none to lean on."""
+def default_members(train: Iterable[Sentence]) -> list[Request]:
+    """Where most entities have a capital, a model leans on it."""
     mentions = [sentence.mention(span) for sentence in train for span in sentence.spans]
-    return 2 * sum(mention != mention.lower() for mention in mentions) > len(mentions)
+    if 2 * sum(bool(ARABIC_LETTER.search(mention)) for mention in mentions) > len(mentions):
+        return ARABIC
+    return CASE_ROBUST if 2 * sum(mention != mention.lower() for mention in mentions) > len(mentions) else PLAIN
 
 
-def _merged_before(space: Workspace) -> list[Request] | None:
+def _has_merged(space: Workspace, requests: list[Request]) -> bool:
     """An upgrade must not cost three trainings unasked."""
     with suppress(Problem):
         names = {member.name.removesuffix(".dev") for member in load_merge(space.path(MERGE)).members}
-        return next((known for known in (PLAIN, CASE_ROBUST) if names == {each.member for each in known}), None)
-    return None
+        return names == {request.member for request in requests}
+    return False
 
 
 def request_of(space: Workspace, name: str, manifest: Manifest) -> Request:

@@ -8,15 +8,7 @@ from torch import Tensor, nn
 from scorer import Sentence, Span
 from scorer.spans import outermost
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import (
-    BEGIN,
-    found_spans,
-    independent_chain,
-    likely_spans,
-    tag_counts,
-    tag_tensor,
-    well_formed_chain,
-)
+from systems.heads.tags import BEGIN, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class FlatHead(Head):
@@ -63,8 +55,7 @@ class FlatHead(Head):
         """`chances` is (batch, words, classes)."""
         if self.spec.settings.decoding == "spans":
             weights = chances.clamp(min=1e-30).log()  # neighbours may rule out every well-formed reading
-            chain = well_formed_chain(weights[..., :1], weights[..., 1::2], weights[..., 2::2], mask)
-            return likely_spans(chain, mask, self.types)
+            return likely_spans(weights[..., :1], weights[..., 1::2], weights[..., 2::2], mask, self.types)
         chosen = nn.functional.one_hot(chances.argmax(2), chances.size(2))
         chain = independent_chain(chances[..., 1::2], chances[..., 2::2], mask)
         return found_spans(chosen[..., 1::2] + 2 * chosen[..., 2::2], chain, mask, self.types)

@@ -6,16 +6,7 @@ from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import (
-    BEGIN,
-    INSIDE,
-    found_spans,
-    independent_chain,
-    likely_spans,
-    tag_counts,
-    tag_tensor,
-    well_formed_chain,
-)
+from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class SoftmaxHead(Head):
@@ -42,7 +33,7 @@ class SoftmaxHead(Head):
         logits = self.logits(words)
         if self.spec.settings.decoding == "spans":
             outside, begin, inside = logits.unbind(3)
-            return likely_spans(well_formed_chain(outside, begin, inside, mask), mask, self.labels)
+            return likely_spans(outside, begin, inside, mask, self.labels)
         chances = logits.softmax(3)
         chain = independent_chain(chances[..., BEGIN], chances[..., INSIDE], mask)
         return found_spans(chances.argmax(3), chain, mask, self.labels)

@@ -82,8 +82,9 @@ def well_formed_chain(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tens
     return Chain(torch.stack(opens, dim=1), onward, onward)
 
 
-def likely_spans(chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
+def likely_spans(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor, labels: Sequence[str]) -> list[Found]:
     """The spans that are more likely than not. Two that exclude each other cannot both be."""
+    chain = well_formed_chain(outside, begin, inside, mask)
     found = found_spans(torch.zeros_like(chain.opens, dtype=torch.long), chain, mask, labels)
     return [Found([span for span, chance in scores.items() if chance > 0.5], scores) for _, scores in found]
 

@@ -165,10 +165,11 @@ def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, fi
     paths = f"task = 'auto'\ntrain = 'train'\ndev = 'dev'\ntest = 'test'\nencoder = '{encoder}'\nteam = 'T'\n"
     config = f"{paths}[training]\nepochs = 3\nbatch_size = 1\nlearning_rate = 1e-2\nhead_learning_rate = 3e-2\n"
     file("harness.toml", config)
-    assert members("run") == [("hybrid", 0), ("hybrid", 0.3), ("hybrid", 0.3)]
+    assert members("run") == [("crf", 0.3), ("globalpointer", 0), ("sigmoid", 0.3)]
+    assert members("run --fast") == [("crf", 0.3)]
     assert members("run --vote") == [("crf", 0), ("globalpointer", 0), ("sigmoid", 0)]
     file("harness.toml", config + "lowercase = 0\n")
-    assert members("run") == [("hybrid", 0)] * 3
+    assert members("run") == [("crf", 0), ("globalpointer", 0), ("sigmoid", 0)]
     file("harness.toml", config + "[members.crf]\n[members.mine]\nsystem = 'softmax'\nlowercase = 0.5\n")
     assert members("run") == [("crf", 0), ("softmax", 0.5)]
 
