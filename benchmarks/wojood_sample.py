@@ -2,12 +2,15 @@
 
 from benchmarks.shell import MBERT, MINILM, WOJOOD, XLMR, enter, show
 from harness import Project
+from systems.settings import FIRST_DEFAULTS
 
 MEMBERS = ["crf", "globalpointer", "sigmoid"]
 RUNS = {system: {"system": system} for system in [*MEMBERS, "softmax", "flat", "joint"]} | {
     "crf-mbert": {"system": "crf", "encoder": MBERT, "epochs": 2},
     "crf-xlmr": {"system": "crf", "encoder": XLMR, "epochs": 2},
 }
+RUNS = {name: options | FIRST_DEFAULTS for name, options in RUNS.items()}
+RUNS |= {f"{system}-default": {"system": system} for system in ("globalpointer", "sigmoid", "flat")}
 
 
 def sample() -> Project:
