@@ -69,6 +69,7 @@ class CrossValidation:
         force: bool = False,
     ) -> None:
         self.space, self.data, self.folds, self.path = space, data, folds, prediction_path(name)
+        self.dev_path = request.dev
         self.task = plan(space, request, ([data], None)).data.task  # so that `auto` gives every run the same types
         self.runs: dict[Run, Plan] = {}
         for number, (fold, places) in enumerate(folds.items(), 1):
@@ -82,8 +83,7 @@ class CrossValidation:
             self.runs[run].data.manifest.task = self.task
 
     def is_current(self) -> bool:
-        prediction = Prediction(self.space, self.path)
-        origin = prediction.record.origin if prediction.has_lineage and not prediction.stale else None
+        origin = Prediction(self.space, self.path).current_origin
         made_by = [self.space.relative(run.folder) for run in self.runs]
         return bool(origin and [made.run for made in origin.held_out] == made_by) and all(
             planned.is_done(run) for run, planned in self.runs.items()
@@ -92,7 +92,7 @@ class CrossValidation:
     def predict(self, files: Sequence[str], options: dict[str, Any], replaced: Sequence[Run]) -> Corpus:
         """Train what is not trained or is to be `replaced`, and write the prediction of the data, which is `files`."""
         space = self.space
-        output = Output(space, self.path, lambda origin: bool(origin.held_out), files)
+        output = Output(space, self.path, lambda origin: bool(origin.held_out), [*files, self.dev_path])
         found: dict[int, Sentence] = {}
         origins = []
         for number, (fold, (run, planned)) in enumerate(zip(self.folds, self.runs.items(), strict=True), 1):

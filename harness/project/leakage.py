@@ -126,6 +126,11 @@ def trained_on(reads: Iterable[Read], gold: Corpus) -> Read | None:
     return learnt[0] if len(learnt) > 1 and shared(together, gold).is_copy else None
 
 
+def would_learn(train: Iterable[Corpus], gold: Corpus) -> bool:
+    """`trained_on`, before there is a run."""
+    return bool(trained_on([fresh("", Reading("train", "learnt", DataFile.of(part)), part) for part in train], gold))
+
+
 def has_labels_of(corpus: Corpus, gold: Corpus) -> bool:
     """Whether the two agree on every sentence that they share, and there are entities in those."""
     right = {sentence_key(sentence): set(sentence.spans) for sentence in gold}

@@ -157,13 +157,8 @@ def training_files(space: Workspace, request: Request) -> list[str]:
     dev = request.folds and not request.no_dev and (request.dev or space.config.dev)
     if not dev or any(space.same(dev, file) for file in files):
         return files
-    if all(space.path(file).exists() for file in (*files, dev)):
-        train = space.joined(files)
-        if leakage.trained_on(
-            [leakage.fresh("", Reading("train", "learnt", DataFile.of(train)), train)], space.labelled(dev)
-        ):
-            return files
-    return [*files, dev]
+    at_hand = all(space.path(file).exists() for file in (*files, dev))
+    return files if at_hand and leakage.would_learn([space.joined(files)], space.labelled(dev)) else [*files, dev]
 
 
 def training_data(space: Workspace, request: Request) -> list[Corpus]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from harness.project.notes import Record, describe, may_have_origin
+from harness.project.notes import Origin, Record, describe, may_have_origin
 from harness.project.workspace import SUBMISSIONS, Workspace
 from scorer import Corpus, Problem
 from scorer.formats.writer import Writer
@@ -65,6 +65,10 @@ class Prediction:
         from harness.project.lineage import model_of
 
         return model_of(self.record)
+
+    @property
+    def current_origin(self) -> Origin | None:
+        return self.record.origin if self.has_lineage and not self.stale else None
 
     @property
     def is_unusable(self) -> bool:

@@ -130,7 +130,7 @@ def _require_dev(space: Workspace, allow_test_labels: bool) -> None:
         return
     dev = space.labelled(str(space.config.dev))
     train = [space.labelled(file) for file in space.config.train_files if space.path(file).exists()]
-    if leakage.trained_on([leakage.fresh("", Reading("train", "learnt", DataFile.of(c)), c) for c in train], dev):
+    if leakage.would_learn(train, dev):
         message = "has a `dev` that is also trained on, so nothing can be tuned on it. Use `folds=5` or `vote=True`."
         raise Problem(space.path(CONFIG), None, message)
     read = leakage.fresh("", Reading("dev", "chosen on", DataFile.of(dev)), dev).against(space.test_text)
@@ -169,7 +169,7 @@ def _member(space: Workspace, usual: Request, watch: Watch) -> Trained:
 
 def _predict(space: Workspace, member: Trained, system: str | None, source: str, stem: str, watch: Watch) -> None:
     task, scores = answer_task(space, member.manifest.task), f"{stem}.jsonl"
-    if not space.path(source).exists() and _current_origin(Prediction(space, scores)):
+    if not space.path(source).exists() and Prediction(space, scores).current_origin:
         return
     form, suffix = usual_answer(space.reader(source, task=task), task)
 
@@ -188,16 +188,12 @@ def _predict(space: Workspace, member: Trained, system: str | None, source: str,
 def _is_current(space: Workspace, path: str, member: Trained, source: str, form: str) -> bool:
     """Whether this run, as it is now and with no option, made the file from this input, as it is now."""
     prediction = Prediction(space, path)
-    origin = _current_origin(prediction)
+    origin = prediction.current_origin
     if not origin or not origin.input or not prediction.model or not space.same(origin.run, member.folder):
         return False
     lossy = not path.endswith(".jsonl") and (origin.form or prediction.corpus.layout.form) != form
     plain = origin.precision == "float32" and origin.knn == bool(member.manifest.knn) and not lossy
     return plain and not input_change(space, Input(source, origin.input.sha256, origin.input.text))
-
-
-def _current_origin(prediction: Prediction) -> Origin | None:
-    return prediction.record.origin if prediction.has_lineage and not prediction.stale else None
 
 
 def _file(space: Workspace, stem: str, scores: bool) -> str:
@@ -206,7 +202,7 @@ def _file(space: Workspace, stem: str, scores: bool) -> str:
 
 
 def _made_of(space: Workspace, path: str, sources: list[str]) -> Origin | None:
-    origin = _current_origin(Prediction(space, path))
+    origin = Prediction(space, path).current_origin
     return origin if origin and sorted(member.path for member in origin.members) == sorted(sources) else None
 
 
