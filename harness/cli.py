@@ -81,6 +81,7 @@ for command in (
     analysing.agree,
     pipeline.run,
     listing.status,
+    predicting.graph,
     training.adapt,
     training.holdout,
     training.knn,

@@ -23,7 +23,12 @@ def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
 
     Other blank lines, comments and schemes are forgiven, and so are tags without words; each result's `forgiven` says
     which. Texts with character offsets are cut anew, the last one too, so that every entity keeps its characters.
+    Pairs are matched by their ids.
     """
+    if any(corpus.kind == "relations" for corpus in corpora):
+        from scorer.relations import alignment
+
+        return alignment.align(corpora[:-1], corpora[-1], ignore_tokens)
     *others, reference = _by_character(corpora) if len(corpora) > 1 else corpora
     return [*(_aligned(corpus, reference, ignore_tokens) for corpus in others), reference]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any, Literal, overload
+from typing import Any, ClassVar, Literal, overload
 
 import msgspec
 
@@ -12,9 +12,10 @@ from scorer.spans import Span, any_overlap, outermost, reading_order, strongest_
 
 Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
-Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl"]
+Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl", "labels"]
+KindName = Literal["entities", "relations"]
 Match = Literal["exact", "overlap"]
-Family = Literal["columns", "csv", "json", "parquet", "brat", "text"]
+Family = Literal["columns", "csv", "json", "parquet", "brat", "text", "relations"]
 SchemeName = Literal["BIO", "IOB1", "IO", "IOE", "BIOES", "BIOS", "BILOU", "BMES", "BMEWO"]
 # How the tag that begins an X is written.
 Spelling = Literal["B-X", "B_X", "X-B", "X_B", "B", "X", "(X*"]
@@ -34,6 +35,8 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     Tags that came without their words have empty tokens.
     """
 
+    kind: ClassVar[KindName] = "entities"
+
     tokens: tuple[str, ...]
     spans: tuple[Span, ...] = ()
     inner: tuple[Span, ...] = ()
@@ -46,6 +49,35 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     document: str | None = None
     start: int = 0
     extra: Mapping[str, Any] = {}
+
+    @property
+    def is_answered(self) -> bool:
+        """No entity is an answer too."""
+        return True
+
+    @property
+    def identity(self) -> str:
+        """The same for a copy that is tokenised otherwise."""
+        return "".join(self.tokens)
+
+    @property
+    def question(self) -> tuple[Any, ...]:
+        """All that a prediction depends on."""
+        return self.tokens, self.domain, self.text
+
+    def content(self, labels: bool) -> tuple[Any, ...]:
+        """All that a training depends on."""
+        return self.tokens, sorted(self.view("all")) if labels else []
+
+    def blind(self) -> "Sentence":
+        return self.with_spans([])
+
+    def answered_as(self, answer: Any) -> "Sentence":
+        return self.with_spans(answer.view("all"), answer.scores)
+
+    def of_part(self, number: int) -> "Sentence":
+        """As it is known among the sentences of several files."""
+        return self
 
     def view(self, nesting: Nesting) -> tuple[Span, ...]:
         return self.spans + self.inner if nesting == "all" else self.spans
@@ -109,7 +141,8 @@ class Layout:
 class Corpus:
     """The sentences of one file, folder or zip. `repairs` are the places where tags were ill-formed.
 
-    `forgiven` is how it differed from the text that it has been aligned with.
+    `forgiven` is how it differed from the text that it has been aligned with. The labels of `vetted` relations are
+    known to be their task's, even those that the gold lacks.
     """
 
     sentences: Sequence[Sentence]
@@ -118,6 +151,7 @@ class Corpus:
     repair: Repair = "conlleval"
     repairs: Sequence[Problem] = ()
     forgiven: tuple[str, ...] = ()
+    vetted: bool = False
 
     def __iter__(self) -> Iterator[Sentence]:
         return iter(self.sentences)
@@ -133,8 +167,8 @@ class Corpus:
         return replace(self, sentences=self.sentences[at], repairs=()) if isinstance(at, slice) else self.sentences[at]
 
     def __repr__(self) -> str:
-        tokens, entities = sum(len(s.tokens) for s in self), sum(len(s.spans) for s in self)
-        return f"<Corpus {self.path!r}: {len(self):,} sentences, {tokens:,} tokens, {entities:,} entities>"
+        tokens, entities = sum(len(s.tokens) for s in self), sum(len(s.view("outer")) for s in self)
+        return f"<Corpus {self.path!r}: {len(self):,} {self.items}, {tokens:,} tokens, {entities:,} {self.kind}>"
 
     def _repr_html_(self) -> str:
         """For a notebook: the first sentences, with their entities."""
@@ -145,6 +179,22 @@ class Corpus:
             )
             rows.append(f'<tr><td dir="auto">{escape(" ".join(sentence.tokens[:100]))}</td><td>{entities}</td></tr>')
         return f"<table><caption>{escape(repr(self)[1:-1])}</caption>{''.join(rows)}</table>"
+
+    @property
+    def kind(self) -> KindName:
+        return self.sentences[0].kind if self.sentences else "entities"
+
+    @property
+    def items(self) -> str:
+        return "pairs" if self.kind == "relations" else "sentences"
+
+    def units(self) -> list[list[int]]:
+        """The numbers of the items that splits, folds and resampling keep together."""
+        if self.kind == "relations":
+            from scorer.relations.splitting import by_sentence
+
+            return by_sentence(self)
+        return [[at] for at in range(len(self))]
 
     @property
     def types(self) -> set[str]:
@@ -160,7 +210,10 @@ class Corpus:
 
     def require_entities(self, role: str) -> "Corpus":
         """Refuse a blind test set where labels are needed: 0.00 would look like a result."""
-        if not any(sentence.spans for sentence in self):
-            message = f"has no entities, so it cannot serve as {role}. Is it the blind test set? Give a labelled file."
-            raise Problem(self.path, None, message)
+        if not any(sentence.view("outer") for sentence in self):
+            message = f"has no {self.kind}, so it cannot serve as {role}. Is it the blind test set?"
+            raise Problem(self.path, None, f"{message} Give a labelled file.")
+        for pair in self if self.kind == "relations" else ():
+            if not pair.is_answered:
+                raise Problem(pair.path, pair.line(), f"has no label, which {role} needs. Label it, or remove it.")
         return self

@@ -26,7 +26,7 @@ class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, corpus: Corpus, test: Corpus | None = None, *, labels: bool = True) -> "DataFile":
-        rows = [(sentence.tokens, sorted(sentence.view("all")) if labels else []) for sentence in corpus]
+        rows = [sentence.content(labels) for sentence in corpus]
         common = shared(sentence_keys(corpus), test) if test else Shared(0, False)
         return cls(corpus.path, len(corpus), sha256(msgspec.json.encode(rows)).hexdigest(), *common)
 
@@ -40,7 +40,7 @@ class Shared(NamedTuple):
 
 def sentence_key(sentence: Sentence) -> str:
     """The same for a copy that is tokenised or capitalised otherwise."""
-    return blake2b("".join(sentence.tokens).casefold().encode(errors="replace"), digest_size=8).hexdigest()
+    return blake2b(sentence.identity.casefold().encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def sentence_keys(sentences: Iterable[Sentence]) -> set[str]:

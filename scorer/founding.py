@@ -29,6 +29,7 @@ COMMENTS = {
     "name": "",
     "types": "",
     "subtypes": "",
+    "negative": "The label that earns nothing. If the test set has no such pairs, add test_has_negatives = false.",
     "levels": "How deep entities nest. With 1, every answer is flat.",
     "nesting": '"all" counts a type nested in itself; "outer" does not.',
     "match": "",
@@ -49,6 +50,7 @@ COMMENTS = {
     "zip": "",
 }
 ALWAYS_WRITTEN = "name", "types", "nesting", "form"
+RELATIONS_FORM = "A task of relations: each line of the upload is an id, a tab and a label."
 HINT = '# If the organisers ask for it: file_name = "predictions.txt", per_domain = true, zip = false.\n'
 
 
@@ -114,7 +116,12 @@ def task_toml(task: Task) -> str:
     usual, lines = Task(task.name, task.types), []
     for key, comment in COMMENTS.items():
         value = getattr(task, key)
-        if key in ALWAYS_WRITTEN or value != getattr(usual, key):
+        if (
+            (key in ALWAYS_WRITTEN and not task.of_relations)
+            or key in ALWAYS_WRITTEN[:2]
+            or value != getattr(usual, key)
+        ):
+            comment = RELATIONS_FORM if key == "form" and task.of_relations else comment
             lines += ["", f"# {comment}"] if comment else []
             lines.append(f"{key} = {_toml(msgspec.to_builtins(value))}")
     return "\n".join(lines) + "\n" + HINT * (not task.file_name and not task.per_domain and task.zip)
@@ -152,19 +159,21 @@ def language_of(sentences: Iterable[Sentence]) -> str:
     return "english" if script == "latin" and is_english else script
 
 
-def set_aside(corpus: Corpus, share: float = 0.1, seed: int = 1) -> tuple[Corpus, Corpus]:
-    """A training and a dev set, each in the corpus's order and with entities. No document is in both."""
+def set_aside(
+    corpus: Corpus, share: float = 0.1, seed: int = 1, units: Sequence[list[int]] = ()
+) -> tuple[Corpus, Corpus]:
+    """A training and a dev set, each in the corpus's order and with entities. No document, or unit, is in both."""
     by_document = len({(sentence.path, sentence.document) for sentence in corpus if sentence.document}) > 1
     run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))
     members = defaultdict[object, list[int]](list)
     for at, sentence in enumerate(corpus):
         members[(sentence.path, sentence.document) if by_document else at // run].append(at)
-    units = list(members.values())
+    units = list(units or members.values())
     random.Random(seed).shuffle(units)
-    labelled = [unit for unit in units if any(corpus[at].spans for at in unit)]
+    labelled = [unit for unit in units if any(corpus[at].view("outer") for at in unit)]
     if len(labelled) < 2:
         raise Problem(
-            corpus.path, None, "has too few sentences or documents with entities to spare any. Give `dev=...`."
+            corpus.path, None, f"has too few sentences or documents with {corpus.kind} to spare any. Give `dev=...`."
         )
     wanted = share * len(corpus)
     kept = max(labelled, key=len)

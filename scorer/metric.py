@@ -127,10 +127,8 @@ def score(
     `nesting` and `match` are the task's unless given. `reading` goes to `read`. Domains come from the gold side.
     """
     rules = Rules.of(task, nesting, match, ignore_tokens)
-    ours, theirs = (
-        as_corpus(prediction, "prediction", task=task, **reading),
-        as_corpus(gold, "gold", task=task, **reading),
-    )
+    theirs = as_corpus(gold, "gold", task=task, **reading)
+    ours = as_corpus(prediction, "prediction", task=task, kind=theirs.kind, **reading)
     note_if_one_file(ours, theirs)
     ours, theirs = align(ours, theirs.require_entities("gold"), ignore_tokens=ignore_tokens)
     return score_aligned(ours, theirs, rules)
@@ -159,6 +157,8 @@ def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task 
     """The counts of sentences that are known to be aligned, as `task` would be answered and scored."""
     rules, total = Rules.of(task), Counts()
     for ours, theirs in zip(predictions, gold, strict=True):
+        if task and not task.asks(theirs):
+            continue
         predicted, true = (task.answer(ours) if task else ours).view(rules.nesting), theirs.view(rules.nesting)
         right = len(rules.right(predicted, true))
         total += Counts(right, len(predicted) - right, len(true) - right)

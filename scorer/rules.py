@@ -7,6 +7,7 @@ from typing import get_args
 
 from scorer.corpus import Corpus, Match, Nesting
 from scorer.problem import require_choice
+from scorer.relations.pair import negative_of
 from scorer.spans import Span
 from scorer.task import Task
 
@@ -45,6 +46,8 @@ class Rules:
 
     def signature(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> str:
         """All that decides a score besides the files. Only a task can call a view official, and only of its types."""
+        if gold.kind == "relations":
+            return f"relation-f1|v:{METRIC_VERSION}|negative:{negative_of(gold, *predictions) or 'none'}"
         task = self.task
         defined = task and task.official and task.fits(gold_types) and (task.nesting, task.match, "conlleval")
         forgiven = ",".join(sorted({difference for corpus in predictions for difference in corpus.forgiven}))

@@ -26,6 +26,7 @@ class Submission:
     entities: dict[str, int]
     dropped: int
     warnings: list[Problem]
+    task: str
 
     def zipped(self) -> bytes:
         packed = io.BytesIO()
@@ -45,7 +46,7 @@ def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, *
     warnings = check_content(prediction, task, test).warnings
     if rules.follows_test:
         files = {names[at]: b"".join(chunks) for at, (_, chunks) in enumerate(template.filled(prediction))}
-        return Submission(files, template.entities, template.dropped, warnings)
+        return Submission(files, template.entities, template.dropped, warnings, rules.name)
     if rules.form == "columns" and prediction.layout.form == "columns" and prediction.layout.columns != rules.labels:
         require_form(prediction, rules)  # any other form converts; a missing column is a lost type
 
@@ -65,7 +66,7 @@ def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, *
         entities[theirs.domain or "all"] += written
     files = {name: stream.getvalue() for name, stream in zip(names, streams.values(), strict=True)}
     dropped = sum(len(sentence.view("all")) for sentence in prediction) - entities.total()
-    return Submission(files, dict(entities), dropped, warnings)
+    return Submission(files, dict(entities), dropped, warnings, rules.name)
 
 
 def _add_tags(stream: io.BytesIO, sentence: Sentence, task: Task, depth: int, newline: str) -> int:

@@ -3,19 +3,21 @@
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar, cast
 
 import msgspec
 
-from scorer.corpus import Column, Corpus, Form, Layout, Match, Nesting, SchemeName, Sentence, Spelling
+from scorer.corpus import Column, Corpus, Form, KindName, Layout, Match, Nesting, SchemeName, Sentence, Spelling
 from scorer.formats.toml import load_toml
 from scorer.problem import Problem, choices
+from scorer.relations.pair import Pair, is_negative
 from scorer.spans import likeliest
 
 BUILT_IN = Path(__file__).with_name("tasks")
 DEFAULT = "adaptner"
 AUTO = "auto"
 
+S = TypeVar("S", bound=Sentence)
 TypeName = Annotated[str, msgspec.Meta(pattern=r"^[^\s|]+( [^\s|]+)*\Z")]
 FileName = Annotated[str, msgspec.Meta(pattern=r"^(?!\.)([\w .+-]|\{team\}|\{domain\})+\Z")]
 
@@ -25,13 +27,16 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     `levels` is how deep entities nest, 1 for a flat task. `official` says that the organisers count as `nesting` and
     `match` do. `scheme`, `spelling` and `inner_first` say how to write tags into a file that has none.
+
+    The form "labels" makes it a task of relations, whose labels are `types` and `negative`. Its `schema` has the
+    entity types that a label's subject and object may have.
     """
 
     name: str
     types: Annotated[tuple[TypeName, ...], msgspec.Meta(min_length=1)]
     subtypes: dict[str, tuple[TypeName, ...]] = {}
     domains: tuple[str, ...] = ()
-    form: Literal["columns", "stacked", "flat", "test", "tags", "brat"] = "columns"
+    form: Literal["columns", "stacked", "flat", "test", "tags", "brat", "labels"] = "columns"
     file_marker: Annotated[str, msgspec.Meta(pattern=r"^[\w.-]*\Z")] = "_pred_"
     file_name: FileName | None = None
     per_domain: bool = False
@@ -48,6 +53,10 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scheme: SchemeName = "BIO"
     spelling: Spelling = "B-X"
     inner_first: bool = False
+    negative: str | None = None
+    test_has_negatives: bool = True
+    schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}
+    symmetric: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(set(self.labels)) < len(self.labels):
@@ -56,6 +65,22 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"{min(orphans)} has subtypes but is not among the types")
         if self.per_domain and self.file_name and "{domain}" not in self.file_name:
             raise ValueError("with a file per domain, file_name needs {domain}")
+        if (self.negative or self.schema) and not self.of_relations:
+            raise ValueError('negative and schema are for relations, which need form = "labels"')
+        if strangers := {*self.schema, *self.symmetric}.difference(self.labels):
+            raise ValueError(f"{min(strangers)} is not among the types")
+
+    @property
+    def of_relations(self) -> bool:
+        return self.form == "labels"
+
+    @property
+    def kind(self) -> KindName:
+        return "relations" if self.of_relations else "entities"
+
+    @property
+    def negative_label(self) -> str | None:
+        return next((label for label in self.labels if is_negative(label, self.negative)), None)
 
     @property
     def parents(self) -> dict[str, str]:
@@ -64,13 +89,33 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def labels(self) -> tuple[str, ...]:
         """The types, then the subtypes: the order of the columns."""
-        return self.types + tuple(subtype for subtypes in self.subtypes.values() for subtype in subtypes)
+        negative = (self.negative,) if self.negative and self.negative not in self.types else ()
+        return self.types + tuple(subtype for subtypes in self.subtypes.values() for subtype in subtypes) + negative
+
+    def with_negative(self, label: str) -> "Task":
+        if label and label not in self.labels:
+            raise Problem(None, None, f"`negative=...` is not a label of {self.name}. {choices(label, self.labels)}")
+        return self if label == self.negative else msgspec.structs.replace(self, types=self.labels, negative=label)
+
+    def suits(self, label: str, subject: str | None, other: str | None) -> bool:
+        """Whether the schema allows a label between these entity types. An unknown type suits any."""
+        if label not in self.schema:
+            return True
+        subjects, objects = self.schema[label]
+        orders = [(subject, other), *[(other, subject)] * (label in self.symmetric)]
+        return any(first in (None, *subjects) and second in (None, *objects) for first, second in orders)
+
+    def asks(self, gold: Sentence) -> bool:
+        """Whether the test set could have it."""
+        return self.test_has_negatives or bool(gold.view("all"))
 
     def fits(self, types: Iterable[str]) -> bool:
         return set(types) <= set(self.labels)
 
     def layout(self, newline: str = "\n") -> Layout:
         """Its form. A task that follows the test file has the nearest of ours, for where there is no such file."""
+        if self.of_relations:
+            return Layout("labels", (), "\t")
         if self.form in ("columns", "stacked", "flat"):
             return Layout(
                 self.form,
@@ -94,17 +139,26 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def flat(self) -> bool:
         return self.form == "flat" or self.levels == 1
 
-    def answer(self, sentence: Sentence) -> Sentence:
-        """For a flat task, the likeliest spans that do not overlap."""
+    def answer(self, sentence: S) -> S:
+        """For a flat task, the likeliest spans that do not overlap. For one with no negative pairs, a relation."""
+        if isinstance(sentence, Pair):
+            return sentence if self.test_has_negatives else cast(S, sentence.positive())
         spans = sentence.view("all")
         if not self.flat or len(spans) < 2:
             return sentence
-        return sentence.with_official(tuple(likeliest(spans, sentence.scores, self.parents)), (), sentence.scores)
+        kept = tuple(likeliest(spans, sentence.scores, self.parents))
+        return msgspec.structs.replace(sentence, spans=kept, inner=())
+
+    def require_kind(self, sentence: Sentence, whose: str) -> None:
+        if sentence.kind != self.kind:
+            message = f"is a file of {sentence.kind}, but {whose} is for {self.kind}. Give a file of those."
+            raise Problem(sentence.path, None, message)
 
     def require_types(self, corpus: Corpus) -> Corpus:
         """Refuse a corpus at its first entity of a type that is not the task's."""
         known = set(self.labels)
         for sentence in corpus:
+            self.require_kind(sentence, f"the task {self.name}")
             for span in sentence.view("all"):
                 if span.type not in known:
                     message = (
@@ -139,4 +193,4 @@ def auto_task(types: Collection[str]) -> Task:
 def task_for(types: Collection[str], preferred: Task | None = None) -> Task:
     """The preferred or else the first built-in task that has all these types, or else a task made of them."""
     known = [*([preferred] if preferred else []), *built_in_tasks().values()]
-    return next((task for task in known if task.fits(types)), auto_task(types))
+    return next((task for task in known if task.fits(types) and not task.of_relations), auto_task(types))

@@ -13,12 +13,15 @@ import msgspec
 
 from scorer import Corpus, Problem, Task
 from scorer.fingerprint import DataFile
-from scorer.founding import auto_task_of
+from scorer.kinds import kind_of
+from scorer.relations.mentions import has_subject_first
+from scorer.relations.pair import pairs_of
 from systems import processes
 from systems.checksums import checksums
 from systems.encoding import provenance
 from systems.manifest import Epoch, Manifest
 from systems.progress import read_progress
+from systems.relations import entity_types
 from systems.run import MODEL_FILES, Run
 from systems.system import Data, System
 
@@ -36,15 +39,16 @@ def describe(
     """Check the inputs, and describe the training that they ask for. Without `task` the data gives the types."""
     labelled = [corpus.require_entities("training data") for corpus in train]
     labelled += [dev.require_entities("dev")] if dev else []
-    task = task or auto_task_of(labelled)
+    task = kind_of(labelled[0]).training_task(labelled, task)
     for corpus in labelled:
-        task.require_types(corpus)
+        if not task.require_types(corpus).has_words and task.of_relations:
+            raise Problem(corpus.path, None, "has labels without their sentences. Give the records.")
     sentences = [sentence for corpus in train for sentence in corpus if sentence.tokens]
     manifest = Manifest(
         system=system,
         task=task,
         settings=as_stored(settings),
-        longest_entity=max(span.length for sentence in sentences for span in sentence.spans),
+        longest_entity=max((span.length for sentence in sentences for span in sentence.spans), default=0),
         train=[DataFile.of(corpus) for corpus in train],
         dev=DataFile.of(dev) if dev else None,
     )
@@ -52,6 +56,13 @@ def describe(
         encoder = provenance.located(encoder, base)
         manifest.adaptations, manifest.inherited = provenance.adaptations(encoder), provenance.inherited(encoder)
         manifest.encoder_sha256 = provenance.weights_fingerprint(encoder)
+    if task.of_relations:
+        seen = {pair.label for pair in pairs_of(sentences)}
+        manifest.relations.labels = [label for label in task.labels if label in seen]
+        manifest.relations.subject_first = has_subject_first(pairs_of(sentences))
+    if source := manifest.settings.get("types_from"):
+        manifest.relations.types_sha256 = entity_types.types_fingerprint(base / source)
+        manifest.inherited += entity_types.readings(source, base)
     return Data(sentences, dev, settings, manifest, base)
 
 
@@ -106,7 +117,8 @@ def _seal(
     from scorer.formats.splitting import Splitting
 
     manifest = data.manifest
-    place.save_splitting(Splitting.of(data.train))
+    if not manifest.task.of_relations:
+        place.save_splitting(Splitting.of(data.train))
     own = [path.relative_to(place.folder).as_posix() for path in place.folder.rglob("*")]
     manifest.files = checksums(place.folder, MODEL_FILES if getattr(system, "resumes", False) else own)
     if not manifest.epochs:  # a system with no epochs of its own

@@ -11,6 +11,7 @@ from scorer.fingerprint import DataFile
 from systems.settings import RESOURCE_SETTINGS, Settings, defaults_of
 
 FORMAT_VERSION = 1
+TYPES = "types"  # the role of what typed a relation run's mentions
 LIBRARIES = ("nested-ner-harness", "torch", "transformers", "tokenizers", "pytorch-crf", "accelerate")
 # A final fit, or another seed, is still the same recipe.
 NOT_OF_THE_RECIPE = RESOURCE_SETTINGS | {"seed", "epochs", "patience", "precision"}
@@ -49,6 +50,17 @@ class KnnChoice(msgspec.Struct, frozen=True):
     sha256: str | None = None  # of the store
 
 
+class Relations(msgspec.Struct, omit_defaults=True):
+    """What a run of relations has taken from its data. It answers only `labels`."""
+
+    labels: list[str] = []
+    subject_first: bool = False
+    typed: bool = False
+    types_sha256: str | None = None
+    schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}  # where the task has none
+    type_penalty: float = 0.0
+
+
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was asked for besides the working folder's configuration, so that the same can be asked again."""
 
@@ -79,6 +91,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     adaptations: list[Adaptation] = []
     inherited: list[Reading] = []  # through an encoder that is a run, or the runs behind those predictions
     encoder_sha256: str | None = None
+    relations: Relations = msgspec.field(default_factory=Relations)
     request: Request | None = None
     learning_rate: float | None = None  # the encoder's, as really used
     device: str | None = None
@@ -97,6 +110,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     def dev_f1(self) -> float | None:
         """Of the epoch that was kept."""
         return next((epoch.dev["f1"] for epoch in self.epochs if epoch.dev and epoch.epoch == self.best_epoch), None)
+
+    @property
+    def schema_task(self) -> Task:
+        return msgspec.structs.replace(self.task, schema=self.task.schema or self.relations.schema)
 
     @property
     def model(self) -> str:
@@ -138,7 +155,8 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     def _contents(self) -> dict[str, Any]:
         return {
-            "the task": (self.task.types, self.task.subtypes),
+            "the task": (self.task.types, self.task.subtypes, self.task.negative, self.task.schema),
+            "the source of the types": self.relations.types_sha256,
             "the training data": [file.sha256 for file in self.train],
             "the self-training data": self.self_training and self.self_training.sha256,
             "the encoder's adaptation data": [[text.sha256 for text in a.texts] for a in self.adaptations],

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from scorer import Corpus
 from scorer.problem import Problem, choices
 from systems.heads.system import HeadSystem
 from systems.settings import HybridSettings, Settings
@@ -24,7 +25,13 @@ HEADS = {
     "flat": "systems.heads.flat:FlatHead",
     "joint": "systems.heads.joint:JointHead",
 }
-BUILT_IN = HEADS | {"released": "systems.released:Released"}
+# These import torch only to fit or to load.
+FAMILIES = {
+    "marker": "systems.relations.marker:Marker",
+    "lora": "systems.language.lora:Lora",
+    "prompt": "systems.language.prompt:Prompt",
+}
+BUILT_IN = HEADS | {"released": "systems.released:Released"} | FAMILIES
 
 
 def installed() -> dict[str, str]:
@@ -45,6 +52,24 @@ def find(name: str, base: Path = Path()) -> System:
         return HeadSystem(lambda: found, found.Settings)
     message = f"{name} is not a system. Subclass systems.heads.head.Head, or give it Settings, fit and load."
     raise Problem(None, None, message)
+
+
+def built_in_defaults(name: str) -> Any:
+    """The settings that a system starts from. For one from elsewhere, the heads'."""
+    return find(name).Settings() if name in FAMILIES else Settings()
+
+
+def built_in_settings() -> set[str]:
+    return {setting for name in ("crf", *FAMILIES) for setting in find(name).Settings.__struct_fields__}
+
+
+def require_kind(name: str, system: System, data: Corpus) -> None:
+    def suits(candidate: System) -> bool:
+        return data.kind in getattr(candidate, "kinds", ("entities",))
+
+    if not suits(system):
+        others = ", ".join(other for other in (*HEADS, *FAMILIES) if suits(find(other)))
+        raise Problem(data.path, None, f"is a file of {data.kind}, which {name} does not learn. These do: {others}.")
 
 
 def system_class(name: str, base: Path = Path()) -> Any:

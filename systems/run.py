@@ -23,7 +23,10 @@ COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
 SPLITTING = "splitting.json"
 # What a run on an encoder cannot do without, and what some tokenizers add.
 NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
+ADAPTER_FILES = ["adapter_model.safetensors", "adapter_config.json"]
+TYPES_TABLE, TYPES_RUN = "types.json", "types"
 MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", SPLITTING]
+MODEL_FILES += [*ADAPTER_FILES, TYPES_TABLE, TYPES_RUN]
 
 T = TypeVar("T")
 
@@ -90,7 +93,8 @@ class Run:
 
     def require_intact(self, manifest: Manifest, *, knn: bool = True) -> None:
         """A run without checksums, being unfinished or from an earlier release, must at least have its files."""
-        recorded: dict[str, str | None] = {**manifest.files} or dict.fromkeys(NEEDED_FILES)
+        needed = ADAPTER_FILES if (self.folder / ADAPTER_FILES[0]).exists() else NEEDED_FILES
+        recorded: dict[str, str | None] = {**manifest.files} or dict.fromkeys(needed)
         if knn and manifest.knn:
             recorded[self.store_path.name] = manifest.knn.sha256
         found = checksums(self.folder, [name for name, digest in recorded.items() if digest])

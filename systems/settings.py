@@ -1,4 +1,4 @@
-"""The settings of a head on an encoder, and the recipes that set them."""
+"""The settings of the systems that train, and the recipes that set them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,10 +15,11 @@ S = TypeVar("S", bound=msgspec.Struct)
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Precision = Literal["auto", "float32", "bf16", "fp16"]
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/training.md explains each."""
+class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the one loop needs. docs/training.md explains each setting."""
 
     encoder: str = "UBC-NLP/ARBERTv2"
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 1
@@ -34,21 +35,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_decay: Share = 0.01
     max_grad_norm: Annotated[float, msgspec.Meta(gt=0)] = 1.0
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
-    encoder_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
-    class_weighted_loss: bool = False
-    freeze_word_embeddings: bool = False
     max_subwords: Annotated[int, msgspec.Meta(ge=8)] = 512
-    normalise_arabic: bool = True
     weight_averaging: Share = 0.0
-    swap_entities: Share = 0.0
-    lowercase: Share = 0.0
-    invent_names: Share = 0.0
-    resplit: Share = 0.0
-    word_vector: Literal["first", "pooled"] = "first"
     seed_offset: Annotated[int, msgspec.Meta(ge=0, lt=2**16)] = 0
-    word_terms: bool = True
-    decoding: Literal["spans", "argmax"] = "spans"
-    precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
+    precision: Precision = "auto"
     gradient_accumulation: Count = 1
     gradient_checkpointing: bool = False
     checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
@@ -57,6 +47,27 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def own_seed(self) -> int:
         """Members that share a `seed` still draw differently, and none draws as another seed's member does."""
         return (self.seed + 1_000_003 * self.seed_offset) % 2**32  # torch's generator reads 32 bits
+
+
+class Encoding(Fitting, frozen=True):
+    """For an encoder that gives each word a vector."""
+
+    encoder_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
+    freeze_word_embeddings: bool = False
+    normalise_arabic: bool = True
+    word_vector: Literal["first", "pooled"] = "first"
+
+
+class Settings(Encoding, frozen=True):
+    """For a head that finds entities."""
+
+    class_weighted_loss: bool = False
+    swap_entities: Share = 0.0
+    lowercase: Share = 0.0
+    invent_names: Share = 0.0
+    resplit: Share = 0.0
+    word_terms: bool = True
+    decoding: Literal["spans", "argmax"] = "spans"
 
 
 class HybridSettings(Settings, frozen=True):
@@ -84,7 +95,9 @@ def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = No
 
 
 # These change how a training fits the machine, not what it learns, so a resumed one may differ in them.
-RESOURCE_SETTINGS = frozenset({"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes"})
+RESOURCE_SETTINGS = frozenset(
+    {"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes", "timeout", "retries", "parallel"}
+)
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

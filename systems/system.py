@@ -41,12 +41,15 @@ class Data:
 
 class Predictor(Protocol):
     def predict(self, sentences: Iterable[Sentence]) -> Iterable[Sentence]:
-        """The same sentences in the same order, each `with_spans`."""
+        """The same sentences in the same order, each `with_spans`; pairs, each `with_label`."""
 
 
 class System(Protocol):
     """A system that trains on the shared loop also sets `resumes = True`. It is then fitted by every process, and
-    finds what it left in `run`. Any other is fitted by one process, into an empty folder."""
+    finds what it left in `run`. Any other is fitted by one process, into an empty folder.
+
+    One for relations sets `kinds = ("relations",)`.
+    """
 
     @property
     def Settings(self) -> type[msgspec.Struct]:
@@ -63,14 +66,19 @@ def is_tagger(predictor: Predictor) -> bool:
     return "systems.tagger" in sys.modules and isinstance(predictor, sys.modules["systems.tagger"].Tagger)
 
 
+def has_encoder(predictor: Any) -> bool:
+    module = sys.modules.get("systems.encoding.encoder")
+    return bool(module and isinstance(getattr(predictor, "encoder", None), module.Encoder))
+
+
 def tagged(predictor: Any, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
     """A system never sees the input's labels, and cannot change its text. `shared` is as for `Tagger.predict`."""
     if is_tagger(predictor):
         yield from predictor.predict(sentences, shared=shared)
         return
-    texts, given = tee(sentence.with_spans([]) for sentence in sentences)
+    texts, given = tee(sentence.blind() for sentence in sentences)
     answers = iter(predictor.predict(given))
     for text in texts:
-        if (answer := next(answers, None)) is None or answer.tokens != text.tokens:
+        if (answer := next(answers, None)) is None or (answer.tokens, answer.identity) != (text.tokens, text.identity):
             raise Problem(text.path, text.line(), "the system skipped or changed this sentence. Correct its `predict`.")
-        yield text.with_spans(answer.view("all"), answer.scores)
+        yield text.answered_as(answer)

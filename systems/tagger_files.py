@@ -1,7 +1,9 @@
 """A tagger in a run's folder. The encoder's weights keep their own names, so it is a Hugging Face encoder too."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
 from transformers import AutoModel
@@ -13,14 +15,16 @@ from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained, save_pretrained
 from systems.heads.head import Head, HeadSpec
 from systems.run import COPY_AGAIN, Run
-from systems.settings import Settings
+from systems.settings import Encoding, Settings
 from systems.tagger import Tagger
 from systems.tensor_files import fill, open_tensors
 
 HEAD = "harness_head."
+H = TypeVar("H", bound=nn.Module)
 
 
-def save_tagger(tagger: Tagger, encoder_weights: dict[str, Tensor], run: Run) -> None:
+def save_tagger(tagger: Any, encoder_weights: dict[str, Tensor], run: Run) -> None:
+    """Of any model with an `encoder` and a `head`."""
     head_weights = {HEAD + name: tensor for name, tensor in tagger.head.state_dict().items()}
     with whole_path(run.weights_path) as part:
         fill(part, encoder_weights | head_weights, format="pt")
@@ -33,12 +37,20 @@ def save_tagger(tagger: Tagger, encoder_weights: dict[str, Tensor], run: Run) ->
 
 def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
     manifest = run.manifest()
+    parts = load_parts(
+        lambda width: kind(HeadSpec(width, manifest.task, manifest.longest_entity, settings)), run, settings
+    )
+    return Tagger(*parts).to(hardware.device()).eval()
+
+
+def load_parts(new_head: Callable[[int], H], run: Run, settings: Encoding) -> tuple[Encoder, H]:
+    manifest = run.manifest()
     with open_tensors(run.weights_path, COPY_AGAIN) as file:
         names = [name for name in file.keys() if name.startswith(HEAD)]  # noqa: SIM118 (not a dict)
         weights = {name.removeprefix(HEAD): file.get_tensor(name) for name in names}
     model, tokenizer, missing = load_pretrained(str(run.folder), AutoModel, subwords=manifest.subwords)
     encoder = Encoder(model, tokenizer, settings, manifest.subwords)
-    head = kind(HeadSpec(encoder.width, manifest.task, manifest.longest_entity, settings))
+    head = new_head(encoder.width)
     shapes = [{name: tensor.shape for name, tensor in part.items()} for part in (weights, head.state_dict())]
     if missing or shapes[0] != shapes[1]:
         raise Problem(run.weights_path, None, f"does not fit the manifest's system and task. {COPY_AGAIN}")
@@ -46,4 +58,4 @@ def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
     # Without checksums, a copy that broke off still shows: it leaves whole layers at zero.
     if not manifest.files and any(isinstance(m, nn.Linear) and not m.weight.any() for m in model.modules()):
         raise Problem(run.weights_path, None, f"is damaged: a layer is all zeros. {COPY_AGAIN}")
-    return Tagger(encoder, head).to(hardware.device()).eval()
+    return encoder, head

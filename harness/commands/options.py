@@ -29,7 +29,7 @@ def _assignments(context: click.Context, option: click.Parameter, texts: tuple[s
 
 
 reading = several(
-    click.option("--task", metavar="T", help="adaptner, wojood-fine, auto (types from the data) or a task file."),
+    click.option("--task", metavar="T", help="adaptner, wojood-fine, wojood-relations, auto (by the data) or a file."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="Of input without a byte-order mark. [utf-8]"),
     click.option(
         "--repair",
@@ -42,6 +42,9 @@ reading = several(
     click.option("--gold-column", metavar="N|NAME", help="In a file with gold beside a prediction."),
     click.option("--predicted-column", metavar="N|NAME", help="Likewise."),
     click.option("--tag-names", metavar="O,B-X,...", help="What numbered tags stand for, from 0."),
+    click.option(
+        "--negative", metavar="LABEL", help="The relation that earns nothing. [the task's; no_relation, Other]"
+    ),
 )
 ignore_tokens = click.option("--ignore-tokens", is_flag=True, help="Forgive other spellings, never other lengths.")
 view = several(
@@ -67,4 +70,4 @@ allow_test_labels = click.option(
 )
 device = click.option("--device", type=click.Choice(["cpu", "cuda", "mps"]), help="[a GPU that works, else the CPU]")
 raw = click.option("--raw/--tokenised", default=None, help="Whether it is raw text, a sentence per line. [by its look]")
-FORMS = click.Choice(["columns", "stacked", "flat", "jsonl"])
+FORMS = click.Choice(["columns", "stacked", "flat", "jsonl", "labels"])

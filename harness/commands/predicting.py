@@ -1,4 +1,4 @@
-"""The predict command."""
+"""Commands that apply runs to text: predict and graph."""
 
 from typing import Any
 
@@ -30,3 +30,16 @@ def predict(**arguments: Any) -> None:
     Probabilities and rejected candidates go to a .jsonl file beside the output.
     """
     Project().predict(**arguments)
+
+
+@click.command()
+@click.argument("source", metavar="TEXT")
+@click.option("--entities", metavar="NAME|DIR", required=True, help="The run that finds the entities.")
+@click.option("--relations", metavar="NAME|DIR", required=True, help="A run that has learnt the negative label.")
+@click.option("-o", "--output", metavar="FILE", default="graph.jsonl", show_default=True, help="Or a .csv; - prints.")
+@options.raw
+@options.device
+@options.reading
+def graph(**arguments: Any) -> None:
+    """From raw text, a sentence per line, to triples with offsets and probabilities."""
+    Project().graph(**arguments)

@@ -85,6 +85,7 @@ class Project:
     errors = Verb("analyse")
     report = Verb("analyse")
     agree = Verb("analyse")
+    graph = Verb("graph")
     adapt = Verb("adapt")
     holdout = Verb("holdout")
     knn = Verb("knn")

@@ -12,7 +12,7 @@ from harness.project.predictions import Prediction, find, short_names
 from harness.project.workspace import Workspace, WrongCall, listed, required
 from scorer import Corpus, Problem, Score
 from scorer.analysis import agreement
-from scorer.analysis.errors import ErrorAnalysis, analyse_errors
+from scorer.analysis.errors import ErrorAnalysis
 from scorer.formats.atomic import whole_file
 from scorer.result import Result
 
@@ -26,7 +26,8 @@ R = TypeVar("R", bound=Result)
 def score(space: Workspace, prediction: str, gold: str | None = None, **view: Any) -> Score:
     """F1 by type and by domain. `gold` defaults to the test set; `view` is `nesting`, `match`, `ignore_tokens`."""
     found = _named(space, [prediction])
-    [corpus], truth = _corpora(found).values(), _gold(space, gold, found, "the gold")
+    truth = _gold(space, gold, found, "the gold")
+    [corpus] = _corpora(found, truth).values()
     return _marked(scorer.score(corpus, truth, task=space.rules, **view), found)
 
 
@@ -35,7 +36,8 @@ def compare(space: Workspace, *names: str | Sequence[str], gold: str | None = No
     from scorer.analysis import significance
 
     found = _named(space, listed(*names))
-    return _marked(significance.compare(_corpora(found), _gold(space, gold, found), task=space.rules, **method), found)
+    truth = _gold(space, gold, found)
+    return _marked(significance.compare(_corpora(found, truth), truth, task=space.rules, **method), found)
 
 
 def errors(
@@ -48,10 +50,13 @@ def errors(
     **view: Any,
 ) -> ErrorAnalysis:
     """Where a prediction loses its points. With `train`, also on seen and on unseen mentions."""
+    from scorer.kinds import kind_of
+
     seen = [space.labelled(path).require_entities("training data") for path in listed(train)]
     found = _named(space, [prediction])
-    [corpus], truth = _corpora(found).values(), _gold(space, gold, found, "the gold")
-    return _marked(analyse_errors(corpus, truth, seen, task=space.rules, top=top, **view), found)
+    truth = _gold(space, gold, found, "the gold")
+    [corpus] = _corpora(found, truth).values()
+    return _marked(kind_of(truth).analyse_errors(corpus, truth, seen, task=space.rules, top=top, **view), found)
 
 
 def agree(space: Workspace, first: str, second: str, **view: Any) -> agreement.Agreement:
@@ -73,7 +78,7 @@ def report(
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    page = report_page(_corpora(found), truth, space.rules, stale=_stale(found), **method)
+    page = report_page(_corpora(found, truth), truth, space.rules, stale=_stale(found), **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -86,12 +91,14 @@ def _named(space: Workspace, names: Sequence[str]) -> dict[str, Prediction]:
     return {short: find(space, name) for short, name in zip(short_names(names), names, strict=True)}
 
 
-def _corpora(found: Mapping[str, Prediction]) -> dict[str, Corpus]:
-    return {name: prediction.corpus for name, prediction in found.items()}
+def _corpora(found: Mapping[str, Prediction], gold: Corpus) -> dict[str, Corpus]:
+    return {name: prediction.answering(gold) for name, prediction in found.items()}
 
 
 def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:
     gold = space.gold(required(path or space.config.test, argument, "test"))
+    if (task := space.rules) and not task.test_has_negatives and not all(map(task.asks, gold)):
+        log.warning("%s has negative pairs, which runs for %s never answer, and so get wrong.", gold.path, task.name)
     for name, prediction in found.items():
         if prediction.has_lineage:
             from harness.project import leakage

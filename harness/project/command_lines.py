@@ -54,6 +54,9 @@ def remaking(path: str, origin: Origin) -> str:
         if request.folds:
             return training_line("", request)
         return command_line("holdout", **origin.options)
+    if origin.entities and origin.input:
+        runs = {"entities": origin.entities.run, "relations": origin.run}
+        return command_line("graph", origin.input.path, **runs | origin.options, output=path)
     if origin.converted_from:
         return command_line("convert", origin.converted_from.path, **{"to": origin.form} | origin.options, output=path)
     if origin.members:

@@ -8,7 +8,7 @@ from harness.project.outputs import Output, Written, layout_for
 from harness.project.workspace import Workspace, WrongCall
 from scorer.corpus import Form
 from scorer.formats.like import Template
-from scorer.task import task_for
+from scorer.kinds import kind_of
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def convert(
         return target.fill(template, corpus, origin, ignore_tokens=ignore_tokens)
     if to == "columns" and rules and (space.config.task or len(corpus.layout.columns) == len(rules.labels)):
         rules.require_types(corpus)  # a mistyped tag must not turn the task's columns into others
-    task = task_for(corpus.types, rules)
+    task = kind_of(corpus).answer_task([corpus], rules)
     written = target.write(corpus, layout_for(output, to, corpus.layout, task), task, origin)
     if to == "columns" and task is not rules:
         log.info("The columns are: %s.", " ".join(task.labels))

@@ -10,8 +10,7 @@ from harness.project.notes import Origin, describe
 from harness.project.outputs import Output, Written, layout_for
 from harness.project.workspace import SUBMISSIONS, Workspace, WrongCall, listed
 from scorer.corpus import Form, Layout
-from scorer.merge.vote import vote
-from scorer.task import task_for
+from scorer.kinds import kind_of
 
 ENSEMBLE = (SUBMISSIONS / "ensemble.txt").as_posix()
 
@@ -44,10 +43,10 @@ def ensemble(
         origin = msgspec.structs.replace(origin, merge=msgspec.to_builtins(tuned), merge_file=file)
     else:
         corpora = [member.corpus for member in members]
-        merged = vote(corpora, min_votes, weights, task=space.rules, ignore_tokens=ignore_tokens)
+        merged = kind_of(corpora[0]).vote(corpora, min_votes, weights, task=space.rules, ignore_tokens=ignore_tokens)
         method = {"min_votes": min_votes or "more than half", "weights": weights, "repair": space.repair}
         origin = msgspec.structs.replace(origin, vote=method)
-    task = task_for(merged.types, space.rules)
+    task = kind_of(merged).answer_task([merged], space.rules)
     by_character = task.follows_test and merged[0].offsets  # which only JSON Lines keeps
     usual = Layout("jsonl") if by_character else task.layout() if merge else merged.layout
     return target.write(merged, layout_for(output, to, usual, task), task, origin)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from harness.project.lineage import input_of, run_origin
@@ -36,17 +37,18 @@ def divided(data: Corpus, count: int) -> Folds:
         sizes.clear()
     elif len(sizes) < count:
         log.info("There are only %d domains, and so as many folds.", count := len(sizes))
-    if len(data) < count:
+    units = data.units()
+    if len(units) < count:
         raise Problem(data.path, None, f"has too few sentences for {count} folds. Give fewer `folds=...`.")
     groups: list[list[str | None]] = [[] for _ in range(count)]
     for domain, _ in sizes.most_common():
         min(groups, key=lambda group: sum(sizes[str(member)] for member in group)).append(domain)
-    rest = [at for at, sentence in enumerate(data) if sentence.domain not in sizes]
+    rest = [unit for unit in units if data[unit[0]].domain not in sizes]
     folds = {}
     for number, group in enumerate(groups):
-        whole = [at for at, sentence in enumerate(data) if sentence.domain in group]
+        whole = [unit for unit in units if data[unit[0]].domain in group]
         part = rest[number * len(rest) // count : (number + 1) * len(rest) // count]
-        folds[", ".join(map(str, group)) or f"part {number + 1} of {count}"] = sorted(whole + part)
+        folds[", ".join(map(str, group)) or f"part {number + 1} of {count}"] = sorted(chain(*whole, *part))
     return folds
 
 

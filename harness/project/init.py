@@ -4,14 +4,15 @@ import json
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.project.config import CONFIG
 from harness.project.workspace import Workspace, WrongCall, listed
 from scorer import Corpus, Problem, Task, write
 from scorer.formats.atomic import whole_file
-from scorer.founding import infer_task, language_of, set_aside, task_toml
+from scorer.founding import language_of, task_toml
+from scorer.kinds import kind_of
 from scorer.naming import submission_name
 from scorer.task import built_in_tasks
 
@@ -30,10 +31,10 @@ class Started:
     encoder: str
 
     def __repr__(self) -> str:
-        shape = "flat" if self.task.flat else "nested"
-        return (
-            f"Wrote {', '.join(self.files)}: {len(self.task.labels)} types, {shape}, with the encoder {self.encoder}."
-        )
+        shape = "types, flat" if self.task.flat else "types, nested"
+        if self.task.of_relations:
+            shape = f"labels, of which {self.task.negative_label or 'none'} is negative"
+        return f"Wrote {', '.join(self.files)}: {len(self.task.labels)} {shape}, with the encoder {self.encoder}."
 
 
 def init(
@@ -62,7 +63,7 @@ def init(
     task = (
         space.rules
         if space.task and space.rules
-        else infer_task(labelled, space.labelled(test) if test else None, name)
+        else kind_of(labelled[0]).infer_task(labelled, space.labelled(test) if test else None, name)
     )
     for corpus in labelled:
         task.require_types(corpus)
@@ -72,8 +73,8 @@ def init(
     notes = {"encoder": f"The text's language or script: {language}. Any Hugging Face name or folder will do."}
     if not dev:
         notes["train"] = f"{', '.join(files)}, less the dev set that was set aside."
-        whole = replace(labelled[0], sentences=[sentence for corpus in labelled for sentence in corpus])
-        _write_split(space, set_aside(whole))
+        whole = space.joined(files)
+        _write_split(space, kind_of(task).set_aside(whole, task))
         files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
     task_name = space.task if space.rules and space.task else task.name if task in built_in_tasks().values() else TASK
     if task_name == TASK and not (space.task and space.rules):
@@ -88,7 +89,7 @@ def init(
 def _write_split(space: Workspace, parts: Sequence[Corpus]) -> None:
     for part, path in zip(parts, SPLIT, strict=True):
         write(part, space.path(path), "jsonl")
-    log.info("Set aside %d of %d sentences as dev.", len(parts[1]), sum(map(len, parts)))
+    log.info("Set aside %d of %d %s as dev.", len(parts[1]), sum(map(len, parts)), parts[1].items)
 
 
 def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str]) -> str:

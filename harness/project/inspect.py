@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from harness.project.predictions import short_names
 from harness.project.workspace import Workspace, listed, required
-from scorer.analysis import inspection
+from scorer.kinds import kind_of
+from scorer.result import Result
 
 
-def inspect(space: Workspace, *files: str | Sequence[str], top: int = 10) -> inspection.Inspection:
+def inspect(space: Workspace, *files: str | Sequence[str], top: int = 10) -> Result:
     """Sizes, overlap and doubtful labels of these files, or of train, dev and test. The first is the training set."""
     if paths := listed(*files):
         splits = dict(zip(short_names(paths), map(space.gold, paths), strict=True))
@@ -18,4 +19,5 @@ def inspect(space: Workspace, *files: str | Sequence[str], top: int = 10) -> ins
         repairs = [repair for part in parts for repair in part.repairs]
         splits = {"train": replace(parts[0], sentences=[s for part in parts for s in part], repairs=repairs)}
         splits |= {name: space.gold(path) for name, path in (("dev", config.dev), ("test", config.test)) if path}
-    return inspection.inspect(splits, space.stated_task(next(iter(splits.values())).types), top=top)
+    first = next(iter(splits.values()))
+    return kind_of(first).inspect(splits, space.stated_task(first.types), top=top)

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from harness.project.lineage import home_of, manifest_of
 from harness.project.notes import Origin, Record
 from harness.project.workspace import Workspace
-from scorer import Corpus, Problem
+from scorer import Corpus, Problem, Sentence
 from scorer.fingerprint import DataFile, sentence_key, sentence_keys, shared
-from systems.manifest import Reading
+from systems.manifest import TYPES, Reading
 from systems.run import Run
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ class Read(NamedTuple):
         """With what it shares with this test set."""
         if not test or self.keys is None:
             return self
-        count, is_test = shared(self.keys, test)
+        asked = (Sentence(item.tokens) for item in test) if self.reading.role.startswith(TYPES) else test
+        count, is_test = shared(self.keys, asked)
         data = replace(self.reading.data, test_sentences=count, is_test=is_test)
         return self._replace(reading=replace(self.reading, data=data))
 
@@ -52,7 +53,7 @@ def recalled(space: Workspace, by: str, readings: Iterable[Reading]) -> list[Rea
 def _from_file(space: Workspace, reading: Reading) -> Set[str] | None:
     with suppress(Problem):
         if space.path(reading.data.path).is_file() or space.path(reading.data.path).is_dir():
-            unseen = reading.labels == "unseen"
+            unseen = reading.labels == "unseen" and not reading.role.startswith(TYPES)
             corpus = Corpus(list(space.reader(reading.data.path))) if unseen else space.labelled(reading.data.path)
             if DataFile.of(corpus, labels=not unseen).sha256 == reading.data.sha256:
                 return sentence_keys(corpus)

@@ -52,7 +52,7 @@ def staleness(space: Workspace, record: Record) -> Stale | None:
 
 
 def _changes(space: Workspace, home: Workspace | None, origin: Origin) -> Iterator[Stale]:
-    for made in [origin, *origin.held_out]:
+    for made in [origin, *origin.held_out, *filter(None, [origin.entities])]:
         if made.run and _run_changed(space, home, made):
             yield Stale(f"{made.run} has changed since it predicted this", [])
     weights = origin.weights and weights_fingerprint(located(str(origin.model), (home or space).folder))

@@ -38,14 +38,23 @@ ARABIC = [
         settings={"seed_offset": 2, "word_terms": True, "invent_names": 0.3, "freeze_word_embeddings": True},
     ),
 ]
+MARKERS = [
+    Request(member="marker", system="marker"),
+    Request(member="marker-2", system="marker", settings={"seed_offset": 1}),
+    Request(member="marker-3", system="marker", settings={"seed_offset": 2}),
+]
 ARABIC_LETTER = re.compile("[\u0621-\u064a]")
 
 
 def members(space: Workspace, *, vote: bool = False, fast: bool = False, folds: bool = False) -> list[Request]:
     """`fast` takes the first, so that a later call without it adds the others."""
     config = space.config
-    if config.members or vote:
-        chosen = [Request(member=name) for name in config.members] or PLAIN
+    if config.members:
+        chosen = [Request(member=name) for name in config.members]
+    elif space.labelled(str(config.test)).kind == "relations":
+        chosen = MARKERS
+    elif vote:
+        chosen = PLAIN
     elif all(space.path(file).exists() for file in config.train_files):
         chosen = default_members(space.joined(config.train_files))
     else:

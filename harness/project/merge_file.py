@@ -8,33 +8,27 @@ import msgspec
 
 from harness.project.predictions import Prediction, short_names
 from scorer import Problem
-from scorer.formats.toml import load_toml
-from scorer.merge.tuned import Member, Merge
+from scorer.formats.toml import load_toml, validated
+from scorer.kinds import AnyMember, AnyMerge, merge_class
 
 log = logging.getLogger(__name__)
 
-HEADER = b"""\
-# Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
-# plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
-# member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
-# merged alone. The best consistent set of the spans above the threshold is kept.
-"""
+
+def merge_text(merge: AnyMerge) -> bytes:
+    return merge.HEADER.encode() + msgspec.toml.encode(merge)
 
 
-def merge_text(merge: Merge) -> bytes:
-    return HEADER + msgspec.toml.encode(merge)
+def load_merge(path: Path) -> AnyMerge:
+    table = load_toml(path, dict)
+    return validated(table, merge_class(table), path)
 
 
-def load_merge(path: Path) -> Merge:
-    return load_toml(path, Merge)
-
-
-def in_merge_order(merge: Merge, path: str, given: Sequence[Prediction]) -> list[Prediction]:
+def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> list[Prediction]:
     """Each member's prediction, by the first kind of evidence that singles it out. Position is none."""
     if len(given) != len(merge.members):
         names = ", ".join(member.name for member in merge.members)
         raise Problem(path, None, f"was tuned for {names}. Give one prediction for each.")
-    members, left = dict(enumerate(merge.members)), dict(enumerate(given))
+    members, left = dict[int, AnyMember](enumerate(merge.members)), dict(enumerate(given))
     matched = {}
     for evidence in EVIDENCE:
         pairs = [
@@ -55,7 +49,7 @@ def in_merge_order(merge: Merge, path: str, given: Sequence[Prediction]) -> list
     return [matched[at] for at in range(len(given))]
 
 
-def _differences(member: Member, prediction: Prediction) -> list[str]:
+def _differences(member: AnyMember, prediction: Prediction) -> list[str]:
     """Between the two recipes, as far as both are known."""
     then, now = member.recipe, prediction.model.recipe if prediction.model else {}
     return [
@@ -72,7 +66,7 @@ def _stem(name: str) -> str:
     return Path(name).name.removesuffix(".txt").removesuffix(".jsonl").rsplit(".", 1)[0]
 
 
-EVIDENCE: list[Callable[[Member, Prediction], object]] = [
+EVIDENCE: list[Callable[[AnyMember, Prediction], object]] = [
     lambda member, given: given.model and given.model.fingerprint == member.model,
     lambda member, given: given.model and given.model.run == (member.run or _stem(member.name)),
     lambda member, given: given.model and member.recipe,
@@ -82,7 +76,7 @@ EVIDENCE: list[Callable[[Member, Prediction], object]] = [
 ]
 
 
-def _unmatched(path: str, members: list[Member], given: list[Prediction]) -> Problem:
+def _unmatched(path: str, members: list[AnyMember], given: list[Prediction]) -> Problem:
     for member in members:
         for prediction in given:
             meant = len(members) == 1 or (prediction.model and prediction.model.run == member.run)

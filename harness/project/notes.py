@@ -50,6 +50,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     precision: str | None = None
     held_out: "list[Origin]" = []
     further_inputs: list[Input] = []  # a held-out prediction may be of several files in a row
+    entities: "Origin | None" = None  # of a graph, whose relations are by `run`
     # What is made of other predictions
     members: "list[Record]" = []
     vote: dict[str, Any] | None = None
@@ -111,7 +112,7 @@ def sha256(path: Path) -> str | None:
 def text_fingerprint(sentences: Iterable[Sentence]) -> str:
     digest = hashlib.sha256()
     for sentence in sentences:
-        digest.update(msgspec.json.encode((sentence.tokens, sentence.domain, sentence.text)))
+        digest.update(msgspec.json.encode(sentence.question))
     return digest.hexdigest()
 
 

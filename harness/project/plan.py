@@ -18,7 +18,7 @@ from scorer.merge.consistent import overlap_in
 from systems import fitting, registry
 from systems.manifest import Manifest, Reading, Request
 from systems.run import Run
-from systems.settings import Recipe, Settings, defaults_of, load_recipe, updated
+from systems.settings import Recipe, defaults_of, load_recipe, updated
 from systems.system import Data, System
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ class Layers(NamedTuple):
     settings: list[tuple[str | None, dict[str, Any]]]
 
     def applied_to(self, kind: type[Any], earlier: Manifest | None = None) -> Any:
-        """`[training]` is for every run, so a system passes over those of the heads' settings that it lacks.
+        """`[training]` is for every run, so a system passes over those of the built-in settings that it lacks.
 
         An `earlier` run keeps the defaults that it began with.
         """
         (origin, common), *own = self.settings
-        lacking = set(Settings.__struct_fields__).difference(kind.__struct_fields__)
+        lacking = registry.built_in_settings().difference(kind.__struct_fields__)
         settings = updated(kind(), defaults_of(earlier.settings, kind) if earlier else {})
         settings = updated(settings, {name: value for name, value in common.items() if name not in lacking}, origin)
         for origin, changes in own:
@@ -107,6 +107,7 @@ def plan(
     settings = chosen.applied_to(system.Settings, fitting.begun(going_on) if going_on else None)
     space = reading_for(space, request, chosen)
     train, dev = data or (training_data(space, request), offered_dev(space, request))
+    registry.require_kind(system_of(chosen), system, train[0])
     described = fitting.describe(system_of(chosen), train, dev, space.rules, settings, base=space.path("."))
     manifest, by = described.manifest, "this run"
     reads = [
@@ -115,6 +116,8 @@ def plan(
     adapted = [Reading("adaptation", "unseen", text) for step in manifest.adaptations for text in step.texts]
     inherited = leakage.recalled(space, manifest.settings.get("encoder", ""), manifest.inherited + adapted)
     own: list[Read] = []
+    if request.self_train and manifest.task.of_relations:
+        raise WrongCall("`self_train=...` is for entities.")
     if request.self_train:
         teachers = predictions.members(space, request.self_train, scores=True)
         labelled = manifest.task.require_types(confident(space, teachers, train))

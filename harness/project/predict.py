@@ -25,7 +25,7 @@ from systems import processes
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.loading import load_run
 from systems.run import Run
-from systems.system import Predictor, is_tagger, tagged
+from systems.system import Predictor, has_encoder, tagged
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,8 @@ def predict(
     saved = None if model else Run(space.run_folder(run or run_name(str(system))))
     reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
     reader = space.reader(source, raw, **reading)
+    if saved:
+        saved.manifest().task.require_kind(next(iter(reader)), f"the run {saved.folder}")
     counter = count()  # of the sentences in this first pass, which finds a bad row before the model is loaded
     given = input_of(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
     total = next(counter)
@@ -97,7 +99,7 @@ def predict(
 def answer_task(space: Workspace, trained_for: Task) -> Task:
     """How to answer may change in the project's task without retraining."""
     stated = space.rules if space.task or space.config.task else None
-    return stated if stated and stated.labels == trained_for.labels else trained_for
+    return stated if stated and stated.kind == trained_for.kind and stated.labels == trained_for.labels else trained_for
 
 
 def usual_answer(reader: Reader, task: Task) -> tuple[str, str]:
@@ -135,7 +137,7 @@ def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:
 def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_subwords: int | None) -> str:
     """Returns the precision in force."""
     tagger: Any = maker.predictor
-    if not is_tagger(tagger):
+    if not has_encoder(tagger):
         return "float32"
     from systems import hardware
     from systems.precision import set_precision
@@ -149,7 +151,7 @@ def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_
 
 def _repeats(space: Workspace, earlier: Origin, now: Origin) -> bool:
     """Whether this is the same run, or the same model under another name, on the same input."""
-    if not earlier.input or not now.input or earlier.held_out:
+    if not earlier.input or not now.input or earlier.held_out or earlier.entities:
         return False
     maker = space.same(earlier.run, now.run) if now.run else earlier.model == now.model
     same_text = now.input.text == earlier.input.text or (now.input.sha256 and now.input.sha256 == earlier.input.sha256)

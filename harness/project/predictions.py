@@ -1,5 +1,6 @@
 """From a name to one prediction, with its lineage."""
 
+import dataclasses
 import io
 import logging
 import re
@@ -37,7 +38,14 @@ class Prediction:
         return self.read()
 
     def read(self, **options: Any) -> Corpus:
-        return self.space.read(self.path, **options)
+        """What the harness wrote is known to be of relations, however short, and to have its task's labels."""
+        origin = self.record.origin if self.has_lineage else None
+        options |= {"kind": "relations"} if origin and origin.form == "labels" else {}
+        corpus = self.space.read(self.path, **options)
+        return dataclasses.replace(corpus, vetted=True) if origin and not origin.converted_from else corpus
+
+    def answering(self, gold: Corpus) -> Corpus:
+        return self.read(kind=gold.kind) if gold.kind == "relations" else self.corpus
 
     @cached_property
     def record(self) -> Record:

@@ -10,6 +10,7 @@ from scorer.fingerprint import DataFile
 from systems import fitting, registry
 from systems.encoding import provenance
 from systems.manifest import Manifest, Request
+from systems.relations.entity_types import types_fingerprint
 from systems.run import Run
 
 
@@ -23,12 +24,15 @@ def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) ->
             settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings, then)
             now.system, now.settings = chosen.system, fitting.as_stored(settings)
         if chosen and (not space.task_file or space.task_file.exists()):
-            now.task = space.rules or then.task
+            now.task = space.rules if space.rules and space.rules.kind == then.task.kind else then.task
         encoder = now.settings.get("encoder")
         if encoder and not space.same(encoder, run.folder):
             encoder = provenance.located(encoder, space.path("."))
             now.encoder_sha256 = provenance.weights_fingerprint(encoder)
             now.adaptations = provenance.adaptations(encoder) if now.encoder_sha256 else then.adaptations
+        if source := now.settings.get("types_from"):
+            found = types_fingerprint(space.path(source)) or then.relations.types_sha256
+            now.relations = msgspec.structs.replace(then.relations, types_sha256=found)
         _data_now(space, run, now, request)
     except Problem as problem:
         return [str(problem).rstrip(".")]

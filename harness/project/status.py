@@ -18,10 +18,10 @@ from harness.project.uploads import RECORD, UploadRecord, fingerprint_of, packed
 from harness.project.workspace import RUNS, SUBMISSIONS, Workspace
 from scorer import Problem
 from scorer.formats.sources import CLUTTER
-from systems import fitting
+from systems import fitting, registry
 from systems.manifest import Manifest
 from systems.run import Run
-from systems.settings import RESOURCE_SETTINGS, Settings
+from systems.settings import RESOURCE_SETTINGS
 
 CURRENT, STALE, UNFINISHED, DAMAGED, EDITED, NO_LINEAGE = (
     "current",
@@ -167,10 +167,10 @@ def _rate_of_older(run: Run, manifest: Manifest) -> float | None:
 
 def _keep_differences(rows: list[RunRow]) -> None:
     """A setting is shown where it is not the default, unless several runs all share it."""
-    defaults = msgspec.structs.asdict(Settings())
     counts = Counter((key, repr(value)) for row in rows for key, value in row.settings.items())
     having = Counter(key for row in rows for key in row.settings)
     for row in rows:
+        defaults = msgspec.structs.asdict(registry.built_in_defaults(row.system))
         row.settings = {
             key: value
             for key, value in row.settings.items()

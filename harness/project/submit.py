@@ -16,10 +16,9 @@ from harness.project.outputs import protect
 from harness.project.predictions import Prediction
 from harness.project.uploads import Package, Packed, UploadRecord
 from harness.project.workspace import SUBMISSIONS, Workspace, required
-from scorer import Corpus, Problem, validation
+from scorer import Corpus, Problem
+from scorer.kinds import kind_of
 from scorer.naming import submission_name
-from scorer.submission import submission
-from scorer.task import AUTO
 
 log = logging.getLogger(__name__)
 WARNINGS_SHOWN = 10
@@ -32,22 +31,25 @@ class Valid:
     entities: int
     against: str | None
     warnings: list[Problem]
+    nouns: tuple[str, str] = ("sentences", "entities")
 
     def __repr__(self) -> str:
-        tokens = f"the tokens of {self.against}" if self.against else "tokens not checked, for want of a test set"
-        return f"{self.path} is valid: {self.sentences:,} sentences, {self.entities:,} entities, {tokens}."
+        (items, kind), key = self.nouns, "ids" if "pairs" in self.nouns else "tokens"
+        checked = f"the {key} of {self.against}" if self.against else f"{key} not checked, for want of a test set"
+        return f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
 
 
 def validate(space: Workspace, file: str, *, against: str | None = None) -> Valid:
     """Check a prediction or an upload against the submission rules. The first fault is raised."""
     prediction, against = predictions.find(space, file, as_written=True), against or space.config.test
     path, test = space.path(prediction.path), space.gold(against) if against else None
-    verdict = validation.validate(path, space.rules, test, **space.options)
+    verdict = kind_of(test or space.rules).validate(path, space.rules, test, **space.options)
     if prediction.is_unusable:
         verdict.warnings.insert(0, Problem(path, None, f"is stale: {prediction.stale}"))
     _warn(verdict.warnings)
-    entities = sum(len(sentence.spans) for sentence in verdict.corpus)
-    return Valid(space.relative(prediction.path), len(verdict.corpus), entities, against, verdict.warnings)
+    corpus = verdict.corpus
+    found, nouns = sum(len(sentence.view("outer")) for sentence in corpus), (corpus.items, corpus.kind)
+    return Valid(space.relative(prediction.path), len(corpus), found, against, verdict.warnings, nouns)
 
 
 def submit(
@@ -80,15 +82,17 @@ def upload_suffix(space: Workspace) -> str:
 
 
 def package(space: Workspace, prediction: Prediction, against: str, team: str) -> Package:
-    test, task = space.gold(against), space.rules or space.answering(prediction.corpus.types)
-    made = submission(prediction.corpus, test, task, team, **space.options)
+    test = space.gold(against)
+    answers = prediction.answering(test)
+    task = space.rules or space.answering(answers.types)
+    made = kind_of(test).submission(answers, test, task, team, **space.options)
     _warn([warning for warning in made.warnings if warning.line is None])  # the reader has counted the repairs
     if made.dropped:
         log.info("Spans dropped because the task's form cannot hold them: %d.", made.dropped)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in made.files.items()}
     record = UploadRecord(
         team=team,
-        task=task.name if task else AUTO,
+        task=made.task,
         packed_at=datetime.now(UTC).isoformat(timespec="seconds"),
         zip=Input("", None),
         file=dict(zip(("name", "sha256"), next(iter(digests.items())), strict=True)),

@@ -12,7 +12,8 @@ from harness.project import predictions
 from harness.project.folds import CrossValidation, divided
 from harness.project.plan import Plan, layers, plan, reading_for, system_of, training_files
 from harness.project.workspace import RUNS, Workspace, WrongCall, listed, run_name
-from scorer import Counts, Problem, score
+from scorer import Counts, Problem, align
+from scorer.metric import micro
 from systems import processes
 from systems.fitting import is_trained
 from systems.manifest import Manifest, Request
@@ -119,7 +120,7 @@ def trained_in_folds(space: Workspace, request: Request, *, force: bool = False,
     replaced = to_replace(runs) if force else [run for run in runs if renew and runs[run].differs_from(run)]
     if replaced or not crossed.is_current():
         crossed.predict(files, {}, replaced)
-    counts = score(space.read(crossed.path), data, task=crossed.task).overall
+    counts = micro(align(space.read(crossed.path), data)[0], data, crossed.task)
     return Trained(trained(planned, final, force=final in replaced, reuse=True).folder, final.manifest(), counts)
 
 

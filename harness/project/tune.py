@@ -17,11 +17,11 @@ from harness.project.notes import Origin, Tuned, may_have_origin
 from harness.project.outputs import Output
 from harness.project.predictions import Prediction
 from harness.project.workspace import Workspace, WrongCall, listed, required
-from scorer import Corpus, Counts, Problem, score
+from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
-from scorer.merge.tuned import Member
-from scorer.merge.vote import vote
+from scorer.kinds import AnyMember, kind_of
+from scorer.metric import micro
 from systems.manifest import Reading
 
 log = logging.getLogger(__name__)
@@ -61,8 +61,6 @@ def tune(
 
     By default that is dev or, for held-out predictions, the data that they are of.
     """
-    from scorer.merge import tuning
-
     if not listed(*names):
         raise WrongCall("Give the members' predictions of dev.")
     members = predictions.members(space, listed(*names), scores=True)
@@ -81,11 +79,12 @@ def tune(
             )
             raise Problem(truth.path, None, message)
 
-    named = dict(zip(predictions.short_names([m.path for m in members]), (m.corpus for m in members), strict=True))
-    result = tuning.tune(named, truth, space.rules, ignore_tokens=ignore_tokens)
-    voted = score(
-        _own_vote(space, listed(*names), members, ignore_tokens), truth, task=space.rules, ignore_tokens=ignore_tokens
-    ).overall
+    named = dict(
+        zip(predictions.short_names([m.path for m in members]), (m.answering(truth) for m in members), strict=True)
+    )
+    result = kind_of(truth).tune(named, truth, space.rules, ignore_tokens=ignore_tokens)
+    plain = align(_own_vote(space, listed(*names), truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
+    voted = micro(plain[0], plain[1], space.rules)
     tuned = Tuned(read.reading.data, voted, result.merged, result.folds)
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned.gold)
     options = {
@@ -101,16 +100,15 @@ def tune(
     return TunedMerge.of(target.path, tuned)
 
 
-def _own_vote(space: Workspace, names: Sequence[str], members: Sequence[Prediction], ignore_tokens: bool) -> Corpus:
+def _own_vote(space: Workspace, names: Sequence[str], gold: Corpus, ignore_tokens: bool) -> Corpus:
     """What `ensemble` writes for these names. It reads the column files, which may hold less than the .jsonl."""
-    paths = [predictions.find(space, name).path for name in names]
-    corpora = [m.corpus if m.path == path else space.read(path) for m, path in zip(members, paths, strict=True)]
-    voted = vote(corpora, task=space.rules, ignore_tokens=ignore_tokens)
+    corpora = [predictions.find(space, name).answering(gold) for name in names]
+    voted = kind_of(gold).vote(corpora, task=space.rules, ignore_tokens=ignore_tokens)
     writer = Writer(io.BytesIO(), voted.layout, space.rules)
     return Corpus([sentence.with_spans(writer.held(sentence), sentence.scores) for sentence in voted])
 
 
-def _known(member: Member, prediction: Prediction) -> Member:
+def _known(member: AnyMember, prediction: Prediction) -> AnyMember:
     model = prediction.model
     return replace(member, run=model.run, model=model.fingerprint, recipe=model.recipe) if model else member
 

@@ -79,7 +79,7 @@ class Package:
                     stream.flush()  # a full disk shows here, before the record is replaced
                     write_json(record_path(target), self.record)
         counts = ", ".join(f"{domain} {count:,}" for domain, count in self.record.entities_by_domain.items())
-        log.info("Entities: %s. Record: %s", counts, record_path(target))
+        log.info("Packed: %s. Record: %s", counts, record_path(target))
         return packed_as(target, self.record)
 
 

@@ -31,6 +31,7 @@ READING_OPTIONS = (
     "gold_column",
     "predicted_column",
     "tag_names",
+    "negative",
 )
 
 T = TypeVar("T")
@@ -54,6 +55,7 @@ class Workspace:
     gold_column: Column | None = None
     predicted_column: Column | None = None
     tag_names: str | Sequence[str] | None = None
+    negative: str | None = None
     _labelled: dict[str, Corpus] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -69,7 +71,8 @@ class Workspace:
     @cached_property
     def rules(self) -> Task | None:
         """The task; None where the data gives the types."""
-        return load_task(self.task_file or self.task or self.config.task or DEFAULT)
+        task = load_task(self.task_file or self.task or self.config.task or DEFAULT)
+        return task.with_negative(self.negative) if task and task.of_relations and self.negative is not None else task
 
     @property
     def task_file(self) -> Path | None:
@@ -98,10 +101,10 @@ class Workspace:
         from scorer.founding import auto_task_of
 
         train = [self.labelled(file) for file in self.config.train_files if self.path(file).exists()]
-        return auto_task_of(train, types) if train else None
+        return auto_task_of(train, types) if train and train[0].kind == "entities" else None
 
     def reading_as(self, **options: Any) -> "Workspace":
-        changes = {name: value for name, value in options.items() if name in READING_OPTIONS and value}
+        changes = {name: value for name, value in options.items() if name in READING_OPTIONS and value is not None}
         return replace(self, **changes) if self.reading | changes != self.reading else self
 
     def path(self, name: str | Path) -> Path:
@@ -159,7 +162,9 @@ class Workspace:
     def joined(self, names: Sequence[str]) -> Corpus:
         """Gold files as one."""
         parts = [self.labelled(name) for name in names]
-        sentences = [sentence for part in parts for sentence in part]
+        if len(parts) == 1:
+            return parts[0]
+        sentences = [sentence.of_part(number) for number, part in enumerate(parts, 1) for sentence in part]
         return replace(parts[0], sentences=sentences, path=" + ".join(part.path for part in parts))
 
     def gold(self, name: str) -> Corpus:

@@ -6,6 +6,7 @@ from harness.tables.render import Cell, Table, percent
 
 if TYPE_CHECKING:
     from scorer.analysis.inspection import Findings, Inspection
+    from scorer.relations.inspection import RelationInspection
 
 SIZES = ["Split", "Domain", "Documents", "Sentences", "Tokens", "Entities", "Nested", "In own type", "Depth"]
 
@@ -51,6 +52,35 @@ def inspection_tables(found: "Inspection") -> list[Table]:
         ),
         _findings("Ill-formed tags", found.ill_formed),
         _findings("Spans that the task's form cannot hold", found.unholdable),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def relation_tables(found: "RelationInspection") -> list[Table]:
+    labelled = [size for size in found.sizes if size.by_label]
+    labels = sorted({label for size in labelled for label in size.by_label})
+    cases: list[list[Cell]] = [
+        [split, case, findings.count, *(findings.first or [("", "")])[0]]
+        for split, by_case in found.findings.items()
+        for case, findings in by_case.items()
+    ]
+    tables = [
+        Table(
+            "Sizes",
+            ["Split", "Sentences", "Pairs", "Negative", "With types", "With offsets"],
+            [[s.split, s.sentences, s.pairs, s.negative, s.typed, s.with_offsets] for s in found.sizes],
+        ),
+        Table(
+            "Labels",
+            ["Label", *(size.split for size in labelled)],
+            [[label, *(size.by_label.get(label, 0) for size in labelled)] for label in labels],
+        ),
+        Table(
+            "Shared between splits",
+            ["Split", "With", "Sentences", "Pairs"],
+            [[row.first, row.second, row.sentences, row.pairs] for row in found.shared],
+        ),
+        Table("Pairs to look at", ["Split", "Case", "Pairs", "First at", "Mentions"], cases),
     ]
     return [table for table in tables if table.rows]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from harness.tables.inspection import inspection_tables
+from harness.tables.inspection import inspection_tables, relation_tables
 from harness.tables.render import Cell, Figure, Table, percent
 from scorer import Counts, Score
 from scorer.analysis.agreement import Agreement
@@ -69,6 +69,7 @@ def error_tables(analysis: ErrorAnalysis) -> list[Table]:
         confusion_table(analysis),
         _breakdown("Inner against outer entities", "Position", analysis.by_nesting),
         _breakdown("By span length", "Tokens", analysis.by_length),
+        _breakdown("By how the mentions were found", "Mentions", analysis.by_placing),
         _breakdown("Seen against unseen in training", "Mention", analysis.by_seen),
         Table(
             "Most frequent errors",
@@ -145,6 +146,7 @@ TABLES: dict[str, Callable[[Any], list[Table]]] = {
     "Agreement": agreement_tables,
     "TunedMerge": tuning_tables,
     "Inspection": inspection_tables,
+    "RelationInspection": relation_tables,
     "Status": status_tables,
 }
 

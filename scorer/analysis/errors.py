@@ -42,6 +42,7 @@ class ErrorAnalysis(Result):
     by_nesting: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(("outer", "inner"), Counts()))
     by_length: dict[str, Counts] = field(default_factory=lambda: dict.fromkeys(LENGTHS, Counts()))
     by_seen: dict[str, Counts] = field(default_factory=dict)
+    by_placing: dict[str, Counts] = field(default_factory=dict)  # of relations: how their mentions were found
     fine_classes: dict[str, int] = field(default_factory=dict)
     repeated: dict[tuple[str | None, ...], RepeatedError] = field(default_factory=dict)
 
@@ -54,6 +55,7 @@ class ErrorAnalysis(Result):
         for (gold, predicted), count in sorted(self.confusion.items()):
             confusion.setdefault(gold, {})[predicted] = count
         breakdowns = {"by_nesting": self.by_nesting, "by_length": self.by_length, "by_seen": self.by_seen}
+        breakdowns |= {"by_placing": self.by_placing} if self.by_placing else {}
         return {
             "overall": self.overall.as_dict(),
             "classes": {name: {"fp": counts.fp, "fn": counts.fn} for name, counts in self.classes.items()},

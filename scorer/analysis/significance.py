@@ -109,7 +109,8 @@ def sentence_counts(
                 row[column.get(span.type, 0) + at] += 1
     counts[:, 1::3] -= counts[:, ::3]
     counts[:, 2::3] -= counts[:, ::3]
-    return counts
+    units = gold.units()
+    return counts if len(units) == len(gold) else np.array([counts[unit].sum(0) for unit in units])
 
 
 def interval(counts: np.ndarray, resamples: int, seed: int) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from scorer.corpus import Column, Repair, Sentence
+from scorer.corpus import Column, KindName, Repair, Sentence
 from scorer.problem import Problem
 from scorer.task import Task
 
@@ -26,6 +26,7 @@ class Options:
     task, is held to its column order unless `any_order`. `raw` is True for untokenised text, None to tell by looking.
     `blind` cuts text with character offsets as if it had no labels, which a text to be predicted needs.
     `tag_names` are the tags that numbers stand for, from 0. `splitting` cuts raw text in another way than Wojood's.
+    `negative` is the relation label that earns nothing. `kind` is what the file is expected to have.
     """
 
     path: str | Path
@@ -42,6 +43,13 @@ class Options:
     predicted_column: Column | None = None
     tag_names: str | Sequence[str] | None = None
     splitting: Callable[[str], Sentence] | None = None
+    negative: str | None = None
+    kind: KindName | None = None
+
+    @property
+    def expects_relations(self) -> bool:
+        stated = self.negative is not None or bool(self.task and self.task.of_relations)
+        return self.kind == "relations" if self.kind else stated
 
     @property
     def given(self) -> Named:

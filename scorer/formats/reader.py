@@ -22,6 +22,7 @@ from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
 from scorer.formats.sources import Source, file_source, is_zip, sources
 from scorer.problem import Problem
+from scorer.relations import files as relations
 
 log = logging.getLogger(__name__)
 OPENING_LINES = 200
@@ -46,7 +47,8 @@ class Reader(Options):
 
     def corpus(self) -> Corpus:
         sentences = list(self.sentences(hold=True))
-        return Corpus(sentences, str(self.path), self.layout, self.repair, self.repairs)
+        vetted = bool(self.task and self.task.of_relations)
+        return Corpus(sentences, str(self.path), self.layout, self.repair, self.repairs, vetted=vetted)
 
     def sentences(self, hold: bool) -> Iterator[Sentence]:
         layouts, notes, total = [], [], 0
@@ -148,8 +150,12 @@ class Reader(Options):
         if source.suffix in (".jsonl", ".json", ".ndjson") or JSON_START.match(start):
             from scorer.formats.records.json_file import JsonFile
 
-            return JsonFile(source, self, start)
+            file = JsonFile(source, self, start)
+            is_of_relations = any(relations.is_record(record) for _, record in islice(file.records(), 1))
+            return relations.RecordsFile(source, self, file.records()) if is_of_relations else file
         opening = list(islice(source.lines(self.encoding), OPENING_LINES))
+        if self.kind != "entities" and relations.are_labels(opening, self.expects_relations):
+            return relations.LabelsFile(source, self)
         dialect = dialect_of(source, self, opening)
         return Spreadsheet(source, self, dialect) if dialect else ColumnFile(source, self, opening)
 

@@ -13,6 +13,8 @@ from scorer.corpus import Form, Layout, Sentence
 from scorer.formats import bio, jsonl, levels
 from scorer.formats.atomic import whole_file
 from scorer.problem import Problem, choices, quoted
+from scorer.relations import files as relations
+from scorer.relations.pair import Pair
 from scorer.spans import Span, outermost, strongest_first
 from scorer.task import Task, task_for
 
@@ -38,7 +40,12 @@ class Writer:
     def add(self, sentence: Sentence) -> int:
         """Returns how many spans were written."""
         newline = self.layout.newline.encode()
-        if self.layout.form == "jsonl":
+        if isinstance(sentence, Pair):
+            held: Sequence[Span] = sentence.view("all")
+            text = relations.line_of(self.task.answer(sentence) if self.task else sentence, self.layout.form) + newline
+        elif self.layout.form == "labels":
+            raise Problem(sentence.path, None, "has entities, and the labels form is for relations. Choose another.")
+        elif self.layout.form == "jsonl":
             held = self._lossless(sentence)
             text = jsonl.line_of(sentence, held) + newline
         else:
@@ -54,6 +61,8 @@ class Writer:
 
     def held(self, sentence: Sentence) -> Sequence[Span]:
         """The spans that `add` would write."""
+        if isinstance(sentence, Pair):
+            return sentence.view("all")
         return self._lossless(sentence) if self.layout.form == "jsonl" else [span for span, _ in self._placed(sentence)]
 
     def _lossless(self, sentence: Sentence) -> Sequence[Span]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from scorer.rules import Rules
 from scorer.spans import Span
 from scorer.task import Task
 
+if TYPE_CHECKING:
+    from scorer.kinds import AnyMerge
+
 FOLDS = 5
 # Past this many domains, several share a fold.
 MOST_FOLDS = 10
@@ -34,7 +37,7 @@ REPEATS = (0.8, 0.0)
 class Tuning:
     """`merged` is cross-validated: each of the `folds` is merged by a fit on the others."""
 
-    merge: Merge
+    merge: "AnyMerge"
     merged: Counts
     folds: str
 

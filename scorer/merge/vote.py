@@ -23,7 +23,7 @@ def vote(
 
     A kept span's score is its share of the votes.
     """
-    votes, needed = _whole_votes(weights or [1] * len(members), len(members), min_votes)
+    votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
     members = aligned_members(members, ignore_tokens)
     sentences = [
         _vote(text, versions, votes, needed)
@@ -33,7 +33,7 @@ def vote(
     return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair, forgiven=forgiven)
 
 
-def _whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
+def whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
     """Weights scaled to whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
     if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
         raise Problem(None, None, f"`weights=...` needs {members} numbers, one per input: none negative, not all 0.")

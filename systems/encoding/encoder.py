@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from systems.encoding.subwords import Splitter, Window, Windows
 from systems.hardware import autocast, sent
-from systems.settings import Settings
+from systems.settings import Encoding
 
 # Sub-words per call when one long sentence has many windows.
 CALL_BUDGET = 16_384
@@ -18,7 +18,7 @@ CALL_BUDGET = 16_384
 class Encoder(nn.Module):
     """A word's vector is the model's first output at its first sub-word, or a mean over sub-words and layers."""
 
-    def __init__(self, model: Any, tokenizer: Any, settings: Settings, subwords: str = "running") -> None:
+    def __init__(self, model: Any, tokenizer: Any, settings: Encoding, subwords: str = "running") -> None:
         super().__init__()
         self.model = model
         self.tokenizer = tokenizer

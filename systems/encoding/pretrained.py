@@ -21,9 +21,9 @@ CAN_MAP = os.name != "nt"
 
 
 def load_pretrained(
-    name: str, auto_class: Any, dropout: float | None = None, subwords: str = "running"
+    name: str, auto_class: Any, dropout: float | None = None, subwords: str = "running", **loading: Any
 ) -> tuple[Any, Any, set[str]]:
-    """The model in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
+    """The model, by default in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
     logging.getLogger(__name__).info("Loading %s.", name)
     config = load_config(name)
     config._attn_implementation = None  # a config can name an attention kernel to download, which is code
@@ -46,8 +46,8 @@ def load_pretrained(
             config=config,
             trust_remote_code=False,
             use_kernels=False,
-            dtype=torch.float32,
             output_loading_info=True,
+            **{"dtype": torch.float32} | loading,
         )
     for tensor in () if CAN_MAP else (*model.parameters(), *model.buffers()):
         tensor.data = tensor.data.clone()

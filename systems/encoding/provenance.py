@@ -20,6 +20,19 @@ def located(encoder: str, base: Path) -> str:
     return str(base / encoder) if (base / encoder).is_dir() else encoder
 
 
+def located_from(encoder: str, run: Run) -> str:
+    """For a run that lacks its model's weights. A relative path starts at the project, some folders above it."""
+    return next(
+        (str(base / encoder) for base in run.folder.absolute().parents[1:3] if (base / encoder).is_dir()), encoder
+    )
+
+
+def require_same_weights(encoder: str, run: Run) -> None:
+    if run.manifest().encoder_sha256 not in (None, weights_fingerprint(encoder)):
+        message = f"has other weights than {run.folder} was made with. Restore them, or train again with `force=True`."
+        raise Problem(encoder, None, message)
+
+
 def weights_fingerprint(encoder: str) -> str | None:
     """None for a folder that is gone, or a hub model that is not downloaded. It never asks the network."""
     folder = Path(encoder) if Path(encoder).is_dir() else _snapshot(encoder)

@@ -17,7 +17,7 @@ from systems.encoding.batching import random_batches, training_batches
 from systems.manifest import Epoch, Manifest
 from systems.progress import Progress, read_progress
 from systems.run import Run
-from systems.settings import Settings
+from systems.settings import Fitting
 from systems.training.averaging import WeightAverage
 from systems.training.checkpoint import Checkpoint
 from systems.training.optimiser import encoder_rate, rate_factor
@@ -55,7 +55,7 @@ class Lesson(Protocol):
 class Loop:
     """All processes plan the same batches. The epochs are recorded in `manifest`."""
 
-    def __init__(self, lesson: Lesson, settings: Settings, manifest: Manifest, run: Run) -> None:
+    def __init__(self, lesson: Lesson, settings: Fitting, manifest: Manifest, run: Run) -> None:
         self.lesson = lesson
         self.settings = settings
         self.manifest = manifest
@@ -94,6 +94,7 @@ class Loop:
             self.progress.manifest.epochs,
             self.progress.manifest.best_epoch,
         )
+        self.manifest.relations = self.progress.manifest.relations
         self.progress.manifest = self.manifest
         self.checkpoint.restore()
         if self.progress.scaler:

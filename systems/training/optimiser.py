@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from systems.settings import Settings
+from systems.settings import Fitting
 from systems.training.embeddings import SeenRows
 
 # The rate that suits a 12-layer, 384-wide encoder. In inverse proportion to the layers' size, it becomes the usual
@@ -14,11 +14,10 @@ SMALL_SIZE = 12 * 384**2
 
 
 def encoder_rate(config: Any, asked: float | None) -> float:
-    size = getattr(config, "num_hidden_layers", 12) * config.hidden_size**2
-    return asked or SMALL_RATE * min(1, SMALL_SIZE / size)
+    return asked or SMALL_RATE * min(1, SMALL_SIZE / (getattr(config, "num_hidden_layers", 12) * config.hidden_size**2))
 
 
-def adamw(model: Any, rate: float, settings: Settings) -> torch.optim.AdamW:
+def adamw(model: Any, rate: float, settings: Fitting) -> torch.optim.AdamW:
     """`rate` is for `model.encoder`. Biases, norms and embeddings are not decayed."""
     tables = (torch.nn.Embedding, SeenRows)
     embeddings = {id(p) for module in model.modules() if isinstance(module, tables) for p in module.parameters()}
@@ -32,7 +31,7 @@ def adamw(model: Any, rate: float, settings: Settings) -> torch.optim.AdamW:
     return torch.optim.AdamW(groups, fused=True)
 
 
-def rate_factor(settings: Settings, epoch: int, step: int, steps: int) -> float:
+def rate_factor(settings: Fitting, epoch: int, step: int, steps: int) -> float:
     """The share of the peak rate at a step, both counted from 0."""
     progress = (epoch + (step + 0.5) / steps) / settings.epochs
     if progress < settings.warmup:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches
-from systems.settings import Settings
+from systems.settings import Fitting
 from systems.training.optimiser import adamw
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ Example = tuple[Any, ...]
 class Stepper:
     """All processes are given the same batch, and take a share of it. The loss is divided by `targets`."""
 
-    def __init__(self, model: Any, settings: Settings, rate: float, targets: float) -> None:
+    def __init__(self, model: Any, settings: Fitting, rate: float, targets: float) -> None:
         self.settings = settings
         self.targets = targets
         self.device = hardware.device()

@@ -1,0 +1,116 @@
+"""The record of a relation task."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec.structs import replace
+
+from scorer.corpus import Corpus, KindName, Nesting, Sentence
+from scorer.problem import Problem
+from scorer.spans import Span
+
+# Where nobody names the negative label, a label of one of these names is it.
+USUAL_NEGATIVES = frozenset({"no_relation", "no-relation", "no relation", "norelation", "other", "none", "na"})
+
+
+class Mention(msgspec.Struct, frozen=True):
+    """`start` and the exclusive `end` count characters of the sentence."""
+
+    text: str = ""
+    start: int | None = None
+    end: int | None = None
+    type: str | None = None
+
+
+class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
+    """A sentence, two mentions in it, and their `label`, which a blind pair lacks.
+
+    `negative` is the label that earns nothing: "" if there is none, and None for any of the usual names.
+    """
+
+    kind: ClassVar[KindName] = "relations"
+
+    triple_id: str = ""
+    sentence_id: str = ""
+    subject: Mention = Mention()
+    object: Mention = Mention()
+    label: str | None = None
+    probabilities: Mapping[str, float] = {}
+    negative: str | None = None
+
+    @property
+    def is_negative(self) -> bool:
+        return is_negative(self.label or "", self.negative)
+
+    @property
+    def is_answered(self) -> bool:
+        return self.label is not None
+
+    @property
+    def identity(self) -> str:
+        """Two pairs of one sentence give nothing of each other away."""
+        return "\t".join("".join(part.split()) for part in (self.text or "", self.subject.text, self.object.text))
+
+    @property
+    def question(self) -> tuple[Any, ...]:
+        return self.triple_id, self.domain, self.text, self.subject, self.object
+
+    def content(self, labels: bool) -> tuple[Any, ...]:
+        return self.tokens, self.subject, self.object, self.label if labels else None
+
+    def view(self, nesting: Nesting) -> tuple[Span, ...]:
+        """A label counts as one span, and the negative label as none. So the span metric is the relation metric."""
+        return (Span(self.label, 0, 1),) if self.label and not self.is_negative else ()
+
+    def line(self, token: int = 0) -> int | None:
+        return self.lines[0] if self.lines else None
+
+    def with_label(self, label: str | None, probabilities: Mapping[str, float] | None = None) -> "Pair":
+        return replace(self, label=label, probabilities=probabilities or {})
+
+    def with_likeliest(self, probabilities: Mapping[str, float]) -> "Pair":
+        return self.with_label(likeliest(probabilities), probabilities)
+
+    def blind(self) -> "Pair":
+        return self.with_label(None)
+
+    def answered_as(self, answer: Any) -> "Pair":
+        return self.with_label(answer.label, answer.probabilities)
+
+    def of_part(self, number: int) -> "Pair":
+        return replace(self, triple_id=f"{number}:{self.triple_id}")
+
+    def positive(self) -> "Pair":
+        """With its likeliest label besides the negative one, where its probabilities tell."""
+        others = {label: chance for label, chance in self.probabilities.items() if label != self.label}
+        return replace(self, label=likeliest(others)) if self.is_negative and others else self
+
+
+def is_negative(label: str, negative: str | None) -> bool:
+    return label.casefold() in USUAL_NEGATIVES if negative is None else bool(label) and label == negative
+
+
+def likeliest(probabilities: Mapping[str, float]) -> str:
+    return min(probabilities, key=lambda label: (-probabilities[label], label))
+
+
+def pairs_of(sentences: Iterable[Sentence]) -> list[Pair]:
+    pairs = []
+    for sentence in sentences:
+        if not isinstance(sentence, Pair):
+            message = "is a file of entities, where one of relations is needed. Give records with a triple_id."
+            raise Problem(sentence.path, None, message)
+        pairs.append(sentence)
+    return pairs
+
+
+def negative_of(*corpora: Corpus) -> str | None:
+    """The negative label that is stated for these, or that they have."""
+    pairs = [pair for corpus in corpora for pair in pairs_of(corpus)]
+    first = {str(pair.label): pair for pair in reversed(pairs) if pair.is_negative}
+    if len(first) > 1:
+        later, earlier = list(first)[:2]
+        message = f"both {earlier} and {later} look like the negative label. Name it with `negative=...`."
+        raise Problem(first[later].path, first[later].line(), message)
+    return next(iter(first), None) or next((pair.negative for pair in pairs if pair.negative), None)

@@ -1,0 +1,1 @@
+"""Causal language models as systems: tuned with `lora`, or asked with `prompt`."""

@@ -1,0 +1,115 @@
+"""The model of `lora`. Its run holds the adapter in PEFT's files, and knows the base model by name and fingerprint."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import msgspec
+import peft
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from scorer import Counts, Problem, Sentence
+from scorer.formats.atomic import whole_file
+from scorer.relations.pair import Pair, pairs_of
+from systems import hardware
+from systems.encoding import provenance
+from systems.language.causal import Choices, LanguageModel, Tokens
+from systems.manifest import Manifest
+from systems.relations.marks import GAP, marked, tell_placing
+from systems.run import ADAPTER_FILES, Run
+from systems.system import Data
+from systems.tensor_files import save_tensors
+from systems.training.starting import checkpoint_gradients
+
+CHUNK = 5_000
+QUESTION = "\nRelation of {} to {}:"
+NAME_CHARACTERS = 60
+# How PEFT names the weights of a model that it wraps.
+WRAPPED = "base_model.model."
+
+
+class Adapted(nn.Module):
+    def __init__(self, name: str, settings: Any, manifest: Manifest) -> None:
+        super().__init__()
+        self.manifest, self.room = manifest, settings.max_subwords
+        self.encoder = encoder = LanguageModel(name, settings.precision, settings.four_bit)
+        self.config = peft.LoraConfig(
+            task_type="CAUSAL_LM",
+            r=settings.rank,
+            lora_alpha=settings.alpha,
+            lora_dropout=settings.dropout,
+            target_modules="all-linear",
+        )
+        torch.manual_seed(settings.own_seed)
+        peft.inject_adapter_in_model(self.config, encoder.model)
+        for parameter in (parameter for parameter in self.parameters() if parameter.requires_grad):
+            parameter.data = parameter.data.float()  # small steps vanish in half precision
+        tokenizer = encoder.tokenizer
+        self.start = () if tokenizer.bos_token_id is None else (tokenizer.bos_token_id,)
+        end = (tokenizer.eos_token_id or 0,)
+        self.choices = Choices({label: encoder.tokens(f" {label}") + end for label in manifest.relations.labels})
+
+    def forward(self, prompts: Sequence[Tokens], labels: Sequence[str]) -> Tensor:
+        return self.encoder.loss(prompts, labels, self.choices)
+
+    def prompt(self, pair: Pair) -> Tokens:
+        """The marked sentence, then the mentions once more, since a causal model reads them before their context."""
+        tokens, learnt = self.encoder.tokens, self.manifest.relations
+        text = marked(pair, learnt.typed, learnt.subject_first)
+        if len(sentence := tokens(" ".join(text.words))) > self.room:
+            sizes = {word: len(tokens(f" {word}")) for word in {GAP, *text.words}}
+            sentence = tokens(" ".join(text.within(self.room, sizes).words))
+        names = (mention.text[:NAME_CHARACTERS] for mention in (pair.subject, pair.object))
+        return self.start + sentence + tokens(QUESTION.format(*names))
+
+    def predict(self, sentences: Iterable[Sentence]) -> Iterator[Pair]:
+        stream = iter(sentences)
+        while pairs := pairs_of(islice(stream, CHUNK)):
+            with hardware.memory_advice("Train it with four_bit set to true, or use a larger device."):
+                chances = self.encoder.chances(list(map(self.prompt, pairs)), self.choices)
+            yield from map(Pair.with_likeliest, pairs, chances)
+
+
+class Adapting:
+    """The loop's lesson: prompts and their labels, scored on dev."""
+
+    def __init__(self, data: Data, run: Run) -> None:
+        self.data, self.run = data, run
+        if len(data.manifest.relations.labels) < 2:
+            raise Problem(data.train[0].path, None, "has only one label, so there is nothing to learn.")
+        pairs, name = pairs_of(data.train), provenance.located(data.settings.encoder, data.base)
+        tell_placing(pairs)
+        data.manifest.relations.typed = any(pair.subject.type for pair in pairs)
+        self.model = Adapted(name, data.settings, data.manifest)
+        data.manifest.encoder_sha256 = provenance.weights_fingerprint(name)  # it is downloaded by now
+        if data.settings.gradient_checkpointing:
+            checkpoint_gradients(self.model.encoder.model, name)
+        self.rows = [(self.model.prompt(pair), str(pair.label)) for pair in pairs]
+        self.examples = self.targets = len(pairs)
+
+    def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Tokens, str]], list[int]]:
+        return self.rows, [len(prompt) + len(self.model.choices.forks_of(label)[-1]) for prompt, label in self.rows]
+
+    def score(self) -> Counts | None:
+        return self.data.dev_counts(self.model)
+
+    def keep(self) -> None:
+        weights = peft.get_peft_model_state_dict(self.model.encoder.model, save_embedding_layers=False)
+        weights_path, config_path = (self.run.folder / name for name in ADAPTER_FILES)
+        save_tensors(weights_path, {WRAPPED + name: tensor for name, tensor in weights.items()}, format="pt")
+        config = self.model.config.to_dict() | {"base_model_name_or_path": self.data.settings.encoder}
+        with whole_file(config_path) as stream:
+            stream.write(msgspec.json.format(msgspec.json.encode(config, order="sorted")))
+        self.run.save_manifest(self.data.manifest)
+
+
+def load_adapted(run: Run, settings: Any) -> Adapted:
+    manifest, name = run.manifest(), provenance.located_from(settings.encoder, run)
+    model = Adapted(name, settings, manifest)
+    provenance.require_same_weights(name, run)
+    weights = load_file(run.folder / ADAPTER_FILES[0])
+    peft.set_peft_model_state_dict(model.encoder.model, {k.removeprefix(WRAPPED): v for k, v in weights.items()})
+    return model.eval()

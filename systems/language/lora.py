@@ -1,0 +1,41 @@
+"""`lora`: a causal language model whose adapter learns to write a pair's label."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+
+from systems import settings
+from systems.extras import require_extra
+from systems.run import Run
+from systems.system import Data
+
+if TYPE_CHECKING:
+    from systems.language.adapter import Adapted
+
+
+class Lora:
+    kinds = ("relations",)
+    resumes = True
+
+    class Settings(settings.Fitting, frozen=True):
+        encoder: str = "Qwen/Qwen3-8B"
+        epochs: settings.Count = 3
+        learning_rate: settings.Rate = 2e-4
+        dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.05
+        max_subwords: Annotated[int, msgspec.Meta(ge=32)] = 384
+        rank: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 16
+        alpha: Annotated[float, msgspec.Meta(gt=0, le=10_000)] = 32.0
+        four_bit: bool = False
+
+    def fit(self, data: Data, run: Run) -> None:
+        require_extra("lora", "peft")
+        from systems.language.adapter import Adapting
+        from systems.training.starting import teach
+
+        teach(lambda: Adapting(data, run), data, run)
+
+    def load(self, run: Run) -> "Adapted":
+        require_extra("lora", "peft")
+        from systems.language.adapter import load_adapted
+
+        return load_adapted(run, run.settings(self.Settings))

@@ -1,0 +1,111 @@
+"""Typing a pair's mentions from an entity corpus or an entity run, of which the relation run keeps what it needs."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+
+from scorer import Corpus, Problem, Sentence, read
+from scorer.fingerprint import DataFile
+from scorer.formats.atomic import whole_file
+from scorer.relations.mentions import Place, placed, squeezed
+from scorer.relations.pair import Pair
+from systems.manifest import TYPES, Reading
+from systems.run import TYPES_RUN, TYPES_TABLE, Run
+
+log = logging.getLogger(__name__)
+
+# A sentence's entities, in characters of its squeezed text, so that its tokenisation has no say.
+Entities = list[tuple[str, int, int]]
+Lookup = Callable[[Sequence[str]], Iterable[Entities]]
+
+
+def types_fingerprint(source: Path) -> str | None:
+    if not source.exists():
+        return None
+    return Run(source).manifest().model if Run(source).exists() else DataFile.of(_corpus(source)).sha256
+
+
+def readings(source: str, base: Path) -> list[Reading]:
+    """No relation's label is among them."""
+    if Run(base / source).exists():
+        return [Reading(f"{TYPES}' {r.role}", "unseen", r.data) for r in Run(base / source).manifest().readings]
+    return [Reading(TYPES, "unseen", DataFile.of(replace(_corpus(base / source), path=source)))]
+
+
+def keep_source(source: Path, run: Run) -> None:
+    """A corpus is kept as hashes and offsets, without its text."""
+    if Run(source).exists():
+        if Run(source).manifest().task.of_relations or not Run(source).manifest().finished:
+            raise Problem(source, None, "is not a finished run of entities. Name one as types_from.")
+        shutil.copytree(source, run.folder / TYPES_RUN, dirs_exist_ok=True)
+        return
+    table = {_key(" ".join(sentence.tokens)): _entities(sentence) for sentence in _corpus(source)}
+    with whole_file(run.folder / TYPES_TABLE) as stream:
+        stream.write(msgspec.json.encode(table, order="sorted"))
+
+
+def kept_source(run: Run) -> Lookup:
+    from systems.loading import load_run
+    from systems.system import tagged
+
+    if (run.folder / TYPES_TABLE).exists():
+        table = msgspec.json.decode((run.folder / TYPES_TABLE).read_bytes(), type=dict[str, Entities])
+        return lambda texts: (table.get(_key(text), []) for text in texts)
+    tagger = Run(run.folder / TYPES_RUN)
+    predictor, splitting = load_run(tagger).predictor, tagger.splitting()
+    return lambda texts: map(_entities, tagged(predictor, map(splitting, texts)))
+
+
+def typed(pairs: Sequence[Pair], source: Lookup | None) -> list[Pair]:
+    """A record's own type stands. Else a mention has that of the entity which overlaps it most, if by half."""
+    texts = list(dict.fromkeys(str(pair.text) for pair in pairs if not is_typed(pair)))
+    if not source or not texts:
+        return list(pairs)
+    entities = dict(zip(texts, source(texts), strict=True))
+    return [pair if is_typed(pair) else _typed(pair, entities[str(pair.text)]) for pair in pairs]
+
+
+def is_typed(pair: Pair) -> bool:
+    return bool(pair.subject.type and pair.object.type)
+
+
+def _typed(pair: Pair, entities: Entities) -> Pair:
+    found = placed(pair)
+    origin = squeezed(found.text)[1]
+
+    def type_at(place: Place) -> str | None:
+        start, end = (sum(at < edge for at in origin) for edge in place)
+        shares = [((min(end, b) - max(start, a)) / (max(end, b) - min(start, a) or 1), kind) for kind, a, b in entities]
+        share, kind = max(shares, key=lambda entry: entry[0], default=(0.0, ""))
+        return kind if share >= 0.5 else None
+
+    subject, other = (
+        msgspec.structs.replace(mention, type=mention.type or type_at(place))
+        for mention, place in ((pair.subject, found.subject), (pair.object, found.object))
+    )
+    return msgspec.structs.replace(pair, subject=subject, object=other)
+
+
+def _corpus(source: Path) -> Corpus:
+    if not source.exists():
+        raise Problem(source, None, "does not exist. Set types_from to an entity corpus, or a run such as runs/crf.")
+    corpus = read(source, gold=True, any_order=True)
+    if corpus.kind != "entities":
+        raise Problem(source, None, "has relations. Set types_from to an entity corpus, or a run such as runs/crf.")
+    return corpus.require_entities("the source of types")
+
+
+def _key(text: str) -> str:
+    return blake2b(squeezed(text)[0].encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _entities(sentence: Sentence) -> Entities:
+    ends = [0]
+    for token in sentence.tokens:
+        ends.append(ends[-1] + len(squeezed(token)[0]))
+    return [(span.type, ends[span.start], ends[span.end]) for span in sentence.view("all")]

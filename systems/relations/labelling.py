@@ -1,0 +1,85 @@
+"""Training `marker` on labelled pairs."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+
+from scorer import Counts, Problem
+from scorer.metric import micro
+from scorer.relations.pair import Pair, pairs_of
+from systems import processes
+from systems.encoding.subwords import subword_count
+from systems.relations import entity_types
+from systems.relations.classifier import Classifier, PairHead, Row
+from systems.relations.marks import GAP, marked, tell_placing
+from systems.run import Run
+from systems.system import Data
+from systems.tagger_files import save_tagger
+from systems.training.embeddings import whole_weights
+from systems.training.starting import new_encoder
+
+log = logging.getLogger(__name__)
+# Dev chooses among these, and the first wins a tie. It is the published one, and stands where there is no dev.
+PENALTIES = (3.0, 2.0, 1.0, 0.0, 5.0, 8.0)
+
+
+class Labelling:
+    """The loop's lesson: pairs and their labels, scored on dev."""
+
+    def __init__(self, data: Data, run: Run) -> None:
+        self.data, self.run = data, run
+        settings, manifest, source = data.settings, data.manifest, _types_source(data, run)
+        train, self.dev = (entity_types.typed(pairs_of(part), source) for part in (data.train, data.dev or ()))
+        tell_placing(train)
+        if typed := sum(map(entity_types.is_typed, train)):
+            log.info("%d of %d pairs have both their types.", typed, len(train))
+        elif source:
+            raise Problem(settings.types_from, None, "gives no pair its types. Does it have the pairs' sentences?")
+        manifest.relations.schema = {} if manifest.task.schema or not typed else _schema_of(train)
+        encoder = new_encoder(data, [GAP, *(word for pair in train for word in marked(pair, bool(typed)).words)])
+        head = PairHead(encoder.width, len(manifest.relations.labels), settings.dropout)
+        self.penalties = PENALTIES if settings.type_penalty is None else (settings.type_penalty,)
+        self.penalties = self.penalties if typed else (0.0,)
+        self.penalty, manifest.relations.typed = self.penalties[0], bool(typed)
+        self.model = Classifier(encoder, head, manifest, source)
+        self.rows, self.dev_rows = self.model.rows(train), self.model.rows(self.dev)
+        self.labels = [manifest.relations.labels.index(str(pair.label)) for pair in train]
+        self.examples = self.targets = len(train)
+
+    def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Row, int]], list[int]]:
+        return list(zip(self.rows, self.labels, strict=True)), [subword_count(row.windows) for row in self.rows]
+
+    def score(self) -> Counts | None:
+        if not self.dev:
+            return None
+        model, logits, misfits = self.model, self.model.logits(self.dev_rows), self.model.misfits(self.dev)
+        counts = {
+            penalty: micro(model.answered(self.dev, logits - penalty * misfits), self.dev, self.data.task)
+            for penalty in self.penalties
+        }
+        self.penalty = max(counts, key=lambda penalty: counts[penalty].f1)
+        return counts[self.penalty]
+
+    def keep(self) -> None:
+        self.data.manifest.relations.type_penalty = self.penalty
+        save_tagger(self.model, whole_weights(self.model.encoder.model), self.run)
+        self.run.save_manifest(self.data.manifest)
+
+
+def _types_source(data: Data, run: Run) -> entity_types.Lookup | None:
+    if not data.settings.types_from:
+        return None
+    if processes.is_first():
+        entity_types.keep_source(data.base / data.settings.types_from, run)
+    processes.wait_for_all()
+    return entity_types.kept_source(run)
+
+
+def _schema_of(train: Sequence[Pair]) -> dict[str, tuple[tuple[str, ...], tuple[str, ...]]]:
+    seen: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
+    for pair in train:
+        if pair.subject.type and pair.object.type and not pair.is_negative:
+            seen[str(pair.label)][0].add(pair.subject.type)
+            seen[str(pair.label)][1].add(pair.object.type)
+    return {label: (tuple(sorted(subjects)), tuple(sorted(objects))) for label, (subjects, objects) in seen.items()}

@@ -1,0 +1,62 @@
+"""What every system does to begin a training on the one loop."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from transformers import AutoModel
+
+from scorer import Problem
+from systems import hardware
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained
+from systems.encoding.provenance import located
+from systems.progress import read_progress
+from systems.run import Run
+from systems.system import Data
+from systems.training.cpu_dropout import use_cpu_dropout
+from systems.training.embeddings import train_seen_rows
+from systems.training.loop import Lesson, Loop
+
+log = logging.getLogger(__name__)
+
+
+def teach(lesson: Callable[[], Lesson], data: Data, run: Run) -> None:
+    resumed = run.checkpoint_path.exists() and read_progress(run.checkpoint_path).manifest
+    data.manifest.subwords = resumed.subwords if resumed else "running"
+    remedy = (
+        "Set gradient_checkpointing to true or, with several processes, raise gradient_accumulation, and the same "
+        "training resumes. If that is not enough, lower max_subwords or choose a smaller encoder."
+    )
+    with hardware.memory_advice(remedy):
+        Loop(lesson(), data.settings, data.manifest, run).fit()
+
+
+def new_encoder(data: Data, words: Iterable[str]) -> Encoder:
+    """Of its word embeddings, only those of `words` are trained."""
+    settings = data.settings
+    torch.manual_seed(settings.own_seed)
+    name = located(settings.encoder, data.base)
+    model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout, data.manifest.subwords)
+    if untrained := sorted(name for name in missing if "pooler" not in name):
+        log.warning("%s lacks %d weights, such as %s; they start at random.", name, len(untrained), untrained[0])
+    encoder = Encoder(model, tokenizer, settings, data.manifest.subwords)
+    if hardware.device().type == "cpu":
+        use_cpu_dropout(model)
+    if settings.gradient_checkpointing:
+        checkpoint_gradients(model, name)
+    embedding = model.get_input_embeddings()
+    if settings.freeze_word_embeddings:
+        embedding.requires_grad_(False)
+    else:
+        pieces = [encoder.split.prefix, encoder.split.suffix, *encoder.split.pieces(words).values()]
+        train_seen_rows(model, embedding, (piece for word in pieces for piece in word))
+    return encoder
+
+
+def checkpoint_gradients(model: Any, name: str) -> None:
+    if not model.supports_gradient_checkpointing:
+        raise Problem(name, None, "has no gradient checkpointing. Use gradient_accumulation instead.")
+    # Within transformers 5 it was renamed, and the first name warns.
+    getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)({"use_reentrant": False})
