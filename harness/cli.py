@@ -14,6 +14,15 @@ from harness.commands.printing import echo
 from harness.project.workspace import WrongCall
 from scorer import Problem
 
+STAGES = {
+    "The main job": (training.train, predicting.predict, merging.ensemble, analysing.score, submitting.submit),
+    "Start": (pipeline.demo, starting.init, starting.inspect, listing.systems, listing.recipes),
+    "Keep it all current": (pipeline.run, listing.status),
+    "Score higher": (training.sweep, merging.tune, training.holdout, training.adapt, training.knn),
+    "Understand": (analysing.compare, analysing.errors, analysing.report, analysing.agree),
+    "Hand over": (submitting.validate, submitting.convert, submitting.export, predicting.graph),
+}
+
 
 def as_flags(message: str) -> str:
     """The library names its arguments as Python does. Here `min_votes=2` is --min-votes 2, and `force=True` --force."""
@@ -35,8 +44,11 @@ class Commands(click.Group):
         except Problem as problem:
             raise click.ClickException(str(Problem(problem.path, problem.line, as_flags(problem.message)))) from None
 
-    def list_commands(self, context: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for stage, commands in STAGES.items():
+            with formatter.section(stage):
+                formatter.write_dl([(str(c.name).ljust(width), c.get_short_help_str(100)) for c in commands])
 
 
 class Notes(logging.Handler):
@@ -49,7 +61,7 @@ class Notes(logging.Handler):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="nested-ner-harness")
 def main() -> None:
-    """Train, vote, score and submit nested named-entity recognition.
+    """Train, vote, score and submit nested named entities and their relations.
 
     What a flag leaves out comes from harness.toml in the current folder. Start with `harness demo`.
     """
@@ -63,29 +75,5 @@ def main() -> None:
         logger.setLevel(logging.INFO)
 
 
-for command in (
-    pipeline.demo,
-    starting.init,
-    starting.inspect,
-    training.train,
-    predicting.predict,
-    merging.ensemble,
-    merging.tune,
-    analysing.score,
-    submitting.validate,
-    submitting.submit,
-    submitting.convert,
-    analysing.compare,
-    analysing.errors,
-    analysing.report,
-    analysing.agree,
-    pipeline.run,
-    listing.status,
-    predicting.graph,
-    training.adapt,
-    training.holdout,
-    training.knn,
-    listing.systems,
-    listing.recipes,
-):
+for command in (command for commands in STAGES.values() for command in commands):
     main.add_command(command)

@@ -5,8 +5,10 @@ from importlib.util import find_spec
 from scorer.problem import Problem
 
 
-def require_extra(extra: str, *modules: str) -> None:
-    for module in modules:
-        if not find_spec(module):
-            message = f"this needs {module}. Install the extra from the project's folder: pip install '.[{extra}]'"
-            raise Problem(None, None, message)
+def require_extra(extra: str, module: str) -> None:
+    require_package(module, f"the extra from the project's folder: pip install '.[{extra}]'")
+
+
+def require_package(module: str, how: str = "") -> None:
+    if not find_spec(module):
+        raise Problem(None, None, f"this needs {module}. Install {how or f'it: pip install {module}'}")

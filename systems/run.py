@@ -24,9 +24,10 @@ SPLITTING = "splitting.json"
 # What a run on an encoder cannot do without, and what some tokenizers add.
 NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
 ADAPTER_FILES = ["adapter_model.safetensors", "adapter_config.json"]
+HEAD_FILE = "head.safetensors"  # in an export whose weights are those of a transformers model
 TYPES_TABLE, TYPES_RUN = "types.json", "types"
 MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", SPLITTING]
-MODEL_FILES += [*ADAPTER_FILES, TYPES_TABLE, TYPES_RUN]
+MODEL_FILES += [*ADAPTER_FILES, HEAD_FILE, TYPES_TABLE, TYPES_RUN]
 
 T = TypeVar("T")
 
@@ -153,14 +154,25 @@ class Run:
         old = Run(self._beside("old"))
         if not old.folder.is_dir() or not self.exists():
             return
-        paths = (old.manifest_path, old.checkpoint_path, old.store_path, old.int8_path, old.keys_path)
-        ours = {*MODEL_FILES, *(path.name for path in paths)}
-        with suppress(Problem):
-            ours |= {Path(name).parts[0] for name in old.manifest().files}
+        ours = old._own_names()
         for path in old.folder.iterdir():
             if path.name not in ours and not _is_leftover(path) and not (self.folder / path.name).exists():
                 path.replace(self.folder / path.name)
         shutil.rmtree(old.folder, ignore_errors=True)
+
+    def discard(self) -> None:
+        """Delete the model, and leave what a user keeps beside it. The manifest goes last, so a stop can be made up."""
+        for path in sorted((self.folder / name for name in self._own_names()), key=self.manifest_path.__eq__):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _own_names(self) -> set[str]:
+        paths = (self.manifest_path, self.checkpoint_path, self.store_path, self.int8_path, self.keys_path)
+        names = {*MODEL_FILES, *(path.name for path in paths)}
+        with suppress(Problem):
+            names |= {Path(name).parts[0] for name in self.manifest().files}
+        return names & {path.name for path in self.folder.iterdir()}
 
     def _beside(self, suffix: str) -> Path:
         """On the same disk, also where the folder is a link to another."""

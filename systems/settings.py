@@ -42,6 +42,7 @@ class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gradient_accumulation: Count = 1
     gradient_checkpointing: bool = False
     checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
+    track: Literal["tensorboard", "wandb", "mlflow"] | None = None
 
     @property
     def own_seed(self) -> int:
@@ -96,7 +97,7 @@ def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = No
 
 # These change how a training fits the machine, not what it learns, so a resumed one may differ in them.
 RESOURCE_SETTINGS = frozenset(
-    {"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes", "timeout", "retries", "parallel"}
+    {"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes", "track", "timeout", "retries", "parallel"}
 )
 
 

@@ -11,8 +11,18 @@ import msgspec
 
 from scorer import Corpus, Counts, Problem, Sentence, Task, align
 from scorer.metric import micro
-from systems.manifest import Manifest
+from systems.manifest import Epoch, Manifest
 from systems.run import Run
+
+
+class Watcher:
+    """Is told how a training on the one loop goes. `step` counts from its very start."""
+
+    def start(self, step: int) -> None: ...
+
+    def step(self, step: int, loss: float, rate: float) -> None: ...
+
+    def epoch(self, step: int, epoch: Epoch) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Data:
     manifest: Manifest
     base: Path = Path()
     dev_text: Corpus | None = None  # for character offsets: dev as it is cut with no knowledge of its labels
+    watchers: Sequence[Watcher] = ()
 
     @property
     def task(self) -> Task:

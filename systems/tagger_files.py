@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoModel
 
@@ -14,18 +16,21 @@ from systems import hardware
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained, save_pretrained
 from systems.heads.head import Head, HeadSpec
-from systems.run import COPY_AGAIN, Run
+from systems.run import COPY_AGAIN, HEAD_FILE, Run
 from systems.settings import Encoding, Settings
 from systems.tagger import Tagger
 from systems.tensor_files import fill, open_tensors
 
 HEAD = "harness_head."
+# Transformers would give a run's encoder a random classifier, and tag with it. Weights that fit none make it refuse.
+NO_CLASSIFIER = ("classifier.weight", "classifier.out_proj.weight", "score.weight")
 H = TypeVar("H", bound=nn.Module)
 
 
 def save_tagger(tagger: Any, encoder_weights: dict[str, Tensor], run: Run) -> None:
     """Of any model with an `encoder` and a `head`."""
     head_weights = {HEAD + name: tensor for name, tensor in tagger.head.state_dict().items()}
+    head_weights |= {name: torch.zeros(1) for name in NO_CLASSIFIER}
     with whole_path(run.weights_path) as part:
         fill(part, encoder_weights | head_weights, format="pt")
         if not run.manifest_path.exists():
@@ -48,6 +53,7 @@ def load_parts(new_head: Callable[[int], H], run: Run, settings: Encoding) -> tu
     with open_tensors(run.weights_path, COPY_AGAIN) as file:
         names = [name for name in file.keys() if name.startswith(HEAD)]  # noqa: SIM118 (not a dict)
         weights = {name.removeprefix(HEAD): file.get_tensor(name) for name in names}
+    weights = weights or (load_file(run.folder / HEAD_FILE) if HEAD_FILE in manifest.files else {})
     model, tokenizer, missing = load_pretrained(str(run.folder), AutoModel, subwords=manifest.subwords)
     encoder = Encoder(model, tokenizer, settings, manifest.subwords)
     head = new_head(encoder.width)

@@ -33,13 +33,16 @@ def score(form: str, **arguments: Any) -> None:
 @click.command()
 @click.argument("names", metavar="A B ...", nargs=-1, required=True)
 @leaderboard
+@click.option(
+    "--by", type=click.Choice(["type", "domain", "seed"]), help="A paper's table, in place of the leaderboard."
+)
 @options.result_format
 @click.option("--average", type=click.Choice(["micro", "macro"]), default="micro", help="The F1 to rank by.")
 @options.match
 @options.view
 @options.reading
 def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:
-    """A leaderboard with intervals, and a paired test against the best."""
+    """A leaderboard with intervals and a paired test, or tables for a paper."""
     show(Project().compare(names, **arguments), form)
 
 

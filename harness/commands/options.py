@@ -22,7 +22,7 @@ def numbers(kind: click.ParamType) -> Callable[..., list[Any]]:
     return lambda context, option, text: [kind(part, option, context) for part in text.split(",")] if text else []
 
 
-def _assignments(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+def assignments(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     if malformed := [text for text in texts if "=" not in text]:
         raise click.BadParameter(f"{malformed[0]!r} is not NAME=VALUE.")
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in texts)}
@@ -60,7 +60,7 @@ result_format = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv", "markdown", "latex"]), default="table"
 )
 settings = click.option(
-    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Any setting."
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=assignments, help="Any setting."
 )
 folds = click.option(
     "--folds", type=int, metavar="K", help="Learn train and dev together, and predict them out of K folds for `tune`."

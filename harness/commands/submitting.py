@@ -1,4 +1,4 @@
-"""Commands that get a file ready for the leaderboard: validate, submit and convert."""
+"""Commands that get a file ready for others: validate, submit, convert and export."""
 
 from typing import Any
 
@@ -42,3 +42,15 @@ def submit(**arguments: Any) -> None:
 def convert(**arguments: Any) -> None:
     """Write a file in one of our forms, or in the organisers' own layout."""
     Project().convert(**arguments)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--gold", multiple=True, metavar="FILE", help="Data to score it on. [dev, and the test set if labelled]")
+@click.option("-o", "--output", metavar="DIR", help="[exports/RUN]")
+@click.option("--system", metavar="S", help="For a head of your own, its module:Class.")
+@options.device
+@options.reading
+def export(**arguments: Any) -> None:
+    """A folder for the Hugging Face hub, with a model card. Nothing is uploaded."""
+    show(Project().export(**arguments))

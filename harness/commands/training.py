@@ -1,4 +1,4 @@
-"""Commands that train: train, holdout, knn and adapt."""
+"""Commands that train: train, sweep, holdout, knn and adapt."""
 
 import statistics
 from typing import Any
@@ -37,6 +37,7 @@ dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose
     help="Also train on its confident sentences. Repeat it for each member of an ensemble.",
 )
 @options.settings
+@click.option("--track", type=click.Choice(["tensorboard", "wandb", "mlflow"]), help="Log the loss and dev F1 there.")
 @click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
 @click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
 @options.allow_test_labels
@@ -51,6 +52,31 @@ def train(**arguments: Any) -> None:
     if len(scores := [100 * run.dev_f1 for run in runs if run.dev_f1 is not None]) > 1:
         name = runs[0].folder.name.rpartition("-seed")[0]
         echo(f"{name}: {runs[0].chosen_on} F1 {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}")
+
+
+@click.command()
+@click.option("--system", metavar="S")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="NAME=A,B|LOW..HIGH",
+    callback=options.assignments,
+    help="A setting with its values or its range. Repeat it for several.",
+)
+@click.option("--trials", type=int, metavar="N", help="In all, over every worker. [the whole grid, or 20]")
+@click.option("--minutes", type=click.FloatRange(0), metavar="M", help="Begin no trial after this time.")
+@click.option("--keep", type=int, metavar="N", default=1, show_default=True, help="How many runs keep their weights.")
+@click.option("--name", metavar="NAME", help="The runs are runs/NAME-N. [SYSTEM-sweep]")
+@click.option("--recipe", metavar="R", help="The recipe to start from.")
+@click.option("--storage", metavar="URL", help="An Optuna database, for machines that share no folder.")
+@options.settings
+@options.result_format
+@options.device
+@options.reading
+def sweep(form: str, **arguments: Any) -> None:
+    """Search settings on dev. The same command resumes, or joins as another worker."""
+    show(swept := Project().sweep(**arguments), form)
+    echo(f"\n# The winner, for harness.toml:\n{swept.lines}", err=form != "table", nl=False)
 
 
 @click.command()

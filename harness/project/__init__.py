@@ -86,6 +86,8 @@ class Project:
     report = Verb("analyse")
     agree = Verb("analyse")
     graph = Verb("graph")
+    sweep = Verb("sweep")
+    export = Verb("export")
     adapt = Verb("adapt")
     holdout = Verb("holdout")
     knn = Verb("knn")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import scorer
 from harness.project.outputs import ELSEWHERE, protect
@@ -14,10 +14,8 @@ from scorer import Corpus, Problem, Score
 from scorer.analysis import agreement
 from scorer.analysis.errors import ErrorAnalysis
 from scorer.formats.atomic import whole_file
+from scorer.problem import require_choice
 from scorer.result import Result
-
-if TYPE_CHECKING:
-    from scorer.analysis.significance import Leaderboard
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Result)
@@ -31,12 +29,24 @@ def score(space: Workspace, prediction: str, gold: str | None = None, **view: An
     return _marked(scorer.score(corpus, truth, task=space.rules, **view), found)
 
 
-def compare(space: Workspace, *names: str | Sequence[str], gold: str | None = None, **method: Any) -> "Leaderboard":
-    """A leaderboard with intervals and a paired test. `method` is `average`, `resamples`, `seed` and a view."""
-    from scorer.analysis import significance
+def compare(
+    space: Workspace, *names: str | Sequence[str], gold: str | None = None, by: str | None = None, **method: Any
+) -> Any:
+    """A leaderboard with intervals and a paired test. `method` is `average`, `resamples`, `seed` and a view.
 
+    With `by`, a table of F1 by "type" or by "domain", or of its mean over the runs that differ in their "seed".
+    """
+    from scorer.analysis import breakdown, significance
+
+    require_choice(by or "type", ("type", "domain", "seed"), "a way to break scores down")
     found = _named(space, listed(*names))
     truth = _gold(space, gold, found)
+    if by:
+        view = {key: value for key, value in method.items() if key not in ("average", "resamples", "seed")}
+        scores = {
+            name: scorer.score(one, truth, task=space.rules, **view) for name, one in _corpora(found, truth).items()
+        }
+        return _marked(breakdown.over_seeds(scores) if by == "seed" else breakdown.breakdown(scores, by), found)
     return _marked(significance.compare(_corpora(found, truth), truth, task=space.rules, **method), found)
 
 
@@ -78,7 +88,7 @@ def report(
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    page = report_page(_corpora(found, truth), truth, space.rules, stale=_stale(found), **method)
+    page = report_page(_corpora(found, truth), truth, space.rules, stale=_stale(found), curves=_curves(found), **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -106,6 +116,14 @@ def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], a
             if learnt := leakage.trained_on(leakage.read_by(space, prediction.record, held_out=False), gold):
                 log.warning("%s has learnt %s, so this score flatters %s.", learnt.by, gold.path, name)
     return gold
+
+
+def _curves(found: Mapping[str, Prediction]) -> dict[str, list[tuple[float, float | None]]]:
+    """Of each prediction that a run of several epochs has made."""
+    epochs = {name: one.manifest.epochs for name, one in found.items() if one.manifest}
+    return {
+        name: [(e.loss, e.dev["f1"] if e.dev else None) for e in own] for name, own in epochs.items() if len(own) > 1
+    }
 
 
 def _stale(found: Mapping[str, Prediction]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from scorer.formats.writer import Writer
 
 if TYPE_CHECKING:
     from harness.project.lineage import Model, Stale
+    from systems.manifest import Manifest
 
 log = logging.getLogger(__name__)
 # By the family of the input. `.jsonl` is taken, by the probabilities.
@@ -73,6 +74,15 @@ class Prediction:
         from harness.project.lineage import model_of
 
         return model_of(self.record)
+
+    @cached_property
+    def manifest(self) -> "Manifest | None":
+        """Of the run that made it, as that was then."""
+        if not self.has_lineage or not (origin := self.record.origin) or not origin.run:
+            return None
+        from harness.project.lineage import manifest_of
+
+        return manifest_of(origin)
 
     @property
     def current_origin(self) -> Origin | None:

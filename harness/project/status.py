@@ -1,7 +1,7 @@
 """The table of the week: each run, prediction, merge and zip, current or stale and why."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from harness.project.lineage import Stale, input_change, source_changes, stalene
 from harness.project.members import request_of
 from harness.project.notes import Input, Origin, describe, noted_files
 from harness.project.run_changes import run_changes
+from harness.project.run_settings import RunSettings, settings_of
 from harness.project.uploads import RECORD, UploadRecord, fingerprint_of, packed_in
-from harness.project.workspace import RUNS, SUBMISSIONS, Workspace
+from harness.project.workspace import RUNS, SUBMISSIONS, Workspace, listed
 from scorer import Problem
 from scorer.formats.sources import CLUTTER
 from systems import fitting, registry
@@ -81,8 +82,10 @@ class Status:
         return render(status_tables(self), form)
 
 
-def status(space: Workspace) -> Status:
-    """Every run, and every prediction, merge and zip in submissions/ or at the top of the folder."""
+def status(space: Workspace, *chosen: str | Sequence[str]) -> Status | RunSettings:
+    """Every run, and every prediction, merge and zip in submissions/ or at the top. Of `chosen` runs, the settings."""
+    if listed(*chosen):
+        return settings_of(space, listed(*chosen))
     _ = space.config  # a mistyped folder or file is an error, not an empty table
     names = {path.name.removeprefix(".").removesuffix(".next") for path in space.path(RUNS).glob("*") if path.is_dir()}
     runs = [_run_row(space, name) for name in sorted(names)]

@@ -4,30 +4,42 @@ import base64
 import io
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
+from matplotlib.ticker import MaxNLocator
 
-from scorer import Score
-from scorer.analysis.errors import NOTHING
+from harness.tables.render import Cell, Table, percent
+from harness.tables.render import Figure as Number
+from harness.tables.results import confusion_table, score_tables
+from scorer import Counts, Score
+from scorer.analysis.errors import NOTHING, ErrorAnalysis
 from scorer.analysis.significance import Leaderboard
 from scorer.metric import NO_DOMAIN
 
 INK = "#2458a6"
 # Past this many types or domains a chart is unreadable, and keeps the most frequent.
 MOST = 60
-LABEL_SIDES = (
-    (4, -3, "left", "bottom"),
-    (-4, -3, "right", "bottom"),
-    (0, 3, "center", "bottom"),
-    (0, -4, "center", "top"),
-)
+LONGEST_LABEL = 40
+# In inches. Margins are worked out from these, since a layout engine would measure every cell's text.
+LETTER, TITLE, AXIS = 0.078, 0.4, 0.55
+
+# Each epoch's loss, and its dev F1 if there is one.
+Curve = Sequence[tuple[float, float | None]]
+
+
+class Chart(NamedTuple):
+    """`table` has the figures that it shows."""
+
+    title: str
+    image: str
+    table: Table | None = None
 
 
 @contextmanager
@@ -39,92 +51,129 @@ def style() -> Iterator[None]:
         yield
 
 
-def intervals(board: Leaderboard) -> str:
-    axes = _axes(6, 0.8 + 0.35 * len(board.systems))
+def intervals(board: Leaderboard) -> Chart:
+    names, title = labels([system.name for system in board.systems]), "Micro-F1, with its 95% interval"
+    axes = _axes(title, 3.4, 0.3 * len(names), left=_width(names))
     for row, system in enumerate(board.systems):
         axes.plot([100 * system.ci_low, 100 * system.ci_high], [row, row], color=INK)
         axes.plot(100 * system.f1, row, "o", color=INK)
-    axes.set_yticks(range(len(board.systems)), _labels([system.name for system in board.systems]))
-    axes.set(xlabel="Micro-F1, with its 95% interval", ylim=(len(board.systems) - 0.5, -0.5))
-    return _image(axes)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel="F1", ylim=(len(names) - 0.5, -0.5))
+    return Chart(title, _image(axes))
 
 
-def domain_by_type(score: Score) -> str:
+def learning_curves(curves: Mapping[str, Curve]) -> Chart:
+    """Dev F1 where every run has one, and else the training loss."""
+    on_dev = all(f1 is not None for curve in curves.values() for _, f1 in curve)
+    measure, names = "Dev F1" if on_dev else "Training loss", labels(list(curves))
+    axes = _axes(title := f"{measure} by epoch", 3.4, max(1.7, 0.2 * len(names)), right=0.6 + _width(names))
+    lines = []
+    for number, curve in enumerate(curves.values()):
+        values = [100 * (f1 or 0) if on_dev else loss for loss, f1 in curve]
+        lines += axes.plot(range(1, len(curve) + 1), values, marker="os^Dv"[number % 5], markersize=4)
+    axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="Epoch", ylabel=measure)
+    rows: list[list[Cell]] = [
+        [name, epoch, Number(f"{loss:.4f}"), percent(f1)]
+        for name, curve in curves.items()
+        for epoch, (loss, f1) in enumerate(curve, 1)
+    ]
+    return Chart(title, _image(axes), Table(title, ["System", "Epoch", "Loss", "Dev F1"], rows))
+
+
+def by_type(system: str, score: Score) -> Chart:
+    counts, types = score.by_type, _frequent_types(score)
+    names = [f"{name} ({counts[kind].support:,})" for name, kind in zip(labels(types), types, strict=True)]
+    axes = _axes(title := f"{system}: F1 by type (gold count)", 3.2, 0.2 * len(types) + 0.1, left=_width(names))
+    axes.barh(range(len(types)), [100 * counts[kind].f1 for kind in types], color=INK)
+    axes.set_yticks(range(len(types)), names)
+    axes.set(xlabel="F1", xlim=(0, 100), ylim=(len(types) - 0.5, -0.5))
+    return Chart(title, _image(axes), score_tables(score)[0])
+
+
+def domain_by_type(system: str, score: Score) -> Chart:
+    """A cell without gold entities has no F1 to shade, so it shows its false positives."""
     types, domains = _frequent_types(score), (score.domains or (NO_DOMAIN,))[:MOST]
-    cells = [[score.cells.get((domain, kind)) for kind in types] for domain in domains]
-    values = np.array([[100 * counts.f1 if counts else np.nan for counts in row] for row in cells])
-    return _heat_map(values, values / 100, domains if score.domains else ["all"], types)
+    cells = [[score.cells.get((domain, kind), Counts()) for kind in types] for domain in domains]
+    shades = np.array([[100 * counts.f1 if counts.support else np.nan for counts in row] for row in cells])
+    texts = [
+        [f"{100 * c.f1:.0f}\n({c.support})" if c.support else f"{c.fp} FP" * bool(c.fp) for c in row] for row in cells
+    ]
+    title = f"{system}: F1 (gold count) by domain and type"
+    rows: list[list[Cell]] = [
+        [domain, kind, counts.support, counts.fp, percent(counts.f1 if counts.support else None)]
+        for (domain, kind), counts in score.cells.items()
+    ]
+    image = _heat_map(title, shades, texts, domains, types, 0.46, "F1")
+    return Chart(title, image, Table(title, ["Domain", "Type", "Gold", "FP", "F1"], rows))
 
 
-def support_against_f1(score: Score) -> str:
-    axes = _axes(5.5, 4.6)
-    by_type = score.by_type
-    points: dict[tuple[int, float], list[str]] = {}
-    for kind in _frequent_types(score):
-        points.setdefault((by_type[kind].support, 100 * by_type[kind].f1), []).append(kind)
-    axes.set_xscale("symlog", linthresh=1)
-    axes.set_xticks([0, *(step * 10**power for power in range(7) for step in (1, 3))])
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.set(xlabel="Gold entities", ylabel="F1", ylim=(-4, 106), xlim=(min(points)[0] / 2 - 0.1, 2 * max(points)[0]))
-    axes.plot(*zip(*points, strict=True), "o", color=INK, markersize=4)
-    _label_points(axes, points)
-    return _image(axes)
-
-
-def _label_points(axes: Axes, points: dict[tuple[int, float], list[str]]) -> None:
-    """Each label takes the first side of its point that is free."""
-    taken = [Bbox([at, at]).padded(3) for at in axes.transData.transform(list(points))]
-    for point, kinds in points.items():
-        label = axes.annotate("\n".join(_labels(kinds)), point, (0, 0), textcoords="offset points", fontsize=7)
-        for x, y, side, level in LABEL_SIDES:
-            label.set(position=(x, y), ha=side, va=level)
-            if not (box := label.get_window_extent()).count_overlaps(taken):
-                break
-        taken.append(box)
-
-
-def confusions(score: Score, confusion: Counter[tuple[str, str]]) -> str:
-    types = [*_frequent_types(score), NOTHING]
-    values = np.array([[confusion[gold, predicted] or np.nan for predicted in types] for gold in types])
-    shades = values / np.nansum(values, axis=1, keepdims=True).clip(min=1)
-    return _heat_map(values, shades, types, types, cell=0.27, titles=("Predicted", "Gold"))
+def confusions(system: str, score: Score, analysis: ErrorAnalysis) -> Chart:
+    types, title = [*_frequent_types(score), NOTHING], f"{system}: gold (rows) against predicted"
+    counts = np.array([[analysis.confusion[gold, predicted] for predicted in types] for gold in types])
+    shades = np.where(counts, 100 * counts / counts.sum(1, keepdims=True).clip(min=1), np.nan)
+    texts = [[str(count or "") for count in row] for row in counts]
+    cell = max(0.27, 0.07 * len(str(counts.max())) + 0.05)
+    return Chart(title, _heat_map(title, shades, texts, types, types, cell, "% of the row"), confusion_table(analysis))
 
 
 def _heat_map(
-    values: np.ndarray,
+    title: str,
     shades: np.ndarray,
+    texts: Sequence[Sequence[str]],
     rows: Sequence[str],
     columns: Sequence[str],
-    cell: float = 0.42,
-    titles: tuple[str, str] = ("", ""),
+    cell: float,
+    scale: str,
 ) -> str:
-    cell = max(cell, min(0.6, 3.3 / len(columns)))
-    axes = _axes(1.5 + cell * len(columns), 1.2 + min(cell, 0.45) * len(rows))
-    axes.pcolormesh(shades, cmap="Blues", vmin=-0.1, vmax=1, edgecolors="white", linewidth=0.5)
-    for row, column in np.argwhere(~np.isnan(values)):
-        colour = "white" if shades[row, column] > 0.55 else "black"
-        axes.text(
-            column + 0.5, row + 0.5, f"{values[row, column]:.0f}", ha="center", va="center", color=colour, size=7.5
-        )
-    axes.set_xticks(np.arange(len(columns)) + 0.5, _labels(columns), rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(np.arange(len(rows)) + 0.5, _labels(rows))
-    axes.set(xlabel=titles[0], ylabel=titles[1], ylim=(len(rows), 0))
+    rows, columns, cell = labels(rows), labels(columns), max(cell, min(0.6, 2.4 / len(columns)))
+    width, height, slant = cell * len(columns), max(min(cell, 0.38) * len(rows), 1.0), 0.72 * _width(columns)
+    axes = _axes(title, width, height, left=max(_width(rows), slant), right=0.9, bottom=slant + 0.1)
+    mesh = axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=100)
+    axes.set_facecolor("#e9e9e9" if scale == "F1" else "white")
+    for row, column in np.argwhere(np.array(texts) != ""):
+        colour = "white" if shades[row, column] > 55 else "black"
+        axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=colour, size=8)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    axes.set_ylim(len(rows), 0)
+    tall = min(1, 2 / height)
+    bar = axes.figure.colorbar(
+        mesh, axes.inset_axes((1 + 0.1 / width, 1 - tall, 0.12 / width, tall)), ticks=[0, 50, 100], label=scale
+    )
+    if bar.solids:
+        bar.solids.set_rasterized(True)
     return _image(axes)
 
 
 def _frequent_types(score: Score) -> list[str]:
-    by_type = score.by_type
-    return sorted(by_type, key=lambda kind: -by_type[kind].support)[:MOST]
+    counts = score.by_type
+    return sorted(counts, key=lambda kind: -counts[kind].support)[:MOST]
 
 
-def _labels(names: Sequence[str]) -> list[str]:
-    """Short, and without the control characters that XML forbids."""
-    printable = ("".join(filter(str.isprintable, name)) for name in names)
-    return [name if len(name) <= 28 else "…" + name[-27:] for name in printable]
+def labels(names: Sequence[str]) -> list[str]:
+    """Without the control characters that XML forbids, and cut in the middle unless two would then be equal."""
+    whole = ["".join(filter(str.isprintable, name)) for name in names]
+    half = LONGEST_LABEL // 2
+    short = [name if len(name) <= LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}" for name in whole]
+    times = Counter(short)
+    return [label if times[label] == 1 else name[:200] for label, name in zip(short, whole, strict=True)]
 
 
-def _axes(width: float, height: float) -> Axes:
-    axes = FigureCanvasAgg(Figure((width, height), layout="constrained")).figure.subplots()
+def _width(names: Sequence[str]) -> float:
+    return 0.25 + LETTER * max(len(name) + 0.25 * sum(map(str.isupper, name)) for name in names)
+
+
+def _axes(
+    title: str, width: float, height: float, left: float = AXIS + 0.1, right: float = 0.25, bottom: float = AXIS
+) -> Axes:
+    """`width` and `height` are those of the plot itself."""
+    title = "".join(filter(str.isprintable, title))
+    size = max(left + width + right, 1.15 * _width([title])), bottom + height + TITLE
+    figure = FigureCanvasAgg(Figure(size)).figure
+    figure.text(0.1 / size[0], 1 - 0.25 / size[1], title, size=10, weight="bold")
+    axes = figure.add_axes((left / size[0], bottom / size[1], width / size[0], height / size[1]))
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

@@ -1,22 +1,21 @@
 """The report: one HTML file that needs no network."""
 
-import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from harness.report import charts
+from harness.report.sentences import browsable
 from harness.tables.results import error_tables, leaderboard_tables
-from scorer import Corpus, Sentence, Task, align
-from scorer.analysis.errors import analyse_errors
-from scorer.analysis.mistakes import CLASSES, mistakes
-from scorer.analysis.significance import RESAMPLES, SEED, compare
+from scorer import Corpus, Task, align
+from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
-from scorer.metric import NO_DOMAIN
+from scorer.kinds import kind_of
 from scorer.rules import Rules
 from scorer.task import task_for
+
+SIGNIFICANT = 0.05
 
 
 def report_page(
@@ -25,6 +24,7 @@ def report_page(
     task: Task | None = None,
     *,
     stale: Mapping[str, str] | None = None,
+    curves: Mapping[str, charts.Curve] | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
     nesting: Nesting | None = None,
@@ -50,17 +50,14 @@ def report_page(
     panels = []
     with charts.style():
         for name in names:
-            analysis = analyse_errors(predictions[name], gold, task=task, nesting=nesting, ignore_tokens=ignore_tokens)
-            score = board.scores[name]
-            panels.append(
-                {
-                    "classes": error_tables(analysis)[0],
-                    "heat_map": charts.domain_by_type(score),
-                    "support": charts.support_against_f1(score),
-                    "confusions": charts.confusions(score, analysis.confusion),
-                }
+            analysis = kind_of(gold).analyse_errors(
+                predictions[name], gold, task=task, nesting=nesting, ignore_tokens=ignore_tokens
             )
-        intervals = charts.intervals(board)
+            score = board.scores[name]
+            drawn = [charts.domain_by_type(name, score)] if score.domains else []
+            drawn += [charts.by_type(name, score), charts.confusions(name, score, analysis)]
+            panels.append({"classes": error_tables(analysis)[0], "charts": drawn})
+        overview = [charts.intervals(board), *([charts.learning_curves(curves)] if curves else [])]
     versions = zip(gold, *(predictions[name] for name in names), strict=True)
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
@@ -69,13 +66,15 @@ def report_page(
         leaderboard=leaderboard_tables(board)[0],
         stale=stale or {},
         signature=board.signature,
-        intervals=intervals,
+        overview=overview,
+        verdicts=list(_verdicts(board)),
+        unit=gold.items,
         panels=panels,
         names=names,
         types=types,
         domains=board.scores[names[0]].domains,
-        classes=CLASSES,
-        sentences=[_browsable(truth, predicted, nesting, subtypes) for truth, *predicted in versions],
+        classes=list(analysis.classes),
+        sentences=[browsable(truth, predicted, nesting, subtypes) for truth, *predicted in versions],
     )
 
 
@@ -85,27 +84,13 @@ def is_report(path: Path) -> bool:
     return opening.startswith(b"<!doctype html>") and b"<title>Report on " in opening
 
 
-def _browsable(
-    gold: Sentence, predictions: Sequence[Sentence], nesting: Nesting, subtypes: Collection[str]
-) -> dict[str, Any]:
-    """For each system, the gold and the predicted spans as [type, start, end, class]."""
-    systems = []
-    for prediction in predictions:
-        found = mistakes(prediction.view(nesting), gold.view(nesting), subtypes)
-        classes = {span: mistake.kind for mistake in found for span in (mistake.gold, mistake.predicted)}
-        systems.append(
-            [[[*span, classes.get(span, "right")] for span in side.view(nesting)] for side in (gold, prediction)]
+def _verdicts(board: Leaderboard) -> Iterator[str]:
+    """What the paired test says of the best system's lead over each other."""
+    best, *others = board.systems
+    for other in others:
+        p, low, high = other.p_value or 0, 100 * (other.gap_low or 0), 100 * (other.gap_high or 0)
+        verdict = "is significant" if p < SIGNIFICANT else "is not significant, and could be chance"
+        yield (
+            f"{best.name} leads {other.name} by {100 * (best.f1 - other.f1):.2f} F1 (95%: {low:+.2f} to {high:+.2f}). "
+            f"That {verdict} (p = {max(p, 0.0001):.4f})."
         )
-    return {
-        "tokens": gold.tokens,
-        "domain": gold.domain or NO_DOMAIN,
-        "place": f"{Path(gold.path).name}:{gold.line()}",
-        "rtl": _right_to_left(gold.tokens),
-        "systems": systems,
-    }
-
-
-def _right_to_left(tokens: Sequence[str]) -> bool:
-    """By most words, not the first: an Arabic sentence may open with a Latin name."""
-    directions = [unicodedata.bidirectional(token[0]) for token in tokens]
-    return directions.count("AL") + directions.count("R") >= max(directions.count("L"), 1)

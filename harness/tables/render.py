@@ -67,8 +67,12 @@ def _terminal(table: Table, title: str) -> str:
     return (f"{title}\n" if title else "") + _aligned(table, table.cells(str), "simple")
 
 
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text)
+
+
 def _markdown(table: Table, title: str) -> str:
-    cells = table.cells(lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text), "**{}**")
+    cells = table.cells(markdown_text, "**{}**")
     return (f"### {title}\n\n" if title else "") + _aligned(table, cells, "pipe")
 
 

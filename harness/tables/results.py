@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from harness.tables import paper
 from harness.tables.inspection import inspection_tables, relation_tables
 from harness.tables.render import Cell, Figure, Table, percent
 from scorer import Counts, Score
@@ -147,6 +148,10 @@ TABLES: dict[str, Callable[[Any], list[Table]]] = {
     "TunedMerge": tuning_tables,
     "Inspection": inspection_tables,
     "RelationInspection": relation_tables,
+    "Breakdown": paper.breakdown_tables,
+    "OverSeeds": paper.seed_tables,
+    "RunSettings": paper.settings_tables,
+    "Swept": paper.trial_tables,
     "Status": status_tables,
 }
 

@@ -87,6 +87,14 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
         return replace(self, label=likeliest(others)) if self.is_negative and others else self
 
 
+def pair_of(
+    sentence: str, subject: str, object: str, subject_type: str | None = None, object_type: str | None = None
+) -> Pair:
+    """A pair to ask a loaded run about."""
+    mentions = Mention(subject, type=subject_type), Mention(object, type=object_type)
+    return Pair(tuple(sentence.split()), text=sentence, subject=mentions[0], object=mentions[1])
+
+
 def is_negative(label: str, negative: str | None) -> bool:
     return label.casefold() in USUAL_NEGATIVES if negative is None else bool(label) and label == negative
 

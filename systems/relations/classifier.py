@@ -58,9 +58,9 @@ class Classifier(nn.Module):
 
     def forward(self, rows: Sequence[Row], gold: Sequence[int]) -> Tensor:
         """The batch's summed loss."""
-        logits, smoothing = self._logits(rows), self.manifest.settings["label_smoothing"]
+        logits = self._logits(rows)
         labels = hardware.sent(torch.tensor(gold), logits.device)
-        return nn.functional.cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing)
+        return nn.functional.cross_entropy(logits, labels, reduction="sum")
 
     def rows(self, pairs: Sequence[Pair]) -> list[Row]:
         split, learnt = self.encoder.split, self.manifest.relations

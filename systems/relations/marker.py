@@ -17,10 +17,9 @@ class Marker:
     resumes = True
 
     class Settings(settings.Encoding, frozen=True):
-        epochs: settings.Count = 5
+        epochs: settings.Count = 4
         head_learning_rate: settings.Rate = 1e-3
         max_subwords: Annotated[int, msgspec.Meta(ge=32)] = 256
-        label_smoothing: settings.Share = 0.0
         types_from: str | None = None
         type_penalty: Annotated[float, msgspec.Meta(ge=0, le=1000)] | None = None
 

@@ -18,6 +18,7 @@ from systems.manifest import Epoch, Manifest
 from systems.progress import Progress, read_progress
 from systems.run import Run
 from systems.settings import Fitting
+from systems.system import Watcher
 from systems.training.averaging import WeightAverage
 from systems.training.checkpoint import Checkpoint
 from systems.training.optimiser import encoder_rate, rate_factor
@@ -55,7 +56,10 @@ class Lesson(Protocol):
 class Loop:
     """All processes plan the same batches. The epochs are recorded in `manifest`."""
 
-    def __init__(self, lesson: Lesson, settings: Fitting, manifest: Manifest, run: Run) -> None:
+    def __init__(
+        self, lesson: Lesson, settings: Fitting, manifest: Manifest, run: Run, watchers: Sequence[Watcher] = ()
+    ) -> None:
+        self.watchers = watchers
         self.lesson = lesson
         self.settings = settings
         self.manifest = manifest
@@ -77,11 +81,15 @@ class Loop:
         if self.run.checkpoint_path.exists():
             self._resume()
         self.accelerator.wait_for_everyone()
+        for watcher in self.watchers:
+            watcher.start(self.progress.steps_done)
         try:
             while not self._done():
                 self.train_epoch()
                 with self.average.in_place():
                     self._close_epoch()
+                for watcher in self.watchers:
+                    watcher.epoch(self.progress.steps_done, self.manifest.epochs[-1])
                 if not self._done():
                     self._save_checkpoint()
         except KeyboardInterrupt:
@@ -127,7 +135,9 @@ class Loop:
             self.average.update(progress.steps_done)
             always = not self.settings.checkpoint_minutes
             if always or progress.step % STEPS_BETWEEN_WAITS == 0 or progress.step == len(batches):
-                progress.loss += self._checked(losses) / len(batches)
+                progress.loss += (loss := self._checked(losses)) / len(batches)
+                for watcher in self.watchers:
+                    watcher.step(progress.steps_done, loss / len(losses), self.stepper.optimiser.param_groups[0]["lr"])
                 progress.seconds += time.monotonic() - started
                 if time.monotonic() - self.saved_at >= 60 * self.settings.checkpoint_minutes:
                     self._save_checkpoint()

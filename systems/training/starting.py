@@ -18,6 +18,7 @@ from systems.system import Data
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.embeddings import train_seen_rows
 from systems.training.loop import Lesson, Loop
+from systems.training.tracking import tracking
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +30,8 @@ def teach(lesson: Callable[[], Lesson], data: Data, run: Run) -> None:
         "Set gradient_checkpointing to true or, with several processes, raise gradient_accumulation, and the same "
         "training resumes. If that is not enough, lower max_subwords or choose a smaller encoder."
     )
-    with hardware.memory_advice(remedy):
-        Loop(lesson(), data.settings, data.manifest, run).fit()
+    with hardware.memory_advice(remedy), tracking(data, run) as trackers:
+        Loop(lesson(), data.settings, data.manifest, run, [*trackers, *data.watchers]).fit()
 
 
 def new_encoder(data: Data, words: Iterable[str]) -> Encoder:
