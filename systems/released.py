@@ -60,7 +60,9 @@ def load_released(
 
     Types that `task` lacks are refused if `strict`, and else make a task of their own.
     """
-    model, tokenizer, missing = load_pretrained(name, AutoModelForTokenClassification, subwords="separate")
+    model, tokenizer, missing = load_pretrained(
+        name, AutoModelForTokenClassification, subwords="separate", ignore_mismatched_sizes=True
+    )
     if missing:
         message = f"is not a trained token-classification model (it lacks {min(missing)}). Train a head on it."
         raise Problem(name, None, message)

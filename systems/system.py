@@ -93,3 +93,4 @@ def tagged(predictor: Any, sentences: Iterable[Sentence], *, shared: bool = Fals
         if (answer := next(answers, None)) is None or (answer.tokens, answer.identity) != (text.tokens, text.identity):
             raise Problem(text.path, text.line(), "the system skipped or changed this sentence. Correct its `predict`.")
         yield text.answered_as(answer)
+    next(answers, None)  # so that it can say what it has counted

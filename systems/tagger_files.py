@@ -35,6 +35,7 @@ def save_tagger(tagger: Any, encoder_weights: dict[str, Tensor], run: Run) -> No
         fill(part, encoder_weights | head_weights, format="pt")
         if not run.manifest_path.exists():
             with TemporaryDirectory(dir=run.folder, prefix=".", suffix=".part") as scratch:
+                tagger.encoder.model.config.architectures = None  # which a pipeline would fall back on
                 save_pretrained(Path(scratch), tagger.encoder.tokenizer, tagger.encoder.model.config)
                 for file in Path(scratch).iterdir():
                     file.replace(run.folder / file.name)
@@ -58,7 +59,7 @@ def load_parts(new_head: Callable[[int], H], run: Run, settings: Encoding) -> tu
     encoder = Encoder(model, tokenizer, settings, manifest.subwords)
     head = new_head(encoder.width)
     shapes = [{name: tensor.shape for name, tensor in part.items()} for part in (weights, head.state_dict())]
-    if missing or shapes[0] != shapes[1]:
+    if any("pooler" not in name for name in missing) or shapes[0] != shapes[1]:
         raise Problem(run.weights_path, None, f"does not fit the manifest's system and task. {COPY_AGAIN}")
     head.load_state_dict(weights)
     # Without checksums, a copy that broke off still shows: it leaves whole layers at zero.

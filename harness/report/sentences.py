@@ -16,7 +16,10 @@ from scorer.relations.pair import Pair
 def browsable(
     gold: Sentence, predictions: Sequence[Sentence], nesting: Nesting, subtypes: Collection[str]
 ) -> dict[str, Any]:
-    """For each system, the gold and the predicted spans as [type, start, end, class]. A relation spans its mentions."""
+    """For each system, the gold and the predicted spans as [type, start, end, class], and an error's number.
+
+    A relation spans its two mentions.
+    """
     tokens, mentions, extent = list(gold.tokens), [], None
     if isinstance(gold, Pair):
         tokens, subject, other = placed(gold).words() if gold.text else ([gold.triple_id], (0, 1), (0, 1))
@@ -25,10 +28,10 @@ def browsable(
     systems = []
     for prediction in predictions:
         found = mistakes(prediction.view(nesting), gold.view(nesting), subtypes)
-        classes = {span: mistake.kind for mistake in found for span in (mistake.gold, mistake.predicted)}
+        errors = {span: [kind, number] for number, (kind, *spans) in enumerate(found) for span in spans}
         systems.append(
             [
-                [[span.type, *(extent or span[1:]), classes.get(span, "right")] for span in side.view(nesting)]
+                [[span.type, *(extent or span[1:]), *errors.get(span, ["right"])] for span in side.view(nesting)]
                 for side in (gold, prediction)
             ]
         )

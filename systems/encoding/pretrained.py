@@ -51,7 +51,7 @@ def load_pretrained(
         )
     for tensor in () if CAN_MAP else (*model.parameters(), *model.buffers()):
         tensor.data = tensor.data.clone()
-    return model, tokenizer, set(report["missing_keys"])
+    return model, tokenizer, {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
 
 
 def load_config(name: str) -> Any:

@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
+from inspect import signature
 from itertools import takewhile
 from typing import Any
 
@@ -120,10 +121,13 @@ class LanguageModel(nn.Module):
         """(rows, tokens, width). No token sees the padding, which comes after it."""
         longest = max(map(len, rows))
         ids = hardware.sent(torch.tensor([row + row[-1:] * (longest - len(row)) for row in rows]), self.device)
-        if (memory := copy.deepcopy(opening)) is not None:
-            memory.reorder_cache(ids.new_zeros(len(rows)))
+        decoder, remembered = self.model.base_model, {}
+        if opening is not None:
+            (memory := copy.deepcopy(opening)).reorder_cache(ids.new_zeros(len(rows)))
+            # Within transformers 5 the argument was renamed.
+            remembered = {"cache" if "cache" in signature(decoder.forward).parameters else "past_key_values": memory}
         with hardware.autocast(self.device, self.precision):
-            return self.model.base_model(input_ids=ids, past_key_values=memory, use_cache=memory is not None)[0]
+            return decoder(input_ids=ids, use_cache=bool(remembered), **remembered)[0]
 
     def _logits(self, states: Tensor, places: Sequence[int], ways: Sequence[dict[int, list[str]]]) -> Tensor:
         """(places, most ways), from those rows of the output layer alone."""

@@ -82,7 +82,8 @@ class Prompted:
             for item, answer in zip(chunk, answers, strict=True):
                 faults["answers cut off at max_answer_tokens"] += answer.is_cut
                 yield asking.understood(item, answer, self.opening.fallback, faults)
-        log.info("Asked %d questions; %d more were answered from the cache.", self.answers.asked, self.answers.reused)
+        if self.answers.reused:
+            log.info("Answers: %d new, %d from the cache.", self.answers.asked, self.answers.reused)
         if +faults:
             log.warning("Of the model's output: %s.", "; ".join(f"{what}: {n:,}" for what, n in (+faults).items()))
 

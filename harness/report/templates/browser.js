@@ -49,13 +49,9 @@ function view() {
 function tally({ shown, wanted, error }) {
   if (shown.length > 1) return " where they differ";
   if (!wanted) return "";
-  let count = 0;
-  for (const { systems } of matches) {
-    const [gold, predicted] = systems[shown[0]].map((side) => side.filter(wanted));
-    const paired = (side, alone) => side.filter((span) => span[3] !== alone).length;
-    const pairs = Math.min(paired(gold, "missed"), paired(predicted, "spurious"));
-    count += gold.length + predicted.length - pairs;
-  }
+  const key = (span) => span[4] ?? span.join();
+  const distinct = ({ systems }) => new Set(systems[shown[0]].flat().filter(wanted).map(key)).size;
+  const count = matches.reduce((sum, sentence) => sum + distinct(sentence), 0);
   return `, with ${count} ${error ? "error" : "span"}${count === 1 ? "" : "s"}`;
 }
 
