@@ -24,5 +24,5 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install uv
-      - run: uv pip install --system --torch-backend=cpu -c constraints.txt -e ".[dev,int8]" pip
+      - run: uv pip install --system --torch-backend=cpu -c constraints.txt -e ".[dev,int8,lora,openai,sweep]" pip
       - run: python -m pytest -q
