@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -23,7 +23,6 @@ from systems.tagger_files import save_tagger
 from systems.tensor_files import save_tensors
 
 log = logging.getLogger(__name__)
-PATH_KEYS = ("path", "encoder", "base_model_name_or_path")
 
 
 def export_model(run: Run, target: Run, system: str | None = None, base: Path = Path()) -> str:
@@ -90,16 +89,17 @@ def _public(manifest: Manifest, target: Run, base: Path) -> Manifest:
     return public
 
 
-def _without_paths(value: Any, base: Path, key: str = "") -> Any:
-    """A path becomes its last part. An encoder's name on the hub stays."""
+def _without_paths(value: Any, base: Path, key: str = "", parent: str = "") -> Any:
+    """A path becomes its last part. An encoder's name on the hub stays, and so does a label such as `/person`."""
     if isinstance(value, dict):
-        return {name: _without_paths(inner, base, name) for name, inner in value.items()}
+        return {name: _without_paths(inner, base, name, key) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_paths(inner, base, key) for inner in value]
-    if not isinstance(value, str) or not value.strip("/"):
+        return [_without_paths(inner, base, key, parent) for inner in value]
+    if not isinstance(value, str):
         return value
-    is_absolute = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
-    is_local = key in PATH_KEYS and (value.count("/") != 1 or value.startswith(".") or (base / value).exists())
     if key == "path":
         return " + ".join(PureWindowsPath(part).name for part in value.split(" + "))
+    names_model = key == "encoder" or key.endswith("name_or_path")
+    is_local = names_model and (value.count("/") != 1 or value.startswith(".") or (base / value).exists())
+    is_absolute = (names_model or parent == "settings") and PureWindowsPath(value).root
     return PureWindowsPath(value).name if is_absolute or is_local else value

@@ -60,7 +60,7 @@ def describe(
         seen = {pair.label for pair in pairs_of(sentences)}
         manifest.relations.labels = [label for label in task.labels if label in seen]
         manifest.relations.subject_first = has_subject_first(pairs_of(sentences))
-    if source := manifest.settings.get("types_from"):
+    if source := task.of_relations and manifest.settings.get("types_from"):
         manifest.relations.types_sha256 = entity_types.types_fingerprint(base / source)
         manifest.inherited += entity_types.readings(source, base)
     return Data(sentences, dev, settings, manifest, base)

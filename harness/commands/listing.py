@@ -11,15 +11,15 @@ from harness.tables.render import Table, render
 
 
 @click.command()
-@click.argument("runs", metavar="[RUN ...]", nargs=-1)
+@click.argument("names", metavar="[RUN ...]", nargs=-1)
 @options.result_format
 @options.reading
-def status(runs: tuple[str, ...], form: str, **arguments: Any) -> None:
+def status(names: tuple[str, ...], form: str, **arguments: Any) -> None:
     """Each run, prediction, merge and zip: current, or stale and why.
 
     With RUNs, a table of their settings.
     """
-    show(Project().status(runs, **arguments), form)
+    show(Project().status(names, **arguments), form)
 
 
 @click.command()

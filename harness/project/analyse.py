@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import scorer
 from harness.project.outputs import ELSEWHERE, protect
-from harness.project.predictions import Prediction, find, short_names
+from harness.project.predictions import Prediction, as_made, find, short_names
 from harness.project.workspace import Workspace, WrongCall, listed, required
 from scorer import Corpus, Problem, Score
 from scorer.analysis import agreement
@@ -23,7 +23,7 @@ R = TypeVar("R", bound=Result)
 
 def score(space: Workspace, prediction: str, gold: str | None = None, **view: Any) -> Score:
     """F1 by type and by domain. `gold` defaults to the test set; `view` is `nesting`, `match`, `ignore_tokens`."""
-    found = _named(space, [prediction])
+    found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
     [corpus] = _corpora(found, truth).values()
     return _marked(scorer.score(corpus, truth, task=space.rules, **view), found)
@@ -39,7 +39,7 @@ def compare(
     from scorer.analysis import breakdown, significance
 
     require_choice(by or "type", ("type", "domain", "seed"), "a way to break scores down")
-    found = _named(space, listed(*names))
+    found = _named(space := as_made(space, listed(*names)), listed(*names))
     truth = _gold(space, gold, found)
     if by:
         view = {key: value for key, value in method.items() if key not in ("average", "resamples", "seed")}
@@ -63,7 +63,7 @@ def errors(
     from scorer.kinds import kind_of
 
     seen = [space.labelled(path).require_entities("training data") for path in listed(train)]
-    found = _named(space, [prediction])
+    found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
     [corpus] = _corpora(found, truth).values()
     return _marked(kind_of(truth).analyse_errors(corpus, truth, seen, task=space.rules, top=top, **view), found)
@@ -83,6 +83,7 @@ def report(
     """Write one offline HTML page: leaderboard, charts and a sentence browser."""
     from harness.report.page import is_report, report_page
 
+    space = as_made(space, listed(*names))
     found, target = _named(space, listed(*names)), space.path(output)
     truth = _gold(space, gold, found)
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])

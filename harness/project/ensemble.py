@@ -30,11 +30,12 @@ def ensemble(
         raise WrongCall("`merge=...` replaces the vote, so it takes no `min_votes=...` or `weights=...`.")
     if len(listed(*names)) < 2 and not merge:
         raise WrongCall("A vote needs at least two predictions.")
+    asked, space = space.reading, predictions.as_made(space, listed(*names))
     members = predictions.members(space, listed(*names), scores=bool(merge))
     inputs = [merge, *(member.path for member in members)]
     target = Output(space, output, lambda earlier: bool(earlier.members and not earlier.tuned), inputs)
     options = {name: value for name, value in {"to": to, "ignore_tokens": ignore_tokens}.items() if value}
-    origin = Origin(options=options | space.reading, members=[member.record for member in members])
+    origin = Origin(options=options | asked, members=[member.record for member in members])
     if merge:
         tuned = load_merge(space.path(merge))
         corpora = [member.corpus for member in in_merge_order(tuned, merge, members)]

@@ -10,12 +10,24 @@ from harness.project.predictions import Prediction, short_names
 from scorer import Problem
 from scorer.formats.toml import load_toml, validated
 from scorer.kinds import AnyMember, AnyMerge, merge_class
+from scorer.merge.tuned import Merge
 
 log = logging.getLogger(__name__)
 
+SPANS = b"""\
+# Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
+# plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
+# member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
+# merged alone. The best consistent set of the spans above the threshold is kept.
+"""
+LABELS = b"""\
+# Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
+# The negative label's is multiplied by negative_factor, and the likeliest label is kept.
+"""
+
 
 def merge_text(merge: AnyMerge) -> bytes:
-    return merge.HEADER.encode() + msgspec.toml.encode(merge)
+    return (SPANS if isinstance(merge, Merge) else LABELS) + msgspec.toml.encode(merge)
 
 
 def load_merge(path: Path) -> AnyMerge:

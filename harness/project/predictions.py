@@ -121,6 +121,22 @@ def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool 
     return _only_one(name, answer, scored) or (scored if prefers_scores else answer)
 
 
+def as_made(space: Workspace, names: Sequence[str]) -> Workspace:
+    """With the negative label that these predictions were made with, where neither the call nor a task names one."""
+    if space.negative is not None or (space.rules and space.rules.of_relations):
+        return space
+    files = (Prediction(space, path) for name in names for path in (name, f"{name}.txt", f"{SUBMISSIONS / name}.txt"))
+    stated = (label for one in files if one.has_lineage and (label := _negative_in(one.record.ancestry)))
+    return space.reading_as(negative=next(stated, None))
+
+
+def _negative_in(origin: Origin | None) -> str | None:
+    if not origin:
+        return None
+    earlier = map(_negative_in, [*origin.held_out, *(source.ancestry for source in origin.sources)])
+    return (origin.manifest or {}).get("task", {}).get("negative") or next(filter(None, earlier), None)
+
+
 def scores_beside(answer: str) -> str:
     path = Path(answer)
     return str(path.with_suffix(".jsonl")) if path.suffix in (*ANSWER_SUFFIXES.values(), ".ann") else f"{path}.jsonl"

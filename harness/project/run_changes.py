@@ -30,7 +30,7 @@ def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) ->
             encoder = provenance.located(encoder, space.path("."))
             now.encoder_sha256 = provenance.weights_fingerprint(encoder)
             now.adaptations = provenance.adaptations(encoder) if now.encoder_sha256 else then.adaptations
-        if source := now.settings.get("types_from"):
+        if source := then.task.of_relations and now.settings.get("types_from"):
             found = types_fingerprint(space.path(source)) or then.relations.types_sha256
             now.relations = msgspec.structs.replace(then.relations, types_sha256=found)
         _data_now(space, run, now, request)

@@ -82,10 +82,10 @@ class Status:
         return render(status_tables(self), form)
 
 
-def status(space: Workspace, *chosen: str | Sequence[str]) -> Status | RunSettings:
-    """Every run, and every prediction, merge and zip in submissions/ or at the top. Of `chosen` runs, the settings."""
-    if listed(*chosen):
-        return settings_of(space, listed(*chosen))
+def status(space: Workspace, *names: str | Sequence[str]) -> Status | RunSettings:
+    """Every run, and every prediction, merge and zip in submissions/ or at the top; or these runs' settings."""
+    if listed(*names):
+        return settings_of(space, listed(*names))
     _ = space.config  # a mistyped folder or file is an error, not an empty table
     names = {path.name.removeprefix(".").removesuffix(".next") for path in space.path(RUNS).glob("*") if path.is_dir()}
     runs = [_run_row(space, name) for name in sorted(names)]

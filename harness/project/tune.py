@@ -63,6 +63,7 @@ def tune(
     """
     if not listed(*names):
         raise WrongCall("Give the members' predictions of dev.")
+    space = predictions.as_made(space, listed(*names))
     members = predictions.members(space, listed(*names), scores=True)
     held_out = [] if gold else Origin(members=[members[0].record]).held_out_files
     files = held_out or [space.data(required(gold or space.config.dev, "`gold=...`", "dev"))]

@@ -154,7 +154,7 @@ class Reader(Options):
             is_of_relations = any(relations.is_record(record) for _, record in islice(file.records(), 1))
             return relations.RecordsFile(source, self, file.records()) if is_of_relations else file
         opening = list(islice(source.lines(self.encoding), OPENING_LINES))
-        if self.kind != "entities" and relations.are_labels(opening, self.expects_relations):
+        if self.kind != "entities" and not self.blind and relations.are_labels(opening, self.expects_relations):
             return relations.LabelsFile(source, self)
         dialect = dialect_of(source, self, opening)
         return Spreadsheet(source, self, dialect) if dialect else ColumnFile(source, self, opening)

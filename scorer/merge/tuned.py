@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import exp, fsum, log
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -37,13 +37,6 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     `repeats` is the most say that the other places of its words then get.
     """
-
-    HEADER: ClassVar[str] = """\
-# Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
-# plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
-# member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
-# merged alone. The best consistent set of the spans above the threshold is kept.
-"""
 
     format_version: Literal[1] = 1
     threshold: Share

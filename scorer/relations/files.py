@@ -92,6 +92,8 @@ class RecordsFile(PairFile):
                 pair = _pair(msgspec.convert(found, Record), found, line)
             except (msgspec.ValidationError, ValueError) as error:
                 raise Problem(self.source.name, line, f"{error}. A record is like {SHAPE}.") from None
+            if self.options.blind and not pair.text:
+                raise Problem(self.source.name, line, f"has no sentence to read. A record is like {SHAPE}.")
             if len(pair.tokens) > limits.SENTENCE_TOKENS:
                 raise limits.too_long(self.source.name, line)
             yield pair

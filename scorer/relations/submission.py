@@ -11,16 +11,16 @@ from scorer.formats.sources import is_zip, open_zip
 from scorer.naming import is_named, submission_name
 from scorer.problem import Problem, quoted
 from scorer.relations.alignment import answers_to
-from scorer.relations.files import line_of
+from scorer.relations.files import line_of, unknown_label
 from scorer.relations.founding import task_of
 from scorer.relations.pair import pairs_of
 from scorer.submission import Submission
-from scorer.task import Task
+from scorer.task import Task, built_in_tasks
 from scorer.validation import Verdict
 
 
 def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:
-    task = task_of([prediction], task)
+    task = _task_meant(prediction, task)
     answers = Corpus([task.answer(pair) for pair in align(prediction, test)[0]], prediction.path)
     name = task.file_name.replace("{team}", team) if task.file_name else submission_name(team, task, "relations.txt")
     content = b"".join(line + b"\n" for line in _lines(answers))
@@ -33,7 +33,7 @@ def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **
     reading["encoding"] = "utf-8" if is_zip(path) else reading.get("encoding", "utf-8")
     reader = Reader(path, task=task, kind="relations", **reading)
     given = reader.corpus()
-    task = task_of([given], task)
+    task = _task_meant(given, task)
     if is_zip(path):
         _require_name(Path(path), task)
     answers = align(given, test)[0] if test else answers_to(given, given)
@@ -48,6 +48,16 @@ def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **
     if loose and is_zip(path):
         raise loose[0]
     return Verdict(answers, _doubts(answers, task) + loose[:1])
+
+
+def _task_meant(answers: Corpus, stated: Task | None) -> Task:
+    """A blind test set cannot show that a label is mistyped. But answers mostly in a built-in task's labels can."""
+    labels = answers.types
+    for task in built_in_tasks().values() if not (stated and stated.of_relations) else ():
+        if task.of_relations and 2 * len(labels.intersection(task.labels)) >= len(labels) > 0:
+            for pair in (pair for pair in pairs_of(answers) if pair.label and pair.label not in task.labels):
+                raise unknown_label(pair, str(pair.label), task.labels, task.name)
+    return task_of([answers], stated)
 
 
 def _lines(answers: Corpus) -> list[bytes]:

@@ -1,7 +1,7 @@
 """A tuned merge of labels: a weighted average of the members' probabilities, and how readily it answers negative."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
@@ -35,11 +35,6 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    HEADER: ClassVar[str] = """\
-# Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
-# The negative label's is multiplied by negative_factor, and the likeliest label is kept.
-"""
-
     format_version: Literal[1] = 1
     negative_factor: Positive
     members: list[Member]

@@ -81,6 +81,14 @@ def test_no_negative_is_predicted_where_the_test_set_has_none(done):
     assert "Other" not in done.ensemble("marker", "marker-2").path.read_text()
 
 
+def test_an_unusual_negative_label_is_named_once(jsonl, records, models, harness):
+    jsonl("data.jsonl", [pair | {"relation": pair["relation"].replace("Other", "rien")} for pair in records(9)])
+    harness(f"train --system marker --train data.jsonl --encoder {models / 'bert'} --epochs 1 --negative rien")
+    harness("predict data.jsonl --run marker")
+    found = json.loads(harness("score marker.data data.jsonl --format json").stdout)
+    assert found["overall"]["tp"] + found["overall"]["fn"] == 6
+
+
 def test_marks_nest():
     pair = pair_of("the Bank of Oslo, too", "Bank of Oslo", "Oslo", "ORG", "GPE")
     assert " ".join(marked(pair, True).words) == "the @ * org * Bank of # ^ gpe ^ Oslo # @ , too"

@@ -173,6 +173,8 @@ def test_the_built_in_task_and_its_upload(jsonl, file, harness):
     with zipfile.ZipFile("up.zip") as archive:
         assert {name: archive.read(name).decode() for name in archive.namelist()} == {"predictions.txt": right}
     assert "is valid: 2 pairs" in harness("validate up.zip --against test.jsonl").stdout
+    file("typo.txt", right.replace("birth_place", "birthplace"))
+    assert "typo.txt:2" in harness("submit typo.txt --against test.jsonl --team T", 1).output
     backwards = "".join(reversed(right.splitlines(keepends=True)))
     wrong = [("answer.txt", right), ("out/predictions.txt", right)]
     wrong += [("predictions.txt", text) for text in (backwards, right.replace("\t", " "), "\ufeff" + right, right[:21])]

@@ -12,7 +12,7 @@ from systems import hardware, load
 from systems.heads.sigmoid import SigmoidHead
 from systems.run import Run
 from systems.settings import RECIPES, Settings, load_recipe, updated
-from systems.training import cpu_dropout, tagging
+from systems.training import cpu_dropout
 from systems.training.augmentation import Augmenter
 from systems.training.optimiser import rate_factor
 
@@ -92,14 +92,14 @@ def test_schedules():
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
 def test_recipes_hold_valid_settings(path):
     recipe = load_recipe(path.stem)
-    settings = updated(Settings(), recipe.training, path)
+    settings = updated(registry.find(recipe.system).Settings(), recipe.training, path)
     assert all(getattr(settings, name) == value for name, value in recipe.training.items())
     assert load_task(recipe.task).name == recipe.task
 
 
 def test_training_the_seen_rows_equals_training_the_whole_table(weights, monkeypatch):
     rows = weights()
-    monkeypatch.setattr(tagging, "train_seen_rows", lambda *arguments: None)
+    monkeypatch.setattr("systems.training.starting.train_seen_rows", lambda *arguments: None)
     assert_close(rows, weights())
 
 
