@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from scorer import Problem, load_task, read
-from systems import hardware, load
+from systems import hardware, load, registry
 from systems.heads.sigmoid import SigmoidHead
 from systems.run import Run
 from systems.settings import RECIPES, Settings, load_recipe, updated
