@@ -115,7 +115,7 @@ class LanguageModel(nn.Module):
         if len(shared) < SHARED_OPENING or getattr(self.model, "_is_stateful", False):
             return 0, None
         ids = torch.tensor([shared], device=self.device)
-        return len(shared), self.model.base_model(input_ids=ids, use_cache=True).past_key_values
+        return len(shared), self.model.base_model(input_ids=ids, use_cache=True)[1]
 
     def _states(self, rows: Sequence[Tokens], opening: Any = None) -> Tensor:
         """(rows, tokens, width). No token sees the padding, which comes after it."""
