@@ -87,8 +87,8 @@ def status(space: Workspace, *names: str | Sequence[str]) -> Status | RunSetting
     if listed(*names):
         return settings_of(space, listed(*names))
     _ = space.config  # a mistyped folder or file is an error, not an empty table
-    names = {path.name.removeprefix(".").removesuffix(".next") for path in space.path(RUNS).glob("*") if path.is_dir()}
-    runs = [_run_row(space, name) for name in sorted(names)]
+    kept = {path.name.removeprefix(".").removesuffix(".next") for path in space.path(RUNS).glob("*") if path.is_dir()}
+    runs = [_run_row(space, name) for name in sorted(kept)]
     found = [(row, manifest) for row, manifest in runs if row]
     _keep_differences([row for row, manifest in found if manifest])
     zips = {path: _zip_row(space, path, record) for path, record in packed_in(space)}
