@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,6 +66,8 @@ def save_pretrained(folder: Path, *parts: Any) -> None:
             part.save_pretrained(folder)
     except Exception as error:  # safetensors and tokenizers each raise their own for a full disk
         raise Problem(folder, None, f"cannot be written: {error}. Free some space.") from None
+    for weights in folder.glob("*.safetensors"):  # the library makes them private, whatever the umask
+        shutil.copymode(folder / "config.json", weights)
 
 
 @contextmanager

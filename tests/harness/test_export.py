@@ -40,6 +40,7 @@ def test_an_export_loads_alone_and_scores_as_its_card_says(system, snippets, wee
     assert "| Sport" in card.text and "The epoch was chosen on this data" in card.text
     for file in clean.iterdir():
         assert str(home.parent).encode() not in file.read_bytes(), file
+        assert file.stat().st_mode == (clean / "README.md").stat().st_mode, file
     assert not (clean / "sentences.json").exists() and not json.loads((clean / "splitting.json").read_text())["words"]
     if snippets == 2:
         theirs, words = AutoModelForTokenClassification.from_pretrained(system), gold[0].tokens
