@@ -73,7 +73,7 @@ def submit(
         raise Problem(target, None, "is packed already. Choose another `output=...`, or replace it with `force=True`.")
     made = package(space, prediction, against, team)
     if output and Path(output).suffix and not isinstance(made.content, bytes) and len(made.content) == 1:
-        made = Package(next(iter(made.content.values())), made.record)
+        made = Package(next(iter(made.content.values())), made.record, made.kind)
     return made.save(space, target)
 
 
@@ -102,7 +102,7 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str) -
         prediction=prediction.record,
     )
     _state_readings(space, record, test)
-    return Package(made.zipped() if upload_suffix(space) else made.files, record)
+    return Package(made.zipped() if upload_suffix(space) else made.files, record, test.kind)
 
 
 def _state_readings(space: Workspace, record: UploadRecord, test: Corpus) -> None:

@@ -57,6 +57,7 @@ class Package:
 
     content: bytes | Mapping[str, bytes]
     record: UploadRecord
+    kind: str
 
     @property
     def fingerprint(self) -> str:
@@ -78,8 +79,11 @@ class Package:
                 if number == len(files):
                     stream.flush()  # a full disk shows here, before the record is replaced
                     write_json(record_path(target), self.record)
-        counts = ", ".join(f"{domain} {count:,}" for domain, count in self.record.entities_by_domain.items())
-        log.info("Packed: %s. Record: %s", counts, record_path(target))
+        counts = self.record.entities_by_domain
+        domains = f": {', '.join(f'{domain} {count:,}' for domain, count in counts.items())}" * (len(counts) > 1)
+        log.info(
+            "Packed %s predicted %s%s. Record: %s", f"{sum(counts.values()):,}", self.kind, domains, record_path(target)
+        )
         return packed_as(target, self.record)
 
 

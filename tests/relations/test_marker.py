@@ -31,6 +31,7 @@ def test_run_goes_from_the_files_to_a_valid_zip(done, harness):
     assert zipfile.ZipFile(upload).read("predictions.txt").startswith(b"t200a\tOther\nt200b\tOther\nt201a\tleads\n")
     assert {row["state"] for rows in done.status().as_dict().values() for row in rows} == {"current"}
     assert "harness train" not in harness("run").stdout
+    assert "Packed 4 predicted relations. " in harness("submit ensemble").stderr
     for line in (
         "inspect",
         "compare marker marker-2 --gold gold.jsonl",
