@@ -159,6 +159,6 @@ def test_random_weeks(lay_out, tmp_path, monkeypatch, stopped_at):
     packed, weeks = Counter(), count()
     run_state_machine_as_test(
         lambda: Week(start, tmp_path / f"week{next(weeks)}", packed, stopped_at),
-        settings=settings(max_examples=16, stateful_step_count=20),
+        settings=settings(max_examples=25, stateful_step_count=20),
     )
-    assert all(packed[kind] > 5 for kind in ("run", "vote", "hand", "stale"))
+    assert all(packed[kind] > 10 for kind in ("run", "vote", "hand", "stale"))
