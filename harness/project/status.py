@@ -84,8 +84,8 @@ class Status:
 
 def status(space: Workspace, *names: str | Sequence[str]) -> Status | RunSettings:
     """Every run, and every prediction, merge and zip in submissions/ or at the top; or these runs' settings."""
-    if listed(*names):
-        return settings_of(space, listed(*names))
+    if chosen := listed(*names):
+        return settings_of(space, chosen)
     _ = space.config  # a mistyped folder or file is an error, not an empty table
     kept = {path.name.removeprefix(".").removesuffix(".next") for path in space.path(RUNS).glob("*") if path.is_dir()}
     runs = [_run_row(space, name) for name in sorted(kept)]

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def submit(
         raise Problem(target, None, "is packed already. Choose another `output=...`, or replace it with `force=True`.")
     made = package(space, prediction, against, team)
     if output and Path(output).suffix and not isinstance(made.content, bytes) and len(made.content) == 1:
-        made = Package(next(iter(made.content.values())), made.record, made.kind)
+        made = replace(made, content=next(iter(made.content.values())))
     return made.save(space, target)
 
 

@@ -80,10 +80,10 @@ class Package:
                     stream.flush()  # a full disk shows here, before the record is replaced
                     write_json(record_path(target), self.record)
         counts = self.record.entities_by_domain
-        domains = f": {', '.join(f'{domain} {count:,}' for domain, count in counts.items())}" * (len(counts) > 1)
-        log.info(
-            "Packed %s predicted %s%s. Record: %s", f"{sum(counts.values()):,}", self.kind, domains, record_path(target)
-        )
+        summary = f"{sum(counts.values()):,} predicted {self.kind}"
+        if len(counts) > 1:
+            summary += ": " + ", ".join(f"{domain} {count:,}" for domain, count in counts.items())
+        log.info("Packed %s. Record: %s", summary, record_path(target))
         return packed_as(target, self.record)
 
 
