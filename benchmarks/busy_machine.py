@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from benchmarks.shell import MINILM, ROOT, show
-from systems.threads import SHORT_SPIN
+from systems.runtime.threads import SHORT_SPIN
 
 STEPS = f"""
 import systems, time

@@ -13,16 +13,17 @@ from transformers import AutoConfig, AutoModel, logging
 from benchmarks.plain_recipe import PlainModel
 from benchmarks.shell import WOJOOD
 from scorer import load_task, read
-from systems import hardware, registry
+from systems import registry
 from systems.encoding.batching import training_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
-from systems.fitting import describe
 from systems.heads.head import HeadSpec
-from systems.run import Run
+from systems.heads.tagger import BATCH_SUBWORDS, Tagger
+from systems.runs.fitting import describe
+from systems.runs.run import Run
+from systems.runtime import hardware
 from systems.settings import FIRST_DEFAULTS, Settings
 from systems.system import Data
-from systems.tagger import BATCH_SUBWORDS, Tagger
 from systems.training.loop import Loop
 from systems.training.tagging import Tagging
 

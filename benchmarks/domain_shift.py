@@ -18,9 +18,9 @@ import numpy as np
 from benchmarks.gains import gain_interval
 from benchmarks.shell import DATA, MINILM, WOJOOD, enter, show
 from harness import Project
-from harness.project.members import PLAIN, members
-from harness.project.train import Trained
-from harness.project.workspace import Workspace
+from harness.project.files.workspace import Workspace
+from harness.project.training.members import PLAIN, members
+from harness.project.verbs.train import Trained
 from scorer import Corpus, Layout, Span, read, write
 from scorer.merge.tuned import has_probabilities
 from scorer.metric import micro

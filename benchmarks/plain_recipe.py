@@ -12,10 +12,10 @@ from torchcrf import CRF
 from transformers import AutoModel, AutoTokenizer
 
 from scorer import Sentence, Span
-from systems import hardware
 from systems.encoding.arabic import normalise
 from systems.heads.globalpointer import KEY_SIZE, rotate
 from systems.heads.head import Head
+from systems.runtime import hardware
 
 
 class PlainModel(nn.Module):

@@ -8,8 +8,9 @@ from benchmarks.shell import HARNESS, WOJOOD, cost, enter, show
 from benchmarks.wojood_sample import RUNS, sample
 from scorer import Layout, Sentence, read, write
 from scorer.metric import micro
-from systems import hardware, load
-from systems.precision import set_precision
+from systems import load
+from systems.encoding.precision import set_precision
+from systems.runtime import hardware
 
 
 def precisions(run: Path) -> list[list[object]]:

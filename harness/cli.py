@@ -11,7 +11,7 @@ import click
 
 from harness.commands import analysing, listing, merging, pipeline, predicting, starting, submitting, training
 from harness.commands.printing import echo
-from harness.project.workspace import WrongCall
+from harness.project.files.workspace import WrongCall
 from scorer import Problem
 
 STAGES = {

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from systems.threads import suit_the_load
+from systems.runtime.threads import suit_the_load
 
 suit_the_load()
 os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that Apple's GPU lacks runs on the CPU
@@ -12,9 +12,9 @@ os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # an operation that A
 
 def load(run: str | Path, system: str | None = None, *, device: str | None = None) -> Any:
     """What predicts in a run's folder: for a head, its `Tagger`. A `module:Class` loads only if `system` names it."""
-    from systems.devices import using
-    from systems.loading import load_run
-    from systems.run import Run
+    from systems.runs.loading import load_run
+    from systems.runs.run import Run
+    from systems.runtime.devices import using
 
     with using(device):
         return load_run(Run(Path(run)), system).predictor

@@ -31,7 +31,7 @@ FAMILIES = {
     "lora": "systems.language.lora:Lora",
     "prompt": "systems.language.prompt:Prompt",
 }
-BUILT_IN = HEADS | {"released": "systems.released:Released"} | FAMILIES
+BUILT_IN = HEADS | {"released": "systems.heads.released:Released"} | FAMILIES
 
 
 def installed() -> dict[str, str]:

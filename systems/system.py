@@ -11,8 +11,8 @@ import msgspec
 
 from scorer import Corpus, Counts, Problem, Sentence, Task, align
 from scorer.metric import micro
-from systems.manifest import Epoch, Manifest
-from systems.run import Run
+from systems.runs.manifest import Epoch, Manifest
+from systems.runs.run import Run
 
 
 class Watcher:
@@ -74,7 +74,7 @@ class System(Protocol):
 
 def is_tagger(predictor: Predictor) -> bool:
     """Whether it is a head on an encoder. No other system should have to import torch for this."""
-    return "systems.tagger" in sys.modules and isinstance(predictor, sys.modules["systems.tagger"].Tagger)
+    return "systems.heads.tagger" in sys.modules and isinstance(predictor, sys.modules["systems.heads.tagger"].Tagger)
 
 
 def has_encoder(predictor: Any) -> bool:

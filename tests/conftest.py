@@ -114,8 +114,9 @@ def quick(encoder):
 @pytest.fixture(scope="session")
 def train():
     """Fits a system into a folder, below the project's checks: these tests may score on what they train on."""
-    from systems import fitting, registry
-    from systems.run import Run
+    from systems import registry
+    from systems.runs import fitting
+    from systems.runs.run import Run
 
     def fit(folder, system, data, dev, task, settings, force=False):
         described = fitting.describe(system, [data], dev, task, settings)
@@ -158,7 +159,7 @@ def project(file, lay_out):
 @pytest.fixture(scope="session")
 def finished(lay_out, tmp_path_factory):
     """A folder in which `run` has finished, with the plain members, which it then keeps. Tests take copies."""
-    from harness.project import members
+    from harness.project.training import members
 
     folder = lay_out(tmp_path_factory.mktemp("finished"))
     with patch.object(members, "default_members", return_value=members.PLAIN):

@@ -10,7 +10,7 @@ from huggingface_hub import EvalResult, ModelCardData
 from harness.tables.render import Cell, Table, markdown_text, render
 from harness.tables.results import score_tables
 from scorer import Score
-from systems.manifest import Manifest
+from systems.runs.manifest import Manifest
 from systems.settings import RESOURCE_SETTINGS
 
 LANGUAGES = {"arabic": "ar", "english": "en"}

@@ -10,7 +10,7 @@ from inspect import signature as signature_of
 from pathlib import Path
 from typing import Any
 
-from harness.project.workspace import READING_OPTIONS, Workspace
+from harness.project.files.workspace import READING_OPTIONS, Workspace
 from scorer import Problem
 
 
@@ -24,7 +24,7 @@ class Verb:
         self.name = name
 
     def __get__(self, project: "Project | None", owner: type) -> Callable[..., Any]:
-        function = getattr(import_module(f"{__name__}.{self.module}"), self.name)
+        function = getattr(import_module(f"{__name__}.verbs.{self.module}"), self.name)
         if project is None:
             return function
 
@@ -34,7 +34,7 @@ class Verb:
             workspace = Workspace(project.folder, **reading)  # anew, since the files may have changed
             device = options.pop("device", None)
             try:
-                with import_module("systems.devices").using(device) if device else nullcontext():
+                with import_module("systems.runtime.devices").using(device) if device else nullcontext():
                     return function(workspace, *map(_plain, arguments), **{k: _plain(v) for k, v in options.items()})
             except OSError as error:
                 if error.errno == errno.EPIPE:  # a reader such as `head` has had enough

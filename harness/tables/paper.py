@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from harness.tables.render import Cell, Figure, Table, percent
 
 if TYPE_CHECKING:
-    from harness.project.run_settings import RunSettings
-    from harness.project.sweep import Swept
+    from harness.project.training.run_settings import RunSettings
+    from harness.project.verbs.sweep import Swept
     from scorer.analysis.breakdown import Breakdown, OverSeeds
 
 

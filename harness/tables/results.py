@@ -11,8 +11,8 @@ from scorer.analysis.agreement import Agreement
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
 
 if TYPE_CHECKING:
-    from harness.project.status import Status
-    from harness.project.tune import TunedMerge
+    from harness.project.verbs.status import Status
+    from harness.project.verbs.tune import TunedMerge
     from scorer.analysis.significance import Leaderboard
 
 COUNTS = ["TP", "FP", "FN", "Precision", "Recall", "F1"]

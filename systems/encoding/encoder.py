@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from systems.encoding.subwords import Splitter, Window, Windows
-from systems.hardware import autocast, sent
+from systems.runtime.hardware import autocast, sent
 from systems.settings import Encoding
 
 # Sub-words per call when one long sentence has many windows.

@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from scorer.problem import Problem
-from systems import hardware
+from systems.runtime import hardware
 
 # The encoder's own, whatever a family calls them. The rest belong to heads that are not used here.
 DROPOUT = re.compile(r"(?!.*(class|summary|pooler|qa_|cls_)).*(dropout|pdrop)(_prob|_rate)?")

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from scorer.problem import Problem
-from systems.checksums import checksum
-from systems.manifest import Adaptation, Manifest, Reading
-from systems.run import Run
+from systems.runs.checksums import checksum
+from systems.runs.manifest import Adaptation, Manifest, Reading
+from systems.runs.run import Run
 
 NOTE = "adaptations.json"
 

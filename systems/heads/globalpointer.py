@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from scorer import Sentence, Span
-from systems.hardware import sent
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
+from systems.runtime.hardware import sent
 
 KEY_SIZE = 32
 LEAST_BAND = 16

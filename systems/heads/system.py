@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from systems import settings
-from systems.run import Run
+from systems.runs.run import Run
 from systems.system import Data
 
 if TYPE_CHECKING:
     from systems.heads.head import Head
-    from systems.tagger import Tagger
+    from systems.heads.tagger import Tagger
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,6 @@ class HeadSystem:
         train_tagger(self.head(), data, run)
 
     def load(self, run: Run) -> "Tagger":
-        from systems.tagger_files import load_tagger
+        from systems.heads.tagger_files import load_tagger
 
         return load_tagger(self.head(), run, run.settings(self.Settings))

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from scorer import Span
-from systems.hardware import sent
 from systems.heads.head import CANDIDATE_FLOOR, Found
+from systems.runtime.hardware import sent
 
 OUTSIDE, BEGIN, INSIDE = 0, 1, 2
 

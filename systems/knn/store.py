@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from systems.manifest import KnnChoice
-from systems.tensor_files import fill, open_tensors
+from systems.runs.manifest import KnnChoice
+from systems.runs.tensor_files import fill, open_tensors
 
 # The similarities held at once are QUERY_BLOCK by ENTRY_BLOCK, 64 MB, whatever the sizes of store and input.
 QUERY_BLOCK = 1024

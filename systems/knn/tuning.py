@@ -9,14 +9,14 @@ from torch.nn.functional import normalize
 
 from scorer import Corpus, Counts, Problem, Sentence
 from scorer.formats.atomic import whole_path
-from systems import hardware
-from systems.checksums import checksum
 from systems.heads.flat import FlatHead
+from systems.heads.tagger import Tagger
 from systems.knn.store import Store
-from systems.loading import Loaded
-from systems.manifest import KnnChoice, Reading
-from systems.run import Run
-from systems.tagger import Tagger
+from systems.runs.checksums import checksum
+from systems.runs.loading import Loaded
+from systems.runs.manifest import KnnChoice, Reading
+from systems.runs.run import Run
+from systems.runtime import hardware
 
 NEIGHBOURS = (8, 16, 32, 64, 128, 256, 512)
 MODEL_WEIGHTS = tuple(tenth / 10 for tenth in range(11))

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 from scorer import Counts, Problem, Sentence
 from scorer.formats.atomic import whole_file
 from scorer.relations.pair import Pair, pairs_of
-from systems import hardware
 from systems.encoding import provenance
 from systems.language.causal import Choices, LanguageModel, Tokens
-from systems.manifest import Manifest
 from systems.relations.marks import GAP, marked, tell_placing
-from systems.run import ADAPTER_FILES, Run
+from systems.runs.manifest import Manifest
+from systems.runs.run import ADAPTER_FILES, Run
+from systems.runs.tensor_files import save_tensors
+from systems.runtime import hardware
 from systems.system import Data
-from systems.tensor_files import save_tensors
 from systems.training.starting import checkpoint_gradients
 
 CHUNK = 5_000

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from transformers.models.auto import modeling_auto
 
 from scorer import Problem
-from systems import hardware
 from systems.encoding.batching import padded_batches
 from systems.encoding.pretrained import load_config, load_pretrained
-from systems.extras import require_extra
+from systems.runtime import hardware
+from systems.runtime.extras import require_extra
 
 Tokens = tuple[int, ...]
 # A branch that is less probable is not followed. Its answers share its probability equally.

@@ -8,11 +8,11 @@ import msgspec
 import torch
 
 from scorer import Problem
-from systems import hardware
 from systems.encoding import provenance
 from systems.language.answers import Answer, Message, Question
 from systems.language.causal import Choices, LanguageModel, Tokens
-from systems.run import Run
+from systems.runs.run import Run
+from systems.runtime import hardware
 
 # A label follows this, so the model goes on as in the examples.
 BEFORE_LABEL = '{"relation": "'

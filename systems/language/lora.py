@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from systems import settings
-from systems.extras import require_extra
-from systems.run import Run
+from systems.runs.run import Run
+from systems.runtime.extras import require_extra
 from systems.system import Data
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from scorer.formats.atomic import whole_file
 from systems import settings
 from systems.language.answers import Answers, Message, Question, Respondent
 from systems.language.questions import Asking, asking_for
-from systems.run import Run
+from systems.runs.run import Run
 from systems.system import Data
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ class Prompted:
 
 def _respondent(chosen: Any, run: Run) -> Respondent:
     if chosen.server:
-        from systems.extras import require_extra
+        from systems.runtime.extras import require_extra
 
         require_extra("openai", "openai")
         from systems.language.server import Server

@@ -10,16 +10,16 @@ from torch import Tensor, nn
 
 from scorer import Problem, Sentence
 from scorer.relations.pair import Pair, pairs_of
-from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.subwords import Windows, subword_count
-from systems.manifest import Manifest
+from systems.heads.tagger import BATCH_SUBWORDS
+from systems.heads.tagger_files import load_parts
 from systems.relations import entity_types
 from systems.relations.marks import GAP, Marked, marked, tell_placing
-from systems.run import Run
-from systems.tagger import BATCH_SUBWORDS
-from systems.tagger_files import load_parts
+from systems.runs.manifest import Manifest
+from systems.runs.run import Run
+from systems.runtime import hardware
 
 log = logging.getLogger(__name__)
 # Pairs that are read, sorted by length and labelled together.

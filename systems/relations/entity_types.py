@@ -14,8 +14,8 @@ from scorer.fingerprint import DataFile
 from scorer.formats.atomic import whole_file
 from scorer.relations.mentions import Place, placed, squeezed
 from scorer.relations.pair import Pair
-from systems.manifest import TYPES, Reading
-from systems.run import TYPES_RUN, TYPES_TABLE, Run
+from systems.runs.manifest import TYPES, Reading
+from systems.runs.run import TYPES_RUN, TYPES_TABLE, Run
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def keep_source(source: Path, run: Run) -> None:
 
 
 def kept_source(run: Run) -> Lookup:
-    from systems.loading import load_run
+    from systems.runs.loading import load_run
     from systems.system import tagged
 
     if (run.folder / TYPES_TABLE).exists():

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from scorer import Counts, Problem
 from scorer.metric import micro
 from scorer.relations.pair import Pair, pairs_of
-from systems import processes
 from systems.encoding.subwords import subword_count
+from systems.heads.tagger_files import save_tagger
 from systems.relations import entity_types
 from systems.relations.classifier import Classifier, PairHead, Row
 from systems.relations.marks import GAP, marked, tell_placing
-from systems.run import Run
+from systems.runs.run import Run
+from systems.runtime import processes
 from systems.system import Data
-from systems.tagger_files import save_tagger
 from systems.training.embeddings import whole_weights
 from systems.training.starting import new_encoder
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from systems import settings
-from systems.run import Run
+from systems.runs.run import Run
 from systems.system import Data
 
 if TYPE_CHECKING:

@@ -14,13 +14,13 @@ from transformers import AutoModelForMaskedLM
 from scorer import Corpus, Problem
 from scorer.fingerprint import DataFile, sentence_keys
 from scorer.task import auto_task
-from systems import hardware, processes
 from systems.encoding import provenance
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained, save_pretrained
-from systems.fitting import as_stored, holds_start_of
-from systems.manifest import Adaptation, Manifest
-from systems.run import Run
+from systems.runs.fitting import as_stored, holds_start_of
+from systems.runs.manifest import Adaptation, Manifest
+from systems.runs.run import Run
+from systems.runtime import hardware, processes
 from systems.settings import Settings, updated
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.loop import Loop

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from scorer import Problem
-from systems.progress import START_OVER, Progress
-from systems.tensor_files import open_tensors, save_tensors
+from systems.runs.progress import START_OVER, Progress
+from systems.runs.tensor_files import open_tensors, save_tensors
 
 
 class Checkpoint:

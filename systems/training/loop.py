@@ -12,11 +12,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from scorer import Counts, Problem
-from systems import hardware
 from systems.encoding.batching import random_batches, training_batches
-from systems.manifest import Epoch, Manifest
-from systems.progress import Progress, read_progress
-from systems.run import Run
+from systems.runs.manifest import Epoch, Manifest
+from systems.runs.progress import Progress, read_progress
+from systems.runs.run import Run
+from systems.runtime import hardware
 from systems.settings import Fitting
 from systems.system import Watcher
 from systems.training.averaging import WeightAverage

@@ -8,12 +8,12 @@ import torch
 from transformers import AutoModel
 
 from scorer import Problem
-from systems import hardware
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.encoding.provenance import located
-from systems.progress import read_progress
-from systems.run import Run
+from systems.runs.progress import read_progress
+from systems.runs.run import Run
+from systems.runtime import hardware
 from systems.system import Data
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.embeddings import train_seen_rows

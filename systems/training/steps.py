@@ -9,8 +9,8 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 
-from systems import hardware
 from systems.encoding.batching import CALL_COST, padded_batches
+from systems.runtime import hardware
 from systems.settings import Fitting
 from systems.training.optimiser import adamw
 

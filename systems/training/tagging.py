@@ -8,10 +8,10 @@ from functools import partial
 from scorer import Counts, Sentence
 from systems.encoding.subwords import Windows, subword_count
 from systems.heads.head import Head, HeadSpec
-from systems.run import Run
+from systems.heads.tagger import Tagger
+from systems.heads.tagger_files import save_tagger
+from systems.runs.run import Run
 from systems.system import Data
-from systems.tagger import Tagger
-from systems.tagger_files import save_tagger
 from systems.training.augmentation import Augmenter
 from systems.training.embeddings import whole_weights
 from systems.training.resplitting import Resplitter

@@ -7,10 +7,10 @@ from pathlib import Path
 from accelerate import Accelerator
 
 from scorer import Problem
-from systems import hardware
-from systems.extras import require_package
-from systems.manifest import Epoch
-from systems.run import Run
+from systems.runs.manifest import Epoch
+from systems.runs.run import Run
+from systems.runtime import hardware
+from systems.runtime.extras import require_package
 from systems.system import Data, Watcher
 
 LOGS = "logs"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.project.folds import divided
+from harness.project.training.folds import divided
 from scorer import Corpus, Sentence, read
 from scorer.fingerprint import sentence_keys
 

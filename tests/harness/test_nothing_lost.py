@@ -9,9 +9,9 @@ import pytest
 
 import systems
 from scorer import Problem
-from systems import tagger_files
+from systems.heads import tagger_files
 from systems.heads.crf import CrfHead
-from systems.run import Run
+from systems.runs.run import Run
 from systems.training.loop import Loop
 
 

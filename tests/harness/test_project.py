@@ -17,7 +17,7 @@ import systems
 from benchmarks.shell import code_fingerprint
 from harness import Project
 from harness.cli import main
-from harness.project.workspace import READING_OPTIONS
+from harness.project.files.workspace import READING_OPTIONS
 
 
 def test_two_projects_in_one_process_away_from_the_current_folder(lay_out, tmp_path, monkeypatch):

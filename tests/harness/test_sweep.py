@@ -9,7 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from harness import Project
-from harness.project.trials import Trials
+from harness.project.training.trials import Trials
 from scorer import Problem
 from systems.training.steps import Stepper
 
@@ -94,5 +94,8 @@ def test_tensorboard_gets_the_runs_figures_only_when_named(project, harness):
     for tag, figure in {"dev/f1": lambda e: e.dev["f1"], "train/epoch_loss": lambda e: e.loss}.items():
         assert [event.value for event in events.Scalars(tag)] == pytest.approx(list(map(figure, run.manifest.epochs)))
     assert events.Scalars("train/loss") and project.status().runs[0].state == "current"
-    with patch("systems.extras.find_spec", return_value=None), pytest.raises(Problem, match="pip install wandb"):
+    with (
+        patch("systems.runtime.extras.find_spec", return_value=None),
+        pytest.raises(Problem, match="pip install wandb"),
+    ):
         project.train("sigmoid", name="other", track="wandb")

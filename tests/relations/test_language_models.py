@@ -58,7 +58,7 @@ def test_lora_learns_resumes_and_keeps_only_its_adapter(begun, models, stopped_a
 
 def test_what_lora_lacks_is_named(begun, harness):
     assert "is not a causal language model" in harness("train --system lora", 1).output
-    with patch("systems.extras.find_spec", return_value=None):
+    with patch("systems.runtime.extras.find_spec", return_value=None):
         assert "pip install '.[lora]'" in harness("train --system lora", 1).output
         assert "pip install '.[openai]'" in harness("train --system prompt --set server=http://localhost/v1", 1).output
 

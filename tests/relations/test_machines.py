@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import scorer
-from systems import hardware
+from systems.runtime import hardware
 from tests.systems.pretend_gpu import PretendGpu
 from tests.systems.test_two_processes import torchrun
 

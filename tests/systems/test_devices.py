@@ -17,11 +17,13 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 import systems
 from scorer import Problem, read
-from systems import fitting, hardware, registry, threads
+from systems import registry
 from systems.encoding.encoder import Encoder
 from systems.heads.sigmoid import SigmoidHead
-from systems.progress import read_progress
-from systems.run import Run
+from systems.runs import fitting
+from systems.runs.progress import read_progress
+from systems.runs.run import Run
+from systems.runtime import hardware, threads
 from systems.training.steps import Stepper
 from systems.training.tagging import Tagging
 from tests.systems.pretend_gpu import PretendGpu
@@ -245,7 +247,7 @@ def test_an_endless_sentence_is_tagged_in_bounded_stretches(week, monkeypatch):
     monkeypatch.setattr(tagger.head, "decode", as_words)
     monkeypatch.setattr(tagger.encoder.split, "room", 1)  # each word alone, so that only the cuts could differ
     [whole] = tagger.tag([words])
-    monkeypatch.setattr("systems.stretches.STRETCH_WORDS", 100)
+    monkeypatch.setattr("systems.heads.stretches.STRETCH_WORDS", 100)
     [cut] = tagger.tag([words])
     assert longest[0] == len(words) > 1000 and max(longest[1:]) < 400
     assert whole.scores and cut.scores == pytest.approx(whole.scores, abs=1e-3) and cut.spans == whole.spans

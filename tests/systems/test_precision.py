@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from scorer import read
-from systems import hardware
+from systems.runtime import hardware
 
 
 @pytest.mark.parametrize(("precision", "vector"), [("bf16", "first"), ("int8", "first"), ("int8", "pooled")])

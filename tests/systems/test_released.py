@@ -8,7 +8,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from scorer import Problem, Span, read
-from systems.released import load_released
+from systems.heads.released import load_released
 
 SOFTMAX = ["I-PERS", "B-ORG", "O", "B-PERS", "I-ORG", "B-DATE"]
 SIGMOID = ["I-PERS", "B-ORG", "B-PERS", "I-ORG"]

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from scorer import Problem, read
 from systems import load
-from systems.run import Run
+from systems.runs.run import Run
 
 
 @pytest.fixture

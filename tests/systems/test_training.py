@@ -8,9 +8,10 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 from scorer import Problem, load_task, read
-from systems import hardware, load, registry
+from systems import load, registry
 from systems.heads.sigmoid import SigmoidHead
-from systems.run import Run
+from systems.runs.run import Run
+from systems.runtime import hardware
 from systems.settings import RECIPES, Settings, load_recipe, updated
 from systems.training import cpu_dropout
 from systems.training.augmentation import Augmenter

@@ -1,0 +1,105 @@
+"""A tuned merge as a TOML file, and matching predictions to its members."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from harness.project.files.predictions import Prediction, short_names
+from scorer import Problem
+from scorer.formats.toml import load_toml, validated
+from scorer.kinds import AnyMember, AnyMerge, merge_class
+from scorer.merge.tuned import Merge
+
+log = logging.getLogger(__name__)
+
+SPANS = b"""\
+# Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
+# plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
+# member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
+# merged alone. The best consistent set of the spans above the threshold is kept.
+"""
+LABELS = b"""\
+# Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
+# The negative label's is multiplied by negative_factor, and the likeliest label is kept.
+"""
+
+
+def merge_text(merge: AnyMerge) -> bytes:
+    return (SPANS if isinstance(merge, Merge) else LABELS) + msgspec.toml.encode(merge)
+
+
+def load_merge(path: Path) -> AnyMerge:
+    table = load_toml(path, dict)
+    return validated(table, merge_class(table), path)
+
+
+def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> list[Prediction]:
+    """Each member's prediction, by the first kind of evidence that singles it out. Position is none."""
+    if len(given) != len(merge.members):
+        names = ", ".join(member.name for member in merge.members)
+        raise Problem(path, None, f"was tuned for {names}. Give one prediction for each.")
+    members, left = dict[int, AnyMember](enumerate(merge.members)), dict(enumerate(given))
+    matched = {}
+    for evidence in EVIDENCE:
+        pairs = [
+            (m, p)
+            for m in members
+            for p in left
+            if evidence(members[m], left[p]) and not _differences(members[m], left[p])
+        ]
+        for member, prediction in pairs:
+            if sum(m == member or p == prediction for m, p in pairs) == 1:
+                matched[member] = left.pop(prediction)
+                del members[member]
+    if len(members) == 1 and not (last := next(iter(members.values()))).recipe:
+        matched[members.popitem()[0]] = prediction_left = left.popitem()[1]
+        log.info("%s is taken as %s, the one member left.", prediction_left.path, last.name)
+    if members:
+        raise _unmatched(path, list(members.values()), list(left.values()))
+    return [matched[at] for at in range(len(given))]
+
+
+def _differences(member: AnyMember, prediction: Prediction) -> list[str]:
+    """Between the two recipes, as far as both are known."""
+    then, now = member.recipe, prediction.model.recipe if prediction.model else {}
+    return [
+        f"{name} was {then[name]} and is now {now[name]}" for name in then if now.get(name, then[name]) != then[name]
+    ]
+
+
+def _name(prediction: Prediction) -> str:
+    return short_names([prediction.path])[0]
+
+
+def _stem(name: str) -> str:
+    """`crf.val` is `crf`'s."""
+    return Path(name).name.removesuffix(".txt").removesuffix(".jsonl").rsplit(".", 1)[0]
+
+
+EVIDENCE: list[Callable[[AnyMember, Prediction], object]] = [
+    lambda member, given: given.model and given.model.fingerprint == member.model,
+    lambda member, given: given.model and given.model.run == (member.run or _stem(member.name)),
+    lambda member, given: given.model and member.recipe,
+    lambda member, given: _name(given) in (member.name, member.run),
+    lambda member, given: _name(given) == _stem(member.name),
+    lambda member, given: _stem(_name(given)) == _stem(member.name),
+]
+
+
+def _unmatched(path: str, members: list[AnyMember], given: list[Prediction]) -> Problem:
+    for member in members:
+        for prediction in given:
+            meant = len(members) == 1 or (prediction.model and prediction.model.run == member.run)
+            if meant and (differences := _differences(member, prediction)):
+                message = (
+                    f"is not the {member.name} that {path} was tuned for: {'; '.join(differences)}. Tune it again."
+                )
+                return Problem(prediction.path, None, message)
+    names, paths = ", ".join(member.name for member in members), ", ".join(one.path for one in given)
+    message = (
+        f"cannot tell which of {paths} stands for {names}. Tune it again or, if you know, "
+        "give each file its member's `name`, or change that name in this file."
+    )
+    return Problem(path, None, message)

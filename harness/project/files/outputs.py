@@ -1,0 +1,171 @@
+"""Writing a result with its note, such that it replaces nothing but its own unedited predecessor."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import copy2, copytree
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from msgspec.structs import replace
+
+from harness.project.files.config import CONFIG
+from harness.project.files.workspace import Workspace
+from harness.project.lineage.notes import Origin, Record, describe, may_have_origin, sha256, write_note
+from scorer import Layout, Problem, Sentence, Task
+from scorer.corpus import Form
+from scorer.formats.atomic import rename, whole_file, whole_path
+from scorer.formats.like import Template
+from scorer.formats.sources import sources
+from scorer.formats.writer import Writer, named_layout, packed_as_named
+
+log = logging.getLogger(__name__)
+LIKE = "test"  # the form of a test file that is filled in
+ELSEWHERE = "Rename or delete it, or choose another `output=...`."
+
+
+class InTheWay(Problem):
+    """A file that is not this command's to replace."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A prediction's file. It serves as a path, and so as the next call's argument."""
+
+    path: Path
+    form: str
+    dropped: int  # spans that the form cannot hold
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+@dataclass
+class Output:
+    """Refuses at once what it may not replace. A file with no note can only be told by comparing it at the end."""
+
+    space: Workspace
+    name: str
+    is_own: Callable[[Origin], bool]
+    inputs: Iterable[str | None] = ()
+
+    def __post_init__(self) -> None:
+        protect(self.space, self.name, self.inputs)
+        self.path = self.space.path(self.name)
+        self.is_stream = self.name == "-" or (self.path.exists() and not self.path.is_file() and not self.path.is_dir())
+        self._occupant()
+
+    def _occupant(self) -> Record | None:
+        if self.is_stream or not self.path.exists():
+            return None
+        if not (any(self.path.iterdir()) if self.path.is_dir() else self.path.stat().st_size):
+            return None
+        if self.path.is_dir() and not may_have_origin(self.path):
+            raise InTheWay(self.path, None, f"is a folder of yours. {ELSEWHERE}")
+        found = describe(self.path)
+        if found.edited_from:
+            raise InTheWay(self.path, None, f"was edited by hand, and would be lost. {ELSEWHERE}")
+        if found.origin and not self.is_own(found.origin):
+            raise InTheWay(self.path, None, f"is {_in_words(found.origin)}, and would be lost. {ELSEWHERE}")
+        return found
+
+    def _claim(self, part: Path, origin: Origin) -> None:
+        """The last step before the finished `part` takes the output's place."""
+        digest, before = sha256(part), self._occupant()
+        if before and not before.origin and before.sha256 != digest:
+            raise InTheWay(self.path, None, f"is not this command's, and would be lost. {ELSEWHERE}")
+        write_note(self.path, digest, replace(origin, at=self.space.relative(self.name)), before)
+
+    @contextmanager
+    def open(self, origin: Origin) -> Iterator[IO[bytes]]:
+        if self.is_stream:
+            with whole_file(self.path) as stream:
+                yield stream
+            return
+        if self.path.is_dir():
+            raise InTheWay(self.path, None, f"is a folder, and this is written as one file. {ELSEWHERE}")
+        with whole_path(self.path) as part:
+            with part.open("wb", buffering=2**20) as stream, packed_as_named(stream, self.name) as packed:
+                yield packed
+            self._claim(part, origin)
+
+    def write(self, sentences: Iterable[Sentence], layout: Layout, task: Task | None, origin: Origin) -> Written:
+        with self.open(replace(origin, form=layout.form)) as stream:
+            writer = Writer(stream, layout, task)
+            for sentence in sentences:
+                writer.add(sentence)
+        return self._written(layout.form, writer.dropped)
+
+    def fill(
+        self, template: Template, sentences: Iterable[Sentence], origin: Origin, ignore_tokens: bool = False
+    ) -> Written:
+        """The test file with these entities; a folder for a folder."""
+        files = template.filled(sentences, ignore_tokens)
+        if template.reader.is_folder and not self.is_stream:
+            self._fill_folder(files, origin)
+        else:
+            with self.open(origin) as stream:
+                for _, chunks in files:
+                    stream.writelines(chunks)
+        return self._written(LIKE, template.dropped)
+
+    def _fill_folder(self, files: Iterable[tuple[str, Iterable[bytes]]], origin: Origin) -> None:
+        if self.path.is_file():
+            raise InTheWay(self.path, None, f"is a file, and this is written as a folder. {ELSEWHERE}")
+        target = self.path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
+            part, old = Path(scratch, "new"), Path(scratch, "old")
+            for name, chunks in files:
+                with whole_file(part / name) as stream:
+                    stream.writelines(chunks)
+            self._claim(part, origin)
+            if target.exists():
+                answers = {Path(source.name).name for source in sources(target)} if any(target.iterdir()) else set()
+                for other in [path for path in target.iterdir() if path.name not in answers]:  # such as a README
+                    (copytree if other.is_dir() else copy2)(other, part / other.name)
+                rename(target, old)
+            rename(part, target)
+
+    def _written(self, form: str, dropped: int) -> Written:
+        where, holder = (
+            "standard output" if self.name == "-" else self.path,
+            "layout" if form == LIKE else f"{form} form",
+        )
+        log.info(
+            "Wrote %s.%s", where, f" Spans dropped because the {holder} cannot hold them: {dropped}." * bool(dropped)
+        )
+        return Written(self.path if self.name == "-" else self.path.absolute(), form, dropped)
+
+
+def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse an output that is an input, or the project's data or configuration, or lies in a folder of those."""
+    if str(output) == "-":
+        return
+    config, target = space.config, space.path(output).resolve()
+    own = [*config.train_files, config.dev, config.test, config.task, config.encoder, space.task_file]
+    own += [table.get(key) for table in config.members.values() for key in ("recipe", "encoder")]
+    if target.name == CONFIG:
+        raise Problem(output, None, "would replace a project's configuration. Choose another `output=...`.")
+    for name in [*inputs, *own]:
+        if isinstance(name, str | Path) and name and space.path(name).exists():
+            path = space.path(name).resolve()
+            inside = target.parent == path or (target.is_relative_to(path) and not space.folder.is_relative_to(path))
+            if inside or space.same(output, name):
+                raise Problem(output, None, f"would change the input {name}. Choose another `output=...`.")
+
+
+def layout_for(output: str, asked: Form | None, usual: Layout, task: Task) -> Layout:
+    """The form that was asked for, else JSON Lines for a `.jsonl` name, else the usual one."""
+    form: Form | None = asked or ("jsonl" if output.lower().endswith(".jsonl") else None)
+    return named_layout(form, task, usual.newline) if form else usual
+
+
+def _in_words(origin: Origin) -> str:
+    if origin.input and (maker := origin.run or origin.model):
+        return f"the prediction of {origin.input.path} by {maker}"
+    if origin.held_out:
+        return "a held-out prediction"
+    return f"made of {', '.join(source.path for source in origin.sources)}"

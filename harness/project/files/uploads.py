@@ -1,0 +1,116 @@
+"""What is uploaded, a zip or the files themselves, and the record beside it of what it holds."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from harness.project.files.workspace import SUBMISSIONS, Workspace
+from harness.project.lineage.notes import Input, Record, sha256, write_json
+from scorer.formats.atomic import whole_file
+from scorer.formats.sources import CLUTTER
+
+log = logging.getLogger(__name__)
+RECORD = ".record.json"
+
+
+@dataclass(frozen=True)
+class Packed:
+    """The upload: a zip or, where the task wants none, a file or a folder. It serves as a path."""
+
+    path: Path
+    record: Path
+    entities: dict[str, int]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+class UploadRecord(msgspec.Struct, kw_only=True):
+    """`file` is the first of `files`."""
+
+    team: str
+    task: str
+    packed_at: str
+    zip: Input
+    file: dict[str, str]
+    files: dict[str, str] = {}
+    test: dict[str, Any]
+    entities_by_domain: dict[str, int]
+    used_test_labels: bool | None = None
+    read_test_text: bool | None = None
+    compared_test_sentences: bool | None = None
+    read: list[dict[str, Any]] = []
+    without_lineage: list[str] = []
+    prediction: Record
+
+
+@dataclass(frozen=True)
+class Package:
+    """One file's bytes or a folder's files, with their record, before they have a place."""
+
+    content: bytes | Mapping[str, bytes]
+    record: UploadRecord
+    kind: str
+
+    @property
+    def fingerprint(self) -> str:
+        if isinstance(self.content, bytes):
+            return hashlib.sha256(self.content).hexdigest()
+        return _of_files({name: hashlib.sha256(content).hexdigest() for name, content in self.content.items()})
+
+    def save(self, space: Workspace, name: str | Path) -> Packed:
+        target = space.path(name)
+        self.record.zip = Input(space.relative(name), self.fingerprint)
+        files = (
+            {target: self.content}
+            if isinstance(self.content, bytes)
+            else {target / n: c for n, c in self.content.items()}
+        )
+        for number, (path, content) in enumerate(files.items(), 1):
+            with whole_file(path) as stream:
+                stream.write(content)
+                if number == len(files):
+                    stream.flush()  # a full disk shows here, before the record is replaced
+                    write_json(record_path(target), self.record)
+        counts = self.record.entities_by_domain
+        summary = f"{sum(counts.values()):,} predicted {self.kind}"
+        if len(counts) > 1:
+            summary += ": " + ", ".join(f"{domain} {count:,}" for domain, count in counts.items())
+        log.info("Packed %s. Record: %s", summary, record_path(target))
+        return packed_as(target, self.record)
+
+
+def fingerprint_of(upload: Path) -> str | None:
+    if not upload.is_dir():
+        return sha256(upload)
+    return _of_files({file.name: sha256(file) for file in upload.iterdir() if not CLUTTER.fullmatch(file.name)})
+
+
+def _of_files(digests: Mapping[str, str | None]) -> str:
+    return hashlib.sha256(msgspec.json.encode(digests, order="sorted")).hexdigest()
+
+
+def record_path(upload: Path) -> Path:
+    return upload.with_name(re.sub(r"(?i)\.zip$", "", upload.name) + RECORD)
+
+
+def packed_as(upload: Path, record: UploadRecord) -> Packed:
+    """A folder of one file stands for that file, which has the name that the organisers want."""
+    path = upload / record.file["name"] if upload.is_dir() and len(record.files) == 1 else upload
+    return Packed(path.absolute(), record_path(upload).absolute(), record.entities_by_domain)
+
+
+def packed_in(space: Workspace) -> Iterator[tuple[Path, UploadRecord]]:
+    """The project's uploads that have a record."""
+    for path in sorted([*space.path(".").glob(f"*{RECORD}"), *space.path(SUBMISSIONS).rglob(f"*{RECORD}")]):
+        uploads = (path.with_name(path.name.removesuffix(RECORD) + suffix) for suffix in (".zip", ""))
+        if upload := next(filter(Path.exists, uploads), None):
+            with suppress(OSError, msgspec.MsgspecError, RecursionError, UnicodeError):
+                yield upload, msgspec.json.decode(path.read_bytes(), type=UploadRecord)

@@ -1,0 +1,114 @@
+"""Cross-validation: each part of the labelled data is tagged by a run that has learnt all the others."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from harness.project.files.outputs import Output
+from harness.project.files.predictions import Prediction
+from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace, WrongCall
+from harness.project.lineage.notes import Origin
+from harness.project.lineage.staleness import input_of, run_origin
+from harness.project.training.plan import Plan, plan
+from scorer import Corpus, Layout, Problem, Sentence
+from systems.runs.loading import load_run
+from systems.runs.manifest import Request
+from systems.runs.run import Run
+from systems.runtime import processes
+from systems.system import tagged
+
+log = logging.getLogger(__name__)
+MOST_FOLDS = 50
+
+# Each fold's name, and the numbers of its sentences.
+Folds = Mapping[str, Sequence[int]]
+
+
+def divided(data: Corpus, count: int) -> Folds:
+    """Whole domains, largest first into the smallest fold. Without domains, consecutive parts keep documents whole."""
+    if not 2 <= count <= MOST_FOLDS:
+        raise WrongCall(f"Give `folds=...` from 2 to {MOST_FOLDS}.")
+    sizes = Counter(sentence.domain for sentence in data if sentence.domain)
+    if len(sizes) < 2 or 2 * sizes.total() < len(data):
+        sizes.clear()
+    elif len(sizes) < count:
+        log.info("There are only %d domains, and so as many folds.", count := len(sizes))
+    units = data.units()
+    if len(units) < count:
+        raise Problem(data.path, None, f"has too few sentences for {count} folds. Give fewer `folds=...`.")
+    groups: list[list[str | None]] = [[] for _ in range(count)]
+    for domain, _ in sizes.most_common():
+        min(groups, key=lambda group: sum(sizes[str(member)] for member in group)).append(domain)
+    rest = [unit for unit in units if data[unit[0]].domain not in sizes]
+    folds = {}
+    for number, group in enumerate(groups):
+        whole = [unit for unit in units if data[unit[0]].domain in group]
+        part = rest[number * len(rest) // count : (number + 1) * len(rest) // count]
+        folds[", ".join(map(str, group)) or f"part {number + 1} of {count}"] = sorted(chain(*whole, *part))
+    return folds
+
+
+def prediction_path(name: str) -> str:
+    return (SUBMISSIONS / f"{name}.holdout.jsonl").as_posix()
+
+
+class CrossValidation:
+    """The runs are under runs/NAME.holdout. A `dev` goes to each without the domains that it leaves out."""
+
+    def __init__(
+        self,
+        space: Workspace,
+        name: str,
+        request: Request,
+        data: Corpus,
+        folds: Folds,
+        dev: Corpus | None = None,
+        *,
+        force: bool = False,
+    ) -> None:
+        self.space, self.data, self.folds, self.path = space, data, folds, prediction_path(name)
+        self.dev_path = request.dev
+        self.task = plan(space, request, ([data], None)).data.task  # so that `auto` gives every run the same types
+        self.runs: dict[Run, Plan] = {}
+        for number, (fold, places) in enumerate(folds.items(), 1):
+            left_out, domains = set(places), {data[at].domain for at in places}
+            train = replace(data, sentences=[s for at, s in enumerate(data) if at not in left_out])
+            rest = dev and replace(dev, sentences=[s for s in dev if s.domain not in domains])
+            run = Run(space.path(RUNS / f"{name}.holdout" / (f"{number}-" + re.sub(r"\W", "-", fold)[:40])))
+            self.runs[run] = plan(
+                space, request, ([train], rest if rest and rest.types else None), None if force else run
+            )
+            self.runs[run].data.manifest.task = self.task
+
+    def is_current(self) -> bool:
+        origin = Prediction(self.space, self.path).current_origin
+        made_by = [self.space.relative(run.folder) for run in self.runs]
+        return bool(origin and [made.run for made in origin.held_out] == made_by) and all(
+            planned.is_done(run) for run, planned in self.runs.items()
+        )
+
+    def predict(self, files: Sequence[str], options: dict[str, Any], replaced: Sequence[Run]) -> Corpus:
+        """Train what is not trained or is to be `replaced`, and write the prediction of the data, which is `files`."""
+        space = self.space
+        output = Output(space, self.path, lambda origin: bool(origin.held_out), [*files, self.dev_path])
+        found: dict[int, Sentence] = {}
+        origins = []
+        for number, (fold, (run, planned)) in enumerate(zip(self.folds, self.runs.items(), strict=True), 1):
+            log.info("Leaving out %s (%d of %d).", fold, number, len(self.runs))
+            if run in replaced or not planned.is_done(run):
+                planned.fit(run, force=run in replaced)
+            predictor, manifest = load_run(run, planned.data.manifest.system, base=space.folder)
+            places = self.folds[fold]
+            found.update(zip(places, tagged(predictor, (self.data[at] for at in places), shared=True), strict=True))
+            origins.append(run_origin(space, run, manifest))
+        predicted = Corpus([found[at] for at in range(len(self.data))])
+        if processes.is_first():
+            first, *further = (input_of(space, file) for file in files)
+            origin = Origin(options=options | space.reading, input=first, further_inputs=further, held_out=origins)
+            output.write(predicted, Layout("jsonl"), self.task, origin)
+        processes.wait_for_all()
+        return predicted

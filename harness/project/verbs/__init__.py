@@ -1,0 +1,1 @@
+"""A file for each command. `Project` calls these with a `Workspace`."""

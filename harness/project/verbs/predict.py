@@ -1,0 +1,185 @@
+"""Tagging a file with a run or a released model."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from harness.project.files.outputs import LIKE, InTheWay, Output, Written, layout_for
+from harness.project.files.predictions import ANSWER_SUFFIXES, scores_beside
+from harness.project.files.workspace import SUBMISSIONS, Workspace, WrongCall, required, run_name
+from harness.project.lineage.notes import Origin, Record
+from harness.project.lineage.staleness import input_of, model_of, run_origin
+from scorer import Layout, Problem, Sentence, Task
+from scorer.corpus import Form
+from scorer.formats.like import Template
+from scorer.formats.reader import Reader
+from scorer.formats.writer import Writer
+from systems.encoding.provenance import located, weights_fingerprint
+from systems.runs.loading import load_run
+from systems.runs.run import Run
+from systems.runtime import processes
+from systems.system import Predictor, has_encoder, tagged
+
+log = logging.getLogger(__name__)
+
+
+class Maker(NamedTuple):
+    name: str
+    predictor: Predictor
+    task: Task
+    origin: Origin
+
+
+def predict(
+    space: Workspace,
+    run: str | None = None,
+    source: str | None = None,
+    *,
+    system: str | None = None,
+    model: str | None = None,
+    output: str | None = None,
+    to: Form | None = None,
+    raw: bool | None = None,
+    precision: str = "float32",
+    batch_subwords: int | None = None,
+    no_knn: bool = False,
+    normalise_arabic: bool = False,
+) -> Written:
+    """Tag the test set, or `source`, with a run or a released `model`. Probabilities go to a .jsonl beside it."""
+    if bool(model) == bool(system or run):
+        raise WrongCall("Give `system=...` or `run=...` for a run of yours, or `model=...` for a released model.")
+    source = space.data(required(source or space.config.test, "the input", "test"))
+    saved = None if model else Run(space.run_folder(run or run_name(str(system))))
+    reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
+    reader = space.reader(source, raw, **reading)
+    if saved:
+        saved.manifest().task.require_kind(next(iter(reader)), f"the run {saved.folder}")
+    counter = count()  # of the sentences in this first pass, which finds a bad row before the model is loaded
+    given = input_of(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
+    total = next(counter)
+
+    maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
+    task, reader.splitting = answer_task(space, maker.task), saved.splitting() if saved else None
+    precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
+    options = {"system": system if ":" in str(system) else None, "to": to, "raw": raw, "no_knn": no_knn}
+    options |= {"precision": precision != "float32" and precision, "normalise_arabic": normalise_arabic} | space.reading
+    usual, suffix = (to, ".jsonl" if to == "jsonl" else ".txt") if to else usual_answer(reader, task)
+    if not output:
+        stem = maker.name if given.role == "test" else f"{maker.name}.{space.path(source).resolve().stem}"
+        output = "-" if source == "-" else str(SUBMISSIONS / (stem + suffix))
+    layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
+    form = layout.form if to or output.lower().endswith(".jsonl") else usual
+    options = {name: value for name, value in options.items() if value}
+    origin = msgspec.structs.replace(
+        maker.origin, options=options, input=given, form=form, precision=precision, answer=space.relative(output)
+    )
+    target = Output(space, output, lambda earlier: _repeats(space, earlier, origin), [source])
+
+    found = tagged(maker.predictor, reader, shared=True)
+    if not processes.is_first():
+        deque(found, maxlen=0)
+        return Written(target.path.absolute(), form, 0)
+    from tqdm import tqdm
+
+    with _probabilities(target, origin) if form != "jsonl" else nullcontext() as beside:
+        shown = tqdm(found, total=total, unit=" sentences", leave=False, disable=output == "-" or None)
+        sentences = _also(shown, Writer(beside, Layout("jsonl"), task)) if beside else shown
+        if form == LIKE:
+            return target.fill(Template(reader, task), sentences, origin)
+        return target.write(sentences, Layout("jsonl") if form == "jsonl" else layout, task, origin)
+
+
+def answer_task(space: Workspace, trained_for: Task) -> Task:
+    """How to answer may change in the project's task without retraining."""
+    stated = space.rules if space.task or space.config.task else None
+    return stated if stated and stated.kind == trained_for.kind and stated.labels == trained_for.labels else trained_for
+
+
+def usual_answer(reader: Reader, task: Task) -> tuple[str, str]:
+    """The form and the ending of a prediction of this input. A folder that is filled in has none."""
+    first = next(iter(reader))
+    if task.follows_test and reader.layout.family != "text":
+        return LIKE, "" if reader.is_folder else ANSWER_SUFFIXES.get(reader.layout.family, ".ann")
+    form = "jsonl" if first.offsets else task.layout().form
+    return form, ".jsonl" if form == "jsonl" else ".txt"
+
+
+def _also(sentences: Iterable[Sentence], writer: Writer) -> Iterator[Sentence]:
+    for sentence in sentences:
+        writer.add(sentence)
+        yield sentence
+
+
+def _saved(space: Workspace, run: Run, system: str | None, no_knn: bool) -> Maker:
+    if system and system != (trained_as := run.manifest().system):
+        raise Problem(run.folder, None, f"is a {trained_as} run, not {system}. Name it with `run=...` alone.")
+    predictor, manifest = load_run(run, system, knn=not no_knn, base=space.folder)
+    origin = msgspec.structs.replace(run_origin(space, run, manifest), knn=bool(manifest.knn) and not no_knn)
+    return Maker(run.folder.name or run.folder.resolve().name, predictor, manifest.task, origin)
+
+
+def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:
+    from systems.heads.released import load_released
+
+    place = located(model, space.path("."))
+    tagger = load_released(place, space.rules, normalise_arabic=normalise_arabic, strict=bool(space.task))
+    origin = Origin(model=model, weights=weights_fingerprint(place), normalise_arabic=normalise_arabic)
+    return Maker(Path(place).resolve().name, tagger, tagger.task, origin)
+
+
+def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_subwords: int | None) -> str:
+    """Returns the precision in force."""
+    tagger: Any = maker.predictor
+    if not has_encoder(tagger):
+        return "float32"
+    from systems.encoding.precision import set_precision
+    from systems.runtime import hardware
+
+    tagger.batch_subwords = batch_subwords
+    cache = Run(space.path(maker.origin.run)).int8_path if maker.origin.run else None
+    precision = set_precision(tagger.encoder, precision, cache, _fingerprint(maker.origin).removesuffix("+knn"))
+    hardware.announce("Predicting", tagger.encoder.device, precision)
+    return precision
+
+
+def _repeats(space: Workspace, earlier: Origin, now: Origin) -> bool:
+    """Whether this is the same run, or the same model under another name, on the same input."""
+    if not earlier.input or not now.input or earlier.held_out or earlier.entities:
+        return False
+    maker = space.same(earlier.run, now.run) if now.run else earlier.model == now.model
+    same_text = now.input.text == earlier.input.text or (now.input.sha256 and now.input.sha256 == earlier.input.sha256)
+    same_input = space.same(earlier.input.path, now.input.path) or (
+        now.input.role and now.input.role == earlier.input.role
+    )
+    return (maker or _fingerprint(earlier) == _fingerprint(now)) and bool(same_input or same_text)
+
+
+def _fingerprint(origin: Origin) -> str:
+    model = model_of(Record("", None, origin))
+    return model.fingerprint if model else ""
+
+
+@contextmanager
+def _probabilities(target: Output, origin: Origin) -> Iterator[IO[bytes] | None]:
+    """The .jsonl beside the answer, unless another file has that name."""
+    if target.is_stream or target.path.is_symlink():
+        yield None
+        return
+    name, opened = scores_beside(target.name), False
+    try:
+        with replace(target, name=name).open(origin) as stream:
+            opened = True
+            yield stream
+    except Problem as problem:
+        if opened and not (isinstance(problem, InTheWay) and target.space.same(problem.path, name)):
+            raise
+        log.warning("%s is in the way, so the probabilities are not written there.", name)
+        if not opened:
+            yield None

@@ -1,0 +1,130 @@
+"""Checking a prediction against the rules, and packing it for the leaderboard."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from harness.project.files import predictions
+from harness.project.files.outputs import protect
+from harness.project.files.predictions import Prediction
+from harness.project.files.uploads import Package, Packed, UploadRecord
+from harness.project.files.workspace import SUBMISSIONS, Workspace, required
+from harness.project.lineage import leakage
+from harness.project.lineage.notes import Input
+from harness.project.lineage.staleness import input_of
+from scorer import Corpus, Problem
+from scorer.kinds import kind_of
+from scorer.naming import submission_name
+
+log = logging.getLogger(__name__)
+WARNINGS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Valid:
+    path: str
+    sentences: int
+    entities: int
+    against: str | None
+    warnings: list[Problem]
+    nouns: tuple[str, str] = ("sentences", "entities")
+
+    def __repr__(self) -> str:
+        (items, kind), key = self.nouns, "ids" if "pairs" in self.nouns else "tokens"
+        checked = f"the {key} of {self.against}" if self.against else f"{key} not checked, for want of a test set"
+        return f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
+
+
+def validate(space: Workspace, file: str, *, against: str | None = None) -> Valid:
+    """Check a prediction or an upload against the submission rules. The first fault is raised."""
+    prediction, against = predictions.find(space, file, as_written=True), against or space.config.test
+    path, test = space.path(prediction.path), space.gold(against) if against else None
+    verdict = kind_of(test or space.rules).validate(path, space.rules, test, **space.options)
+    if prediction.is_unusable:
+        verdict.warnings.insert(0, Problem(path, None, f"is stale: {prediction.stale}"))
+    _warn(verdict.warnings)
+    corpus = verdict.corpus
+    found, nouns = sum(len(sentence.view("outer")) for sentence in corpus), (corpus.items, corpus.kind)
+    return Valid(space.relative(prediction.path), len(corpus), found, against, verdict.warnings, nouns)
+
+
+def submit(
+    space: Workspace,
+    file: str,
+    *,
+    against: str | None = None,
+    team: str | None = None,
+    output: str | None = None,
+    force: bool = False,
+) -> Packed:
+    """Pack a current prediction for upload, if the rules would accept it."""
+    against = space.data(required(against or space.config.test, "`against=...`", "test"))
+    team = required(team or space.config.team, "`team=...`", "team")
+    prediction, suffix = predictions.find(space, file).require_current(), upload_suffix(space)
+    target = output or SUBMISSIONS / (submission_name(team, space.rules, Path(prediction.path).stem) + suffix)
+    if (Path(target).suffix.lower() == ".zip") != bool(suffix):
+        raise Problem(target, None, "must end in .zip." if suffix else "must not end in .zip: the task takes no zip.")
+    protect(space, target, [prediction.path, against])
+    if space.path(target).exists() and not force:
+        raise Problem(target, None, "is packed already. Choose another `output=...`, or replace it with `force=True`.")
+    made = package(space, prediction, against, team)
+    if output and Path(output).suffix and not isinstance(made.content, bytes) and len(made.content) == 1:
+        made = replace(made, content=next(iter(made.content.values())))
+    return made.save(space, target)
+
+
+def upload_suffix(space: Workspace) -> str:
+    return "" if space.rules and not space.rules.zip else ".zip"
+
+
+def package(space: Workspace, prediction: Prediction, against: str, team: str) -> Package:
+    test = space.gold(against)
+    answers = prediction.answering(test)
+    task = space.rules or space.answering(answers.types)
+    made = kind_of(test).submission(answers, test, task, team, **space.options)
+    _warn([warning for warning in made.warnings if warning.line is None])  # the reader has counted the repairs
+    if made.dropped:
+        log.info("Spans dropped because the task's form cannot hold them: %d.", made.dropped)
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in made.files.items()}
+    record = UploadRecord(
+        team=team,
+        task=made.task,
+        packed_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        zip=Input("", None),
+        file=dict(zip(("name", "sha256"), next(iter(digests.items())), strict=True)),
+        files=digests,
+        test=msgspec.structs.asdict(input_of(space, against)) | {"sentences": len(test)},
+        entities_by_domain=made.entities,
+        prediction=prediction.record,
+    )
+    _state_readings(space, record, test)
+    return Package(made.zipped() if upload_suffix(space) else made.files, record, test.kind)
+
+
+def _state_readings(space: Workspace, record: UploadRecord, test: Corpus) -> None:
+    """Held against the test set that is packed, which may have come after the training."""
+    distinct = {(read.by, read.reading): read for read in leakage.read_by(space, record.prediction)}
+    reads = [read.against(test) for read in distinct.values()]
+    record.used_test_labels = any(read.leaks for read in reads)
+    record.read_test_text = any(read.reading.data.is_test for read in reads)
+    record.compared_test_sentences = leakage.compares_sentences(record.prediction)
+    record.read = [
+        {"by": by, "role": reading.role, "labels": reading.labels, **msgspec.structs.asdict(reading.data)}
+        for by, reading, _ in reads
+    ]
+    record.without_lineage = leakage.without_lineage(record.prediction)
+    for read in reads:
+        if read.leaks:
+            log.warning("%s read the test set's labels in %s. The record says so.", read.by, read.reading.data.path)
+
+
+def _warn(warnings: Sequence[Problem]) -> None:
+    for warning in warnings[:WARNINGS_SHOWN]:
+        log.warning("%s", warning)
+    if len(warnings) > WARNINGS_SHOWN:
+        log.warning("and %d more.", len(warnings) - WARNINGS_SHOWN)

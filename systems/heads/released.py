@@ -1,0 +1,85 @@
+"""A released Hugging Face token-classification model as a system, which learns nothing."""
+
+import msgspec
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForTokenClassification
+
+from scorer import Problem, Task
+from scorer.formats.bio import TAG
+from scorer.problem import quoted
+from scorer.task import task_for
+from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import load_pretrained, save_pretrained
+from systems.encoding.provenance import located
+from systems.heads.flat import FlatHead
+from systems.heads.head import HeadSpec
+from systems.heads.sigmoid import SigmoidHead
+from systems.heads.tagger import Tagger
+from systems.runs.run import Run
+from systems.runtime import hardware
+from systems.settings import Settings
+from systems.system import Data
+
+
+class Released:
+    """Fitting copies the model into the run, which then loads offline and is a member like any other."""
+
+    class Settings(msgspec.Struct, frozen=True):
+        encoder: str = ""
+        normalise_arabic: bool = False
+
+    def fit(self, data: Data, run: Run) -> None:
+        if not data.settings.encoder:
+            raise Problem(None, None, "name the released model, as `encoder=...`.")
+        encoder = load_released(located(data.settings.encoder, data.base), data.task, strict=True).encoder
+        save_pretrained(run.folder, encoder.tokenizer, encoder.model)
+
+    def load(self, run: Run) -> Tagger:
+        normalise = run.settings(self.Settings).normalise_arabic
+        return load_released(str(run.folder), run.manifest().task, normalise_arabic=normalise)
+
+
+class Reorder(nn.Module):
+    """Puts a checkpoint's logits in a head's order. A tag that the checkpoint lacks is never chosen."""
+
+    order: Tensor
+
+    def __init__(self, theirs: list[str], ours: list[str]) -> None:
+        super().__init__()
+        self.register_buffer("order", torch.tensor([theirs.index(tag) if tag in theirs else -1 for tag in ours]))
+
+    def forward(self, logits: Tensor) -> Tensor:
+        return nn.functional.pad(logits, (0, 1), value=-torch.inf)[..., self.order]
+
+
+def load_released(
+    name: str, task: Task | None = None, *, normalise_arabic: bool = False, strict: bool = False
+) -> Tagger:
+    """With `O` among its labels the model is one softmax; without, a sigmoid per label.
+
+    Types that `task` lacks are refused if `strict`, and else make a task of their own.
+    """
+    model, tokenizer, missing = load_pretrained(
+        name, AutoModelForTokenClassification, subwords="separate", ignore_mismatched_sizes=True
+    )
+    if missing:
+        message = f"is not a trained token-classification model (it lacks {min(missing)}). Train a head on it."
+        raise Problem(name, None, message)
+    tags = [model.config.id2label[index] for index in range(model.config.num_labels)]
+    for tag in tags:
+        if not TAG.fullmatch(tag) or tags.count(tag) > 1:
+            message = f"has the label {quoted(tag)}. Each id2label entry must be a different O, B-TYPE or I-TYPE."
+            raise Problem(name, None, message)
+    types = {tag[2:] for tag in tags if tag != "O"}
+    if strict and task and not task.fits(types):
+        raise Problem(name, None, f"has types that {task.name} lacks. Give `task='auto'`.")
+    task = task_for(types, task)
+    spec = HeadSpec(len(tags), task, 0, Settings(decoding="argmax"))
+    head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
+    ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
+    head.add_module("output", Reorder(tags, ours))
+    encoder = Encoder(
+        model, tokenizer, Settings(normalise_arabic=normalise_arabic), "separate"
+    )  # as taggers are trained
+    return Tagger(encoder, head).to(hardware.device()).eval()

@@ -1,0 +1,203 @@
+"""A run is a folder that loads offline on any machine: a model's files and their manifest. No pickle."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from scorer.formats.atomic import rename, whole_file
+from scorer.formats.toml import validated
+from scorer.problem import Problem, choices
+from systems.runs.checksums import checksums
+from systems.runs.manifest import FORMAT_VERSION, Manifest
+from systems.settings import defaults_of
+
+if TYPE_CHECKING:
+    from scorer.formats.splitting import Splitting
+
+COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
+SPLITTING = "splitting.json"
+# What a run on an encoder cannot do without, and what some tokenizers add.
+NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
+ADAPTER_FILES = ["adapter_model.safetensors", "adapter_config.json"]
+HEAD_FILE = "head.safetensors"  # in an export whose weights are those of a transformers model
+TYPES_TABLE, TYPES_RUN = "types.json", "types"
+MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", SPLITTING]
+MODEL_FILES += [*ADAPTER_FILES, HEAD_FILE, TYPES_TABLE, TYPES_RUN]
+
+T = TypeVar("T")
+
+
+class Versioned(msgspec.Struct):
+    format_version: int
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def manifest_path(self) -> Path:
+        return self.folder / "manifest.json"
+
+    @property
+    def weights_path(self) -> Path:
+        return self.folder / "model.safetensors"
+
+    @property
+    def checkpoint_path(self) -> Path:
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def store_path(self) -> Path:
+        return self.folder / "knn.safetensors"
+
+    @property
+    def int8_path(self) -> Path:
+        return self.folder / "encoder.int8.onnx"
+
+    @property
+    def keys_path(self) -> Path:
+        return self.folder / "sentences.json"
+
+    def manifest(self) -> Manifest:
+        if not self.exists():
+            others = sorted(path.parent.name for path in self.folder.parent.glob("[!.]*/manifest.json"))
+            hint = f" {choices(self.folder.name, others)}" if others else ""
+            raise Problem(self.folder, None, f"is not a trained run. Train it first.{hint}")
+        try:
+            content = self.manifest_path.read_bytes()
+            if (found := msgspec.json.decode(content, type=Versioned).format_version) > FORMAT_VERSION:
+                message = f"has format version {found}, from a later release. Upgrade nested-ner-harness."
+                raise Problem(self.manifest_path, None, message)
+            return msgspec.json.decode(content, type=Manifest)
+        except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
+            raise Problem(self.manifest_path, None, f"is damaged ({error}). {COPY_AGAIN}") from None
+
+    def exists(self) -> bool:
+        if not self.manifest_path.is_file():
+            self._finish_succession()
+        return self.manifest_path.is_file()
+
+    def settings(self, kind: type[T]) -> T:
+        """Those that the run was trained with."""
+        stored = self.manifest().settings
+        return validated(defaults_of(stored, kind) | stored, kind, self.manifest_path)
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        with whole_file(self.manifest_path) as stream:
+            stream.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+    def require_intact(self, manifest: Manifest, *, knn: bool = True) -> None:
+        """A run without checksums, being unfinished or from an earlier release, must at least have its files."""
+        needed = ADAPTER_FILES if (self.folder / ADAPTER_FILES[0]).exists() else NEEDED_FILES
+        recorded: dict[str, str | None] = {**manifest.files} or dict.fromkeys(needed)
+        if knn and manifest.knn:
+            recorded[self.store_path.name] = manifest.knn.sha256
+        found = checksums(self.folder, [name for name, digest in recorded.items() if digest])
+        for name, digest in recorded.items():
+            if not (self.folder / name).is_file() or found.get(name) != digest:
+                remedy = (
+                    "Build it again, or predict with `no_knn=True`." if name == self.store_path.name else COPY_AGAIN
+                )
+                raise Problem(self.folder / name, None, f"is missing or damaged. {remedy}")
+
+    def sentence_keys(self) -> dict[str, set[str]]:
+        """By each text's fingerprint, a hash per sentence that was read: leaks show even once the file is gone."""
+        with suppress(OSError, msgspec.MsgspecError):
+            return msgspec.json.decode(self.keys_path.read_bytes(), type=dict[str, set[str]])
+        return {}
+
+    def save_sentence_keys(self, keys: Mapping[str, Set[str]]) -> None:
+        with whole_file(self.keys_path) as stream:
+            stream.write(msgspec.json.encode(keys, order="sorted"))
+
+    def splitting(self) -> "Splitting":
+        """How its training data cuts text. A run from before that was learnt cuts it as it always did."""
+        from scorer.formats.splitting import Splitting
+
+        path = self.folder / SPLITTING
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=Splitting) if path.is_file() else Splitting()
+        except (msgspec.MsgspecError, UnicodeError):
+            raise Problem(path, None, f"is damaged. {COPY_AGAIN}") from None
+
+    def save_splitting(self, splitting: "Splitting") -> None:
+        with whole_file(self.folder / SPLITTING) as stream:
+            stream.write(msgspec.json.encode(splitting, order="sorted"))
+
+    @property
+    def successor(self) -> "Run":
+        """Where the model that will replace this one is trained."""
+        return Run(self._beside("next"))
+
+    def hand_over(self) -> None:
+        """Replace the model by its finished successor, in two renames."""
+        if self.folder.exists():
+            rename(self.folder.resolve(), self._beside("old"))
+            self._finish_succession()
+        else:
+            rename(self.successor.folder, self.folder.resolve())
+
+    def _finish_succession(self) -> None:
+        """Whoever first finds the folder gone between the two renames makes the second, also after a kill."""
+        if self._beside("old").is_dir() and not self.folder.exists():
+            with suppress(FileNotFoundError):
+                rename(self.successor.folder, self.folder.resolve())
+
+    def clear_predecessor(self) -> None:
+        """Users keep logs and notes in a run's folder. Those move to the new model's."""
+        old = Run(self._beside("old"))
+        if not old.folder.is_dir() or not self.exists():
+            return
+        ours = old._own_names()
+        for path in old.folder.iterdir():
+            if path.name not in ours and not _is_leftover(path) and not (self.folder / path.name).exists():
+                path.replace(self.folder / path.name)
+        shutil.rmtree(old.folder, ignore_errors=True)
+
+    def discard(self) -> None:
+        """Delete the model, and leave what a user keeps beside it. The manifest goes last, so a stop can be made up."""
+        for path in sorted((self.folder / name for name in self._own_names()), key=self.manifest_path.__eq__):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def _own_names(self) -> set[str]:
+        paths = (self.manifest_path, self.checkpoint_path, self.store_path, self.int8_path, self.keys_path)
+        names = {*MODEL_FILES, *(path.name for path in paths)}
+        with suppress(Problem):
+            names |= {Path(name).parts[0] for name in self.manifest().files}
+        return names & {path.name for path in self.folder.iterdir()}
+
+    def _beside(self, suffix: str) -> Path:
+        """On the same disk, also where the folder is a link to another."""
+        folder = self.folder.resolve() if self.folder.is_symlink() else self.folder
+        return folder.parent / f".{folder.name}.{suffix}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only writer. The system frees the lock when its holder dies, so a kill leaves none behind."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self._beside("lock"))
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            message = "is being written by another training. Wait for it, or choose another `name=...`."
+            raise Problem(self.folder, None, message) from None
+        try:
+            self.clear_predecessor()
+            for path in filter(_is_leftover, [*self.folder.glob(".*"), *self.successor.folder.glob(".*")]):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            yield
+        finally:
+            lock.release()
+
+
+def _is_leftover(path: Path) -> bool:
+    return path.name.startswith(".") and (path.suffix == ".part" or path.name.startswith(".tmp"))

@@ -1,0 +1,1 @@
+"""The machine: its device, precision, threads and processes, and the optional libraries."""
