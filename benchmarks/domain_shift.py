@@ -23,7 +23,7 @@ from harness.project.training.members import PLAIN, members
 from harness.project.verbs.train import Trained
 from scorer import Corpus, Layout, Span, read, write
 from scorer.merge.tuned import has_probabilities
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from scorer.spans import outermost
 from systems.settings import FIRST_DEFAULTS
 

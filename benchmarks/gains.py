@@ -7,7 +7,7 @@ import numpy as np
 
 from scorer import Corpus
 from scorer.analysis.significance import sentence_counts
-from scorer.metric import f1
+from scorer.metric.scoring import f1
 
 RESAMPLES = 4000
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.shell import HARNESS, WOJOOD, cost, enter, show
 from benchmarks.wojood_sample import RUNS, sample
 from scorer import Layout, Sentence, read, write
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from systems import load
 from systems.encoding.precision import set_precision
 from systems.runtime import hardware

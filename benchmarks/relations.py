@@ -9,7 +9,7 @@ from pathlib import Path
 import scorer
 from benchmarks.shell import DATA, MINILM, enter, show
 from harness import Project
-from scorer.founding import set_aside
+from scorer.task_inference import set_aside
 
 SEMEVAL, WNUT = DATA / "semeval2010", DATA / "wnut17"
 SMALL, BERT = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"

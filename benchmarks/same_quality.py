@@ -9,7 +9,7 @@ from transformers import get_linear_schedule_with_warmup
 from benchmarks.contenders import PREDICTION_BATCH, TRAIN, plain_model
 from benchmarks.shell import MINILM, WOJOOD, enter, show
 from scorer import read
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from systems.settings import Settings
 from systems.training.optimiser import SMALL_RATE
 

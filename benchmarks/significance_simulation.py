@@ -3,7 +3,7 @@
 import numpy as np
 
 from scorer.analysis.significance import interval, paired_p_value
-from scorer.metric import f1
+from scorer.metric.scoring import f1
 
 ENTITIES, RECALL, SPURIOUS = 2.0, 0.7, 0.4
 TRUE_F1 = f1(ENTITIES * RECALL, SPURIOUS, ENTITIES * (1 - RECALL))

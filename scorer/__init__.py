@@ -6,7 +6,7 @@ from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.like import write_like
 from scorer.formats.reader import read
 from scorer.formats.writer import write
-from scorer.metric import Counts, Score, score
+from scorer.metric.scoring import Counts, Score, score
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, load_task

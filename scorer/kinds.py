@@ -4,18 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from scorer import founding, submission, validation
+from scorer import task_inference
 from scorer.analysis import errors, inspection
 from scorer.corpus import Corpus
 from scorer.merge import tuned, vote
 from scorer.relations import errors as relation_errors
-from scorer.relations import founding as relation_founding
 from scorer.relations import inspection as relation_inspection
 from scorer.relations import submission as relation_submission
+from scorer.relations import task_inference as relation_task_inference
 from scorer.relations import tuning as relation_tuning
 from scorer.relations import vote as relation_vote
 from scorer.result import Result
 from scorer.task import Task, task_for
+from scorer.upload import submission, validation
 
 if TYPE_CHECKING:
     from scorer.merge.tuning import Tuning
@@ -46,10 +47,10 @@ def _tune_spans(members: Mapping[str, Corpus], gold: Corpus, task: Task | None, 
 
 
 ENTITIES = Kind(
-    founding.infer_task,
-    lambda corpora, stated: stated if stated and not stated.of_relations else founding.auto_task_of(corpora),
+    task_inference.infer_task,
+    lambda corpora, stated: stated if stated and not stated.of_relations else task_inference.auto_task_of(corpora),
     lambda corpora, stated: task_for({kind for corpus in corpora for kind in corpus.types}, stated),
-    lambda corpus, task: founding.set_aside(corpus),
+    lambda corpus, task: task_inference.set_aside(corpus),
     inspection.inspect,
     errors.analyse_errors,
     vote.vote,
@@ -58,10 +59,10 @@ ENTITIES = Kind(
     submission.submission,
 )
 RELATIONS = Kind(
-    relation_founding.infer_task,
-    relation_founding.task_of,
-    relation_founding.task_of,
-    relation_founding.set_aside,
+    relation_task_inference.infer_task,
+    relation_task_inference.task_of,
+    relation_task_inference.task_of,
+    relation_task_inference.set_aside,
     relation_inspection.inspect,
     relation_errors.analyse_errors,
     relation_vote.vote,

@@ -186,7 +186,7 @@ def load_task(name: str | Path) -> Task | None:
 
 
 def auto_task(types: Collection[str]) -> Task:
-    """All that types alone tell. `scorer.founding.infer_task` learns more from the files."""
+    """All that types alone tell. `scorer.task_inference.infer_task` learns more from the files."""
     return Task(AUTO, tuple(sorted(types)), form="test")
 
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import msgspec
 
 from scorer import Corpus, Counts, Problem, Sentence, Task, align
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from systems.runs.manifest import Epoch, Manifest
 from systems.runs.run import Run
 

@@ -21,7 +21,7 @@ from harness.tables.results import confusion_table, score_tables
 from scorer import Counts, Score
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
 from scorer.analysis.significance import Leaderboard
-from scorer.metric import NO_DOMAIN
+from scorer.metric.scoring import NO_DOMAIN
 
 INK = "#2458a6"
 # Past this many types or domains a chart is unreadable, and keeps the most frequent.

@@ -12,7 +12,7 @@ from scorer import Corpus, Task, align
 from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
 from scorer.kinds import kind_of
-from scorer.rules import Rules
+from scorer.metric.rules import Rules
 from scorer.task import task_for
 
 SIGNIFICANT = 0.05

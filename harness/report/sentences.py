@@ -8,7 +8,7 @@ from harness.report.directions import directions
 from scorer import Sentence
 from scorer.analysis.mistakes import mistakes
 from scorer.corpus import Nesting
-from scorer.metric import NO_DOMAIN
+from scorer.metric.scoring import NO_DOMAIN
 from scorer.relations.mentions import placed
 from scorer.relations.pair import Pair
 

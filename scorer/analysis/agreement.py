@@ -7,9 +7,9 @@ from typing import Any
 
 from scorer.alignment import align, require_one_spelling
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.metric import Counts, f1
+from scorer.metric.rules import Rules
+from scorer.metric.scoring import Counts, f1
 from scorer.result import Result
-from scorer.rules import Rules
 from scorer.task import Task
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from scorer.metric import Score
+from scorer.metric.scoring import Score
 from scorer.problem import Problem
 from scorer.result import Result
 

@@ -8,9 +8,9 @@ from typing import Any
 from scorer.alignment import align
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.metric import Counts, score_aligned
+from scorer.metric.rules import Rules
+from scorer.metric.scoring import Counts, score_aligned
 from scorer.result import Result
-from scorer.rules import Rules
 from scorer.spans import enclosed
 from scorer.task import Task, task_for
 

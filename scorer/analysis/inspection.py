@@ -11,7 +11,7 @@ from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import sentence_key
 from scorer.formats import levels
 from scorer.formats.writer import Writer
-from scorer.metric import NO_DOMAIN
+from scorer.metric.scoring import NO_DOMAIN
 from scorer.result import Result
 from scorer.spans import Span, enclosed, reading_order
 from scorer.task import Task

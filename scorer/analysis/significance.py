@@ -12,10 +12,10 @@ import numpy as np
 
 from scorer.alignment import align
 from scorer.corpus import Corpus, Match, Nesting
-from scorer.metric import Score, f1, score_aligned
+from scorer.metric.rules import Rules
+from scorer.metric.scoring import Score, f1, score_aligned
 from scorer.problem import require_choice
 from scorer.result import Result
-from scorer.rules import Rules
 from scorer.task import Task
 
 Average = Literal["micro", "macro"]

@@ -14,9 +14,9 @@ from scorer.merge.consistent import Overlap, best_set, overlap_in
 from scorer.merge.inputs import probabilities
 from scorer.merge.repeats import Repeats
 from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities, predicted_places
-from scorer.metric import Counts
+from scorer.metric.rules import Rules
+from scorer.metric.scoring import Counts
 from scorer.problem import Problem
-from scorer.rules import Rules
 from scorer.spans import Span
 from scorer.task import Task
 

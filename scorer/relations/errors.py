@@ -7,10 +7,10 @@ from scorer.alignment import align
 from scorer.analysis.errors import NOTHING, ErrorAnalysis, RepeatedError
 from scorer.analysis.mistakes import MISSED, SPURIOUS, WRONG_TYPE, mistakes
 from scorer.corpus import Corpus
-from scorer.metric import Counts, score_aligned
+from scorer.metric.rules import Rules
+from scorer.metric.scoring import Counts, score_aligned
 from scorer.relations.mentions import CASES, placed
 from scorer.relations.pair import Pair, pairs_of
-from scorer.rules import Rules
 from scorer.task import Task
 
 PLAIN = "found once"

@@ -8,9 +8,9 @@ from typing import Any
 
 from scorer.analysis.inspection import Findings
 from scorer.corpus import Corpus
-from scorer.relations.founding import task_of
 from scorer.relations.mentions import CASES, placed
 from scorer.relations.pair import Pair, pairs_of
+from scorer.relations.task_inference import task_of
 from scorer.result import Result
 from scorer.task import Task
 

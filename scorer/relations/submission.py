@@ -8,15 +8,15 @@ from scorer.alignment import align
 from scorer.corpus import Corpus
 from scorer.formats.reader import Reader
 from scorer.formats.sources import is_zip, open_zip
-from scorer.naming import is_named, submission_name
 from scorer.problem import Problem, quoted
 from scorer.relations.alignment import answers_to
 from scorer.relations.files import line_of, unknown_label
-from scorer.relations.founding import task_of
 from scorer.relations.pair import pairs_of
-from scorer.submission import Submission
+from scorer.relations.task_inference import task_of
 from scorer.task import Task, built_in_tasks
-from scorer.validation import Verdict
+from scorer.upload.naming import is_named, submission_name
+from scorer.upload.submission import Submission
+from scorer.upload.validation import Verdict
 
 
 def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:

@@ -8,10 +8,10 @@ import msgspec
 from scorer.alignment import align
 from scorer.corpus import Corpus
 from scorer.fingerprint import DataFile
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from scorer.problem import Problem
-from scorer.relations.founding import task_of
 from scorer.relations.pair import Pair, is_negative, pairs_of
+from scorer.relations.task_inference import task_of
 from scorer.relations.vote import LABELS, averaged, has_probabilities, side_by_side, stated
 from scorer.task import Task
 

@@ -10,8 +10,8 @@ from scorer.corpus import Corpus, Layout
 from scorer.merge.vote import whole_votes
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
-from scorer.relations.founding import task_of
 from scorer.relations.pair import Pair, pairs_of
+from scorer.relations.task_inference import task_of
 from scorer.task import Task
 
 log = logging.getLogger(__name__)

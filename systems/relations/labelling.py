@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from scorer import Counts, Problem
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding.subwords import subword_count
 from systems.heads.tagger_files import save_tagger

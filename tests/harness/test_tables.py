@@ -47,5 +47,5 @@ def test_scoring_imports_no_heavy_library(nested):
     imported = {
         row.split()[-1] for row in subprocess.run(line, capture_output=True, text=True, check=True).stderr.splitlines()
     }
-    assert "scorer.metric" in imported
+    assert "scorer.metric.scoring" in imported
     assert not imported & {"torch", "numpy", "pandas", "systems", "matplotlib"}

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from scorer import Corpus, Problem, Sentence, Span, Task, load_task, read, write_like
 from scorer.formats.reader import Reader
-from scorer.submission import submission
-from scorer.validation import validate
+from scorer.upload.submission import submission
+from scorer.upload.validation import validate
 
 SMALL = Path(__file__).parent.parent / "data/layouts/small"
 TEXT = Sentence(("Mira", "Holt", "left"))

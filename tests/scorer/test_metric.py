@@ -9,7 +9,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB2, Entities
 
 from scorer import Counts, Problem, Sentence, Span, Task, load_task, read, score
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from scorer.spans import outermost, strongest_first
 
 TYPES = ["ORG", "PERS", "creative-work"]

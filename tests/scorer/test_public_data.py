@@ -7,8 +7,8 @@ from nervaluate import Evaluator
 
 from scorer import Counts, Problem, read, score, write, write_like
 from scorer.analysis.errors import analyse_errors
-from scorer.founding import infer_task
 from scorer.merge.vote import vote
+from scorer.task_inference import infer_task
 
 
 @pytest.mark.parametrize(

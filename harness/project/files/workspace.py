@@ -98,7 +98,7 @@ class Workspace:
         """The task, or else what the training data shows of it, such as that it is flat."""
         if task := self.stated_task(types):
             return task
-        from scorer.founding import auto_task_of
+        from scorer.task_inference import auto_task_of
 
         train = [self.labelled(file) for file in self.config.train_files if self.path(file).exists()]
         return auto_task_of(train, types) if train and train[0].kind == "entities" else None

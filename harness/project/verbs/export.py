@@ -13,7 +13,7 @@ from harness.project.lineage import leakage
 from scorer import Corpus, Problem, score
 from scorer.fingerprint import shared
 from scorer.formats.atomic import rename
-from scorer.founding import language_of
+from scorer.task_inference import language_of
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.system import tagged

@@ -11,10 +11,10 @@ from harness.project.files.config import CONFIG
 from harness.project.files.workspace import Workspace, WrongCall, listed
 from scorer import Corpus, Problem, Task, write
 from scorer.formats.atomic import whole_file
-from scorer.founding import language_of, task_toml
 from scorer.kinds import kind_of
-from scorer.naming import submission_name
 from scorer.task import built_in_tasks
+from scorer.task_inference import language_of, task_toml
+from scorer.upload.naming import submission_name
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ from harness.project.verbs.train import Trained, name_of, trained, trained_in_fo
 from harness.project.verbs.tune import TunedMerge, tune
 from scorer import Problem
 from scorer.fingerprint import DataFile
-from scorer.naming import submission_name
-from scorer.validation import require_domains
+from scorer.upload.naming import submission_name
+from scorer.upload.validation import require_domains
 from systems.runs import fitting
 from systems.runs.manifest import Reading, Request
 from systems.runs.run import Run

@@ -19,7 +19,7 @@ from harness.project.lineage.notes import Input
 from harness.project.lineage.staleness import input_of
 from scorer import Corpus, Problem
 from scorer.kinds import kind_of
-from scorer.naming import submission_name
+from scorer.upload.naming import submission_name
 
 log = logging.getLogger(__name__)
 WARNINGS_SHOWN = 10

@@ -13,7 +13,7 @@ from harness.project.files.workspace import RUNS, Workspace, WrongCall, listed, 
 from harness.project.training.folds import CrossValidation, divided
 from harness.project.training.plan import Plan, layers, plan, reading_for, system_of, training_files
 from scorer import Counts, Problem, align
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from systems.runs.fitting import is_trained
 from systems.runs.manifest import Manifest, Request
 from systems.runs.run import Run

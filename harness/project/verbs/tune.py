@@ -22,7 +22,7 @@ from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
 from scorer.kinds import AnyMember, kind_of
-from scorer.metric import micro
+from scorer.metric.scoring import micro
 from systems.runs.manifest import Reading
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from scorer.alignment import align, note_if_one_file, require_one_spelling
 from scorer.corpus import Corpus, Match, Nesting, Sentence
 from scorer.inputs import Annotations, as_corpus
+from scorer.metric.rules import Rules
 from scorer.result import Result
-from scorer.rules import Rules
 from scorer.spans import Span
 from scorer.task import Task
 

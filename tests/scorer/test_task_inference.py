@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from scorer import Corpus, Problem, Sentence, Span, Task, load_task, read, write
 from scorer.analysis.inspection import inspect
-from scorer.founding import infer_task, language_of, set_aside, task_toml
+from scorer.task_inference import infer_task, language_of, set_aside, task_toml
 
 
 def test_a_task_is_learnt_from_the_files(file):

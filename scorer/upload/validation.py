@@ -16,9 +16,9 @@ from scorer.formats.columns.rows import ANY_TAG
 from scorer.formats.like import Template
 from scorer.formats.reader import Reader
 from scorer.formats.sources import MARKS, Source, is_zip, open_zip, sources
-from scorer.naming import file_names, is_named
 from scorer.problem import Problem, quoted
 from scorer.task import Task, auto_task
+from scorer.upload.naming import file_names, is_named
 
 LOOSE_SPACING = re.compile(r"\t|  |^ | $")
 TAG_CELL = re.compile(rf'(?<![^\s,;|"]){ANY_TAG}(?:[ \t|]{ANY_TAG})*(?![^\s,;"])')

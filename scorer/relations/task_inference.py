@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from scorer import founding
+from scorer import task_inference as founding
 from scorer.corpus import Corpus
 from scorer.relations.pair import negative_of
 from scorer.task import AUTO, Task, built_in_tasks

@@ -12,10 +12,10 @@ from scorer.formats import bio, levels
 from scorer.formats.answers import Answers
 from scorer.formats.like import Template
 from scorer.formats.writer import Writer
-from scorer.naming import file_names
 from scorer.problem import Problem
 from scorer.task import Task, auto_task
-from scorer.validation import check_content, require_form
+from scorer.upload.naming import file_names
+from scorer.upload.validation import check_content, require_form
 
 
 @dataclass(frozen=True)
