@@ -9,6 +9,7 @@ import msgspec
 
 from scorer.corpus import Column, Corpus, Form, KindName, Layout, Match, Nesting, SchemeName, Sentence, Spelling
 from scorer.formats.toml import load_toml
+from scorer.metric.definition import Metric
 from scorer.problem import Problem, choices
 from scorer.relations.pair import Pair, is_negative
 from scorer.spans import likeliest
@@ -44,6 +45,7 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     levels: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
     nesting: Nesting = "outer"
     match: Match = "exact"
+    metric: Metric = Metric()
     official: bool = False
     token_column: Column | None = None
     tag_columns: Column | tuple[Column, ...] = ()

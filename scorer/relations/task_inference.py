@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import msgspec
 
-from scorer import task_inference as founding
+from scorer import task_inference
 from scorer.corpus import Corpus
 from scorer.relations.pair import negative_of
 from scorer.task import AUTO, Task, built_in_tasks
@@ -36,5 +36,5 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
 
 def set_aside(corpus: Corpus, task: Task) -> tuple[Corpus, Corpus]:
     """Dev stands for the test set, so it has no negative pairs where that has none."""
-    train, dev = founding.set_aside(corpus, units=corpus.units())
+    train, dev = task_inference.set_aside(corpus, units=corpus.units())
     return train, replace(dev, sentences=[pair for pair in dev if task.asks(pair)])
