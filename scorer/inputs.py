@@ -10,8 +10,15 @@ from scorer.formats import bio
 from scorer.formats.decoder import Decoder
 from scorer.formats.reader import read
 from scorer.problem import Problem
+from scorer.task import Task, load_task
 
 Annotations = str | PathLike[str] | Iterable[Sentence] | Iterable[Sequence[str]]
+# A task, the name of a built-in one, or the path of a task file.
+AnyTask = Task | str | PathLike[str] | None
+
+
+def as_task(given: AnyTask) -> Task | None:
+    return given if given is None or isinstance(given, Task) else load_task(fspath(given))
 
 
 def as_corpus(given: Annotations, side: str, **reading: Any) -> Corpus:

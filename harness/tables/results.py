@@ -102,7 +102,8 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
     ]
     spans = agreement.spans
     rows.append(["(mean over tags)", *[percent(None)] * 3, kappa(agreement.macro_kappa), percent(None)])
-    rows.append(["(exact spans)", spans.tp, spans.fp, spans.fn, kappa(None), percent(spans.f1)])
+    whole = "(exact spans)" if agreement.kappa is None else "(all labels)"
+    rows.append([whole, spans.tp, spans.fp, spans.fn, kappa(agreement.kappa), percent(spans.f1)])
     return [Table("Agreement", ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)]
 
 

@@ -8,11 +8,12 @@ from typing import Any
 from scorer.alignment import align
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
+from scorer.inputs import AnyTask, as_task
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Counts, score_aligned
 from scorer.result import Result
 from scorer.spans import enclosed
-from scorer.task import Task, task_for
+from scorer.task import task_for
 
 NOTHING = "(none)"
 LENGTHS = ("1", "2", "3", "4", "5+")
@@ -76,12 +77,13 @@ def analyse_errors(
     gold: Corpus,
     train: Iterable[Corpus] = (),
     *,
-    task: Task | None = None,
+    task: AnyTask = None,
     top: int = 20,
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> ErrorAnalysis:
     """With `train`, a mention counts as seen if its words are an entity of any type there."""
+    task = as_task(task)
     rules = Rules.of(task, nesting, "exact", ignore_tokens)
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     scored = score_aligned(prediction, gold, rules)

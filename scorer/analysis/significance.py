@@ -12,11 +12,11 @@ import numpy as np
 
 from scorer.alignment import align
 from scorer.corpus import Corpus, Match, Nesting
+from scorer.inputs import AnyTask, as_task
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Score, f1, score_aligned
 from scorer.problem import require_choice
 from scorer.result import Result
-from scorer.task import Task
 
 Average = Literal["micro", "macro"]
 
@@ -67,14 +67,14 @@ def compare(
     resamples: int = RESAMPLES,
     seed: int = SEED,
     average: Average = "micro",
-    task: Task | None = None,
+    task: AnyTask = None,
     nesting: Nesting | None = None,
     match: Match | None = None,
     ignore_tokens: bool = False,
 ) -> Leaderboard:
     """Best first. A system's figures depend on it, the best and the seed, never on the order or on the others."""
     require_choice(average, get_args(Average), "an average")
-    rules = Rules.of(task, nesting, match, ignore_tokens)
+    rules = Rules.of(as_task(task), nesting, match, ignore_tokens)
     *aligned, gold = align(*predictions.values(), gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     systems = dict(zip(predictions, aligned, strict=True))
     scores = {name: score_aligned(corpus, gold, rules) for name, corpus in systems.items()}

@@ -7,11 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from scorer.alignment import align, require_aligned, require_one_spelling
+from scorer.alignment import align, require_aligned
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, task_for
+from scorer.type_names import require_same_type_names
 
 
 def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> list[Corpus]:
@@ -24,14 +25,14 @@ def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> l
     return [*others[:last], reference, *others[last:]]
 
 
-def common_text(members: Sequence[Corpus], ignore_tokens: bool = False) -> Sequence[Sentence]:
+def common_text(members: Sequence[Corpus], ignore_tokens: bool = False, task: Task | None = None) -> Sequence[Sentence]:
     """The text of distinct, aligned members: spelled as most have it, and with domains if any knows them."""
     for one, other in combinations([Path(member.path) for member in members if Path(member.path).exists()], 2):
         if one.name and one.samefile(other):
             raise Problem(other, None, "is given twice, and would outvote the others. Use `weights=...` to favour it.")
     for member in members[1:]:
         require_aligned(member, members[0], ignore_tokens=ignore_tokens)
-    require_one_spelling([(member, member.types) for member in members])
+    require_same_type_names([(member, member.types) for member in members], task)
     if not ignore_tokens and not any(member.domains for member in members):
         return members[0].sentences
     return [_common_sentence(versions) for versions in zip(*members, strict=True)]

@@ -93,7 +93,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                 )
                 raise Problem(corpus.path, None, f"{member.name} was tuned {kind} file.")
         members = aligned_members(members, ignore_tokens)
-        text = common_text(members, ignore_tokens)
+        text = common_text(members, ignore_tokens, task)
         chances = [self.chances(versions) for versions in zip(*members, strict=True)]
         if self.repeats:
             self._hear_repeats(text, members, chances)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from scorer.alignment import align, require_one_spelling
+from scorer.alignment import align
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.consistent import Overlap, best_set, overlap_in
 from scorer.merge.inputs import probabilities
@@ -19,6 +19,7 @@ from scorer.metric.scoring import Counts
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task
+from scorer.type_names import require_same_type_names
 
 if TYPE_CHECKING:
     from scorer.kinds import AnyMerge
@@ -138,7 +139,8 @@ def tune(
     """Folds are the gold's domains where it has several, since the gain on an unseen domain is what matters."""
     *aligned, gold = align(*members.values(), gold.require_entities("dev"), ignore_tokens=ignore_tokens)
     members = dict(zip(members, aligned, strict=True))
-    require_one_spelling([(corpus, corpus.types) for corpus in (*members.values(), gold)])
+    for member in members.values():
+        require_same_type_names([(member, member.types), (gold, gold.types)], task)
     candidates, (fold_of, folds) = Candidates(members, gold, Rules.of(task)), _folds(gold)
     whole = candidates.fit(np.ones(len(gold), bool))
     fits = {fold: candidates.fit(fold_of != fold, start=whole.weights) for fold in np.unique(fold_of)}

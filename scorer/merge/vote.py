@@ -5,10 +5,10 @@ from fractions import Fraction
 from math import fsum, isfinite, lcm
 
 from scorer.corpus import Corpus, Sentence
+from scorer.inputs import AnyTask, as_task
 from scorer.merge.inputs import aligned_members, common_layout, common_text
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
-from scorer.task import Task
 
 
 def vote(
@@ -16,18 +16,19 @@ def vote(
     min_votes: float | None = None,
     weights: Sequence[float] | None = None,
     *,
-    task: Task | None = None,
+    task: AnyTask = None,
     ignore_tokens: bool = False,
 ) -> Corpus:
     """Keep each span that has at least `min_votes`, by default more than half. A member has as many as its weight.
 
     A kept span's score is its share of the votes.
     """
+    task = as_task(task)
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
     members = aligned_members(members, ignore_tokens)
     sentences = [
         _vote(text, versions, votes, needed)
-        for text, *versions in zip(common_text(members, ignore_tokens), *members, strict=True)
+        for text, *versions in zip(common_text(members, ignore_tokens, task), *members, strict=True)
     ]
     forgiven = tuple(sorted({difference for member in members for difference in member.forgiven}))
     return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair, forgiven=forgiven)

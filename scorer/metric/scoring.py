@@ -2,17 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from scorer.alignment import align, note_if_one_file, require_one_spelling
+from scorer.alignment import align, note_if_one_file
 from scorer.corpus import Corpus, Match, Nesting, Sentence
-from scorer.inputs import Annotations, as_corpus
+from scorer.formats.options import Options
+from scorer.inputs import Annotations, AnyTask, as_corpus, as_task
 from scorer.metric.rules import Rules
 from scorer.result import Result
 from scorer.spans import Span
 from scorer.task import Task
+from scorer.type_names import require_same_type_names
 
 if TYPE_CHECKING:
     import pandas
@@ -116,7 +118,7 @@ def score(
     prediction: Annotations,
     gold: Annotations,
     *,
-    task: Task | None = None,
+    task: AnyTask = None,
     nesting: Nesting | None = None,
     match: Match | None = None,
     ignore_tokens: bool = False,
@@ -126,6 +128,9 @@ def score(
 
     `nesting` and `match` are the task's unless given. `reading` goes to `read`. Domains come from the gold side.
     """
+    if unknown := reading.keys() - {option.name for option in fields(Options)}:
+        raise TypeError(f"score() got an unexpected keyword argument {min(unknown)!r}")
+    task = as_task(task)
     rules = Rules.of(task, nesting, match, ignore_tokens)
     theirs = as_corpus(gold, "gold", task=task, **reading)
     ours = as_corpus(prediction, "prediction", task=task, kind=theirs.kind, **reading)
@@ -148,7 +153,8 @@ def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
         for kind in sorted({*found, *wanted}):
             cells[domain, kind] = Counts(tp[kind], found[kind] - tp[kind], wanted[kind] - tp[kind])
     gold_types = {kind for (_, kind), counts in cells.items() if counts.support}
-    require_one_spelling([(prediction, {kind for (_, kind), c in cells.items() if c.tp + c.fp}), (gold, gold_types)])
+    predicted_types = {kind for (_, kind), counts in cells.items() if counts.tp + counts.fp}
+    require_same_type_names([(prediction, predicted_types), (gold, gold_types)], rules.task)
     domains = () if list(tallies) == [NO_DOMAIN] else tuple(tallies)
     return Score(cells, domains, signature=rules.signature([prediction], gold, gold_types))
 

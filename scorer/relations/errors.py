@@ -1,12 +1,11 @@
 """Where a prediction of relations loses its points."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from scorer.alignment import align
 from scorer.analysis.errors import NOTHING, ErrorAnalysis, RepeatedError
 from scorer.analysis.mistakes import MISSED, SPURIOUS, WRONG_TYPE, mistakes
-from scorer.corpus import Corpus
+from scorer.corpus import Corpus, Nesting
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Counts, score_aligned
 from scorer.relations.mentions import CASES, placed
@@ -23,12 +22,12 @@ def analyse_errors(
     *,
     task: Task | None = None,
     top: int = 20,
+    nesting: Nesting | None = None,
     ignore_tokens: bool = False,
-    **view: Any,
 ) -> ErrorAnalysis:
     """With `train`, a pair counts as seen if its two mentions are a pair there."""
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
-    scored = score_aligned(prediction, gold, Rules.of(task, ignore_tokens=ignore_tokens))
+    scored = score_aligned(prediction, gold, Rules.of(task, nesting, ignore_tokens=ignore_tokens))
     seen = {_mentions(pair) for corpus in train for pair in pairs_of(corpus)}
     analysis = ErrorAnalysis(
         scored.overall,

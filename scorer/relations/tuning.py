@@ -53,7 +53,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             if member.has_probabilities and not has_probabilities(corpus):
                 raise Problem(corpus.path, None, f"{member.name} was tuned with probabilities. Give its .jsonl file.")
         answer = task_of(members, task).answer
-        return Corpus([answer(self.merged(row)) for row in side_by_side(members, ignore_tokens)], layout=LABELS)
+        return Corpus([answer(self.merged(row)) for row in side_by_side(members, task, ignore_tokens)], layout=LABELS)
 
 
 def tune(

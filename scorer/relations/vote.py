@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 
-from scorer.alignment import require_one_spelling
 from scorer.corpus import Corpus, Layout
 from scorer.merge.vote import whole_votes
 from scorer.problem import Problem
@@ -13,6 +12,7 @@ from scorer.relations.alignment import answers_to
 from scorer.relations.pair import Pair, pairs_of
 from scorer.relations.task_inference import task_of
 from scorer.task import Task
+from scorer.type_names import require_same_type_names
 
 log = logging.getLogger(__name__)
 LABELS = Layout("labels", separator="\t")
@@ -32,7 +32,7 @@ def vote(
     are counted, and a label with fewer gives way to the negative one.
     """
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
-    task, rows = task_of(members, task), side_by_side(members, ignore_tokens)
+    task, rows = task_of(members, task), side_by_side(members, task, ignore_tokens)
     if min_votes is None and all(map(has_probabilities, members)):
         log.info("Every input has probabilities, so those are averaged.")
         return Corpus([task.answer(row[0].with_likeliest(averaged(row, votes))) for row in rows], layout=LABELS)
@@ -49,12 +49,13 @@ def vote(
     return Corpus(merged, layout=LABELS)
 
 
-def side_by_side(members: Sequence[Corpus], ignore_tokens: bool = False) -> list[tuple[Pair, ...]]:
+def side_by_side(members: Sequence[Corpus], task: Task | None, ignore_tokens: bool = False) -> list[tuple[Pair, ...]]:
     """Each pair's versions, in the order that most members have, and with its text if one has it."""
     orders = [tuple(pair.triple_id for pair in pairs_of(member)) for member in members]
     best = max(range(len(members)), key=lambda at: (members[at].has_words, orders.count(orders[at]), orders[at]))
-    require_one_spelling([(member, member.types) for member in members])
-    return list(zip(*(pairs_of(answers_to(members[best], member, ignore_tokens)) for member in members), strict=True))
+    aligned = [answers_to(members[best], member, ignore_tokens) for member in members]
+    require_same_type_names([(member, member.types) for member in aligned], task)
+    return list(zip(*map(pairs_of, aligned), strict=True))
 
 
 def has_probabilities(corpus: Corpus) -> bool:

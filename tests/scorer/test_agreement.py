@@ -22,3 +22,18 @@ def test_equals_scikit_learn(file, seed):
         assert result.by_tag[kind].f1 == pytest.approx(f1_score(*sides))
     assert (result.by_tag["UNUSED"].kappa, result.by_tag["UNUSED"].f1) == (None, None)
     assert result.spans == score(one, other).overall
+
+
+def test_kappa_of_relations_equals_scikit_learns(file):
+    rng = random.Random(0)
+    first = rng.choices(["leads", "visits", "owns", "Other"], k=80)
+    second = [label if rng.random() < 0.6 and label != "owns" else rng.choice(["leads", "Other"]) for label in first]
+    one, other = (
+        read(file(name, "".join(f"t{at}\t{label}\n" for at, label in enumerate(labels))), kind="relations")
+        for name, labels in (("a", first), ("b", second))
+    )
+    result = agree(one, other)
+    assert result.kappa == pytest.approx(cohen_kappa_score(first, second))
+    for label in ("leads", "visits", "owns"):
+        sides = [[given == label for given in labels] for labels in (first, second)]
+        assert result.by_tag[label].kappa == pytest.approx(cohen_kappa_score(*sides))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score, precision_score
 
 from scorer import Corpus, Counts, Problem, Sentence, Span, analysis, read, score, write
+from scorer.merge.vote import vote
 
 TAGS = st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y"])
 
@@ -74,3 +75,35 @@ def test_corpora_and_results_are_short_in_a_notebook_and_keep_text_as_text():
         html = shown._repr_html_()
         assert "<table" in html and "<b>" not in html and "<i>" not in html
         assert len(html) < 3000 and len(repr(shown)) < 1000
+
+
+CALLS = {
+    "score": score,
+    "compare": lambda ours, theirs, **more: analysis.significance.compare({"a": ours}, theirs, resamples=9, **more),
+    "errors": analysis.errors.analyse_errors,
+    "agree": analysis.agreement.agree,
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_task_can_be_named_and_an_unknown_keyword_is_an_error(call, nested):
+    corpus = read(nested)
+    assert "view:official" in CALLS[call](corpus, corpus, task="adaptner").signature
+    with pytest.raises(Problem, match="Did you mean adaptner"):
+        CALLS[call](corpus, corpus, task="adaptnr")
+    with pytest.raises(TypeError, match="matching"):
+        CALLS[call](corpus, corpus, matching="overlap")
+
+
+def test_an_unknown_keyword_is_an_error_whatever_the_inputs_are(nested):
+    for side in (nested, list(read(nested)), [["B-X"]]):
+        with pytest.raises(TypeError, match="matching"):
+            score(side, side, matching="overlap")
+    assert "view:official" in score(nested, nested, task="adaptner").signature
+
+
+def test_the_vote_takes_a_tasks_name_and_no_unknown_keyword():
+    members = [Corpus([Sentence(("w",), (Span("ORG", 0, 1),))])] * 2
+    assert vote(members, task="adaptner")[0].spans == (Span("ORG", 0, 1),)
+    with pytest.raises(TypeError, match="matching"):
+        vote(members, matching="overlap")

@@ -1,0 +1,99 @@
+"""Annotations can be scored or merged together only if they call their types by the same names."""
+
+from collections import Counter
+from collections.abc import Sequence, Set
+from itertools import combinations
+from typing import NamedTuple
+
+from scorer.corpus import Corpus
+from scorer.problem import Problem
+from scorer.task import Task, built_in_tasks
+
+# Two unlike names are taken for one type once they mark the same words this often. Fewer can be a system's mistakes.
+MANY_MENTIONS = 10
+# Between files that have several types each and share none, this many mentions are enough.
+FEW_MENTIONS = 3
+SHORTEST_ABBREVIATION = 3
+
+
+class Typed(NamedTuple):
+    """A corpus and the types that it uses."""
+
+    corpus: Corpus
+    types: Set[str]
+
+
+def require_same_type_names(annotations: Sequence[tuple[Corpus, Set[str]]], task: Task | None = None) -> None:
+    """Refuse aligned corpora, given with their types, if one says `PER` where another says `per` or `person`.
+
+    A corpus that merely lacks some types passes, since the evidence is two names for the same words.
+    """
+    for ours, theirs in combinations([Typed(*given) for given in annotations], 2):
+        if ours.types - theirs.types and theirs.types - ours.types:
+            _require_same_capitals(ours, theirs)
+            _require_same_names(ours, theirs, task)
+
+
+def _require_same_capitals(ours: Typed, theirs: Typed) -> None:
+    spelled = {name.casefold(): name for name in theirs.types - ours.types}
+    for name in sorted(ours.types - theirs.types):
+        if other := spelled.get(name.casefold()):
+            message = f"the type {name} is spelled {other} in {theirs.corpus.path}. Give both files the same capitals."
+            raise _problem_at(ours.corpus, name, message)
+
+
+def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
+    tasks = [*built_in_tasks().values(), *([task] if task else [])]
+    suspects = {
+        names: times
+        for names, times in _names_for_the_same_words(ours, theirs).items()
+        if not any(known.fits(names) for known in tasks)
+    }
+    share_no_type = ours.types.isdisjoint(theirs.types) and min(len(ours.types), len(theirs.types)) > 1
+    is_other_tag_set = share_no_type and sum(suspects.values()) >= FEW_MENTIONS
+    for (name, other), times in suspects.items():
+        if is_other_tag_set or times >= MANY_MENTIONS or _one_abbreviates(name, other):
+            message = (
+                f"has {name} where {theirs.corpus.path} has {other}, so those would never match. Its types are "
+                f"{', '.join(sorted(ours.types))}, and that file's are {', '.join(sorted(theirs.types))}. "
+                "Give both files the same names for their types."
+            )
+            raise _problem_at(ours.corpus, name, message)
+
+
+def _names_for_the_same_words(ours: Typed, theirs: Typed) -> dict[tuple[str, str], int]:
+    """Count the pairs of names, each used by one side alone, that meet on most of the words that both sides mark."""
+    meetings: Counter[tuple[str, str]] = Counter()
+    for one, other in zip(ours.corpus, theirs.corpus, strict=True):
+        their_types: dict[tuple[int, int], list[str]] = {}
+        for span in other.view("all"):
+            their_types.setdefault((span.start, span.end), []).append(span.type)
+        for span in one.view("all"):
+            rivals = their_types.get((span.start, span.end), [])
+            if span.type not in rivals:
+                meetings.update((span.type, rival) for rival in rivals)
+    our_totals: Counter[str] = Counter()
+    their_totals: Counter[str] = Counter()
+    for (name, rival), times in meetings.items():
+        our_totals[name] += times
+        their_totals[rival] += times
+    return {
+        (name, rival): times
+        for (name, rival), times in meetings.most_common()
+        if name not in theirs.types
+        and rival not in ours.types
+        and 2 * times > max(our_totals[name], their_totals[rival])
+    }
+
+
+def _one_abbreviates(name: str, other: str) -> bool:
+    short, long = sorted((name.casefold(), other.casefold()), key=len)
+    return len(short) >= SHORTEST_ABBREVIATION and long.startswith(short) and long[len(short) :].isalpha()
+
+
+def _problem_at(corpus: Corpus, name: str, message: str) -> Problem:
+    """Return a problem at the first mention of this type."""
+    sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == name)
+    if sentence.kind == "relations":  # aligned pairs have the places of the file that asks them
+        return Problem(corpus.path, None, message)
+    return Problem(sentence.path or corpus.path, sentence.line(span.start), message)
