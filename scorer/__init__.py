@@ -2,7 +2,7 @@
 
 from scorer import analysis, merge
 from scorer.alignment import align
-from scorer.corpus import Corpus, Layout, Sentence
+from scorer.corpus import Corpus, Document, Layout, Sentence
 from scorer.formats.like import write_like
 from scorer.formats.reader import read
 from scorer.formats.writer import write
@@ -14,6 +14,7 @@ from scorer.task import Task, load_task
 __all__ = [
     "Corpus",
     "Counts",
+    "Document",
     "Layout",
     "Problem",
     "Score",

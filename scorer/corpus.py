@@ -1,14 +1,15 @@
 """Annotated text in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from html import escape
 from typing import Any, ClassVar, Literal, overload
 
 import msgspec
 
 from scorer.problem import Problem
-from scorer.spans import Span, any_overlap, outermost, reading_order, strongest_first
+from scorer.spans import Span, any_overlap, outermost, reading_order, shifted, span_of, strongest_first
 
 Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
@@ -32,7 +33,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
     hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`,
     which count in `text`, and `text` begins at character `start` of its `document`. `extra` has a record's other keys.
-    Tags that came without their words have empty tokens.
+    Tags that came without their words have empty tokens. `id` names a record that is one sentence.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -49,6 +50,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     document: str | None = None
     start: int = 0
     extra: Mapping[str, Any] = {}
+    id: str | None = None
 
     @property
     def is_answered(self) -> bool:
@@ -103,14 +105,88 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""
         if self.text is not None and self.offsets:
-            return self.text[self.offsets[span.start][0] : self.offsets[span.end - 1][1]]
-        return " ".join(self.tokens[span.start : span.end])
+            return " ".join(self.text[start:end] for start, end in self.in_characters(span).pieces)
+        return " ".join(token for start, end in span.pieces for token in self.tokens[start:end])
+
+    def in_characters(self, span: Span) -> Span:
+        """Return a span of tokens as one of the characters of `text`."""
+        return span_of(span.type, [(self.offsets[start][0], self.offsets[end - 1][1]) for start, end in span.pieces])
 
     def line(self, token: int = 0) -> int | None:
         return self.lines[token] if self.lines and self.tokens else None
 
     def place(self, token: int = 0) -> str:
         return f"{self.path}:{self.line(token)}"
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text with its entities. Its `sentences` are the view of it that the models get.
+
+    Positions count the characters of `text`. A file of tokens gives the sentences and has no text, so there they count
+    the tokens of the whole document. A sentence that belongs to no document is a document of its own.
+    """
+
+    sentences: Sequence[Sentence]
+
+    @property
+    def id(self) -> str | None:
+        return self.sentences[0].document or self.sentences[0].id
+
+    @cached_property
+    def text(self) -> str | None:
+        if not all(sentence.offsets and sentence.text is not None for sentence in self.sentences):
+            return None
+        return "".join(sentence.text or "" for sentence in self.sentences)
+
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        return tuple(token for sentence in self.sentences for token in sentence.tokens)
+
+    @property
+    def identity(self) -> str:
+        """The same for a copy that is cut into other sentences and tokens."""
+        return "".join("".join(self.tokens).split())
+
+    def entities(self, nesting: Nesting = "all") -> list[Span]:
+        found = [place(span) for sentence, place in self._placed() for span in sentence.view(nesting)]
+        return sorted(found, key=reading_order)
+
+    def scores(self) -> dict[Span, float]:
+        """Return the probabilities of the entities and of the rejected candidates."""
+        return {place(span): score for sentence, place in self._placed() for span, score in sentence.scores.items()}
+
+    def _placed(self) -> Iterator[tuple[Sentence, Callable[[Span], Span]]]:
+        """Yield each sentence with the function that counts its spans from the start of the document."""
+        by_character = all(sentence.offsets for sentence in self.sentences)
+        before = 0
+        for sentence in self.sentences:
+            yield sentence, partial(_in_document, sentence, before, by_character)
+            before += len(sentence.text or "") if by_character else len(sentence.tokens)
+
+
+def _in_document(sentence: Sentence, before: int, by_character: bool, span: Span) -> Span:
+    return shifted(sentence.in_characters(span) if by_character else span, before)
+
+
+def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
+    """Group the sentences that follow one another in a document. A text that starts again at 0 is another one."""
+    own: list[Sentence] = []
+    for sentence in sentences:
+        if own and not _continues(own[-1], sentence):
+            yield Document(own)
+            own = []
+        own.append(sentence)
+    if own:
+        yield Document(own)
+
+
+def _continues(before: Sentence, sentence: Sentence) -> bool:
+    if sentence.offsets and not sentence.start:
+        return False
+    if sentence.document is None:
+        return before.document is None and sentence.start > 0
+    return (sentence.document, sentence.domain) == (before.document, before.domain)
 
 
 @dataclass(frozen=True)
@@ -188,13 +264,30 @@ class Corpus:
     def items(self) -> str:
         return "pairs" if self.kind == "relations" else "sentences"
 
+    def documents(self) -> list[Document]:
+        """Return the documents in order. Those of two aligned corpora may differ, so go by the gold's `units`."""
+        return list(documents_of(self))
+
     def units(self) -> list[list[int]]:
-        """The numbers of the items that splits, folds and resampling keep together."""
+        """Return the numbers of the items that dev, folds and resampling keep together.
+
+        A unit is a document. In a file that has no documents, or only one, each sentence is a unit.
+        """
         if self.kind == "relations":
             from scorer.relations.splitting import by_sentence
 
             return by_sentence(self)
-        return [[at] for at in range(len(self))]
+        if not self.has_documents:
+            return [[at] for at in range(len(self))]
+        members: dict[object, list[int]] = {}
+        for at, sentence in enumerate(self):
+            members.setdefault(_document_key(sentence) or at, []).append(at)
+        return list(members.values())
+
+    @property
+    def has_documents(self) -> bool:
+        """Whether the sentences belong to several documents."""
+        return len({_document_key(sentence) for sentence in self if sentence.document}) > 1
 
     @property
     def types(self) -> set[str]:
@@ -217,3 +310,8 @@ class Corpus:
             if not pair.is_answered:
                 raise Problem(pair.path, pair.line(), f"has no label, which {role} needs. Label it, or remove it.")
         return self
+
+
+def _document_key(sentence: Sentence) -> tuple[str, str | None, str] | None:
+    """Two files may use one name for different documents."""
+    return (sentence.path, sentence.domain, sentence.document) if sentence.document else None

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
-from typing import Any
+from pathlib import Path
+from typing import Unpack
 
-from scorer.corpus import Corpus, Sentence
+from scorer.corpus import Corpus, KindName, Sentence
 from scorer.formats import bio
 from scorer.formats.decoder import Decoder
+from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.formats.reader import read
 from scorer.problem import Problem
 from scorer.task import Task, load_task
@@ -21,12 +23,25 @@ def as_task(given: AnyTask) -> Task | None:
     return given if given is None or isinstance(given, Task) else load_task(fspath(given))
 
 
-def as_corpus(given: Annotations, side: str, **reading: Any) -> Corpus:
-    """`side` is "prediction" or "gold". For tag lists, a message's line is the sentence's number."""
+def as_corpus(
+    given: Annotations,
+    side: str,
+    *,
+    task: Task | str | Path | None = None,
+    kind: KindName | None = None,
+    against: Corpus | None = None,
+    **reading: Unpack[ReadingOptions],
+) -> Corpus:
+    """Return the "prediction" or the "gold", as `side` says. For tag lists, a message's line is the sentence's number.
+
+    A prediction is read `against` its gold, which tells its kind and has the texts that it may lack.
+    """
+    require_reading_options(reading, "score")
     if isinstance(given, Corpus):
         return given
     if isinstance(given, str | PathLike):
-        return read(fspath(given), gold=side == "gold", **reading)
+        kind, splits = (against.kind, [against]) if against else (kind, [])
+        return read(fspath(given), task=task, gold=side == "gold", kind=kind, splits=splits, **reading)
     rows = [row if isinstance(row, Sentence) else _tags(row, side, number) for number, row in enumerate(given, 1)]
     tags = Counter(tag for row in rows if isinstance(row, list) for cell in row for tag in bio.FIELD.findall(cell))
     decoder = Decoder(bio.Scheme.of(tags), reading.get("repair") == "discard")

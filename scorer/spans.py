@@ -1,7 +1,9 @@
 """Spans, and the one rule that settles their overlaps."""
 
 from collections.abc import Container, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+Pieces = tuple[tuple[int, int], ...]
 
 
 class Span(NamedTuple):
@@ -15,11 +17,66 @@ class Span(NamedTuple):
     def length(self) -> int:
         return self.end - self.start
 
+    @property
+    def pieces(self) -> Pieces:
+        """The start and end of each stretch that the entity covers. Only a `Discontinuous` one has several."""
+        return ((self.start, self.end),)
+
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
 
     def overlaps(self, other: "Span") -> bool:
         return self.start < other.end and other.start < self.end
+
+
+class Discontinuous(Span):
+    """An entity with gaps. It reaches from `start` to `end`, but equals only an entity that has the same pieces."""
+
+    _pieces: Pieces
+
+    def __new__(cls, kind: str, pieces: Pieces) -> "Discontinuous":
+        span = tuple.__new__(cls, (kind, pieces[0][0], pieces[-1][1]))
+        span._pieces = pieces
+        return span
+
+    @property
+    def pieces(self) -> Pieces:
+        return self._pieces
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Span) and (self.type, self.pieces) == (other.type, other.pieces)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.pieces))
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.type, self.pieces
+
+    def __repr__(self) -> str:
+        return f"Discontinuous({self.type!r}, {self.pieces})"
+
+
+def span_of(kind: str, pieces: Iterable[tuple[int, int]]) -> Span:
+    """Return the entity that covers these pieces. Pieces that touch or overlap become one."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(pieces):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return Span(kind, *joined[0]) if len(joined) == 1 else Discontinuous(kind, tuple(joined))
+
+
+def shifted(span: Span, by: int) -> Span:
+    return span_of(span.type, [(start + by, end + by) for start, end in span.pieces])
+
+
+def continuous(spans: Iterable[Span]) -> list[Span]:
+    """Return the spans that have no gap, which are all that tags can hold and that the models can find."""
+    return [span for span in spans if not isinstance(span, Discontinuous)]
 
 
 def reading_order(span: Span) -> tuple[int, int, str]:

@@ -187,6 +187,11 @@ def load_task(name: str | Path) -> Task | None:
     return load_toml(Path(name), Task)
 
 
+def as_task(task: Task | str | Path | None) -> Task | None:
+    """Return a task that may have been given by its name or its file."""
+    return load_task(task) if isinstance(task, str | Path) else task
+
+
 def auto_task(types: Collection[str]) -> Task:
     """All that types alone tell. `scorer.task_inference.infer_task` learns more from the files."""
     return Task(AUTO, tuple(sorted(types)), form="test")

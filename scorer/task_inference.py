@@ -4,7 +4,7 @@ import json
 import random
 import textwrap
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby, islice
@@ -163,12 +163,11 @@ def set_aside(
     corpus: Corpus, share: float = 0.1, seed: int = 1, units: Sequence[list[int]] = ()
 ) -> tuple[Corpus, Corpus]:
     """A training and a dev set, each in the corpus's order and with entities. No document, or unit, is in both."""
-    by_document = len({(sentence.path, sentence.document) for sentence in corpus if sentence.document}) > 1
-    run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))
-    members = defaultdict[object, list[int]](list)
-    for at, sentence in enumerate(corpus):
-        members[(sentence.path, sentence.document) if by_document else at // run].append(at)
-    units = list(units or members.values())
+    if units or corpus.has_documents:
+        units = list(units or corpus.units())
+    else:
+        run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))
+        units = [list(range(start, min(start + run, len(corpus)))) for start in range(0, len(corpus), run)]
     random.Random(seed).shuffle(units)
     labelled = [unit for unit in units if any(corpus[at].view("outer") for at in unit)]
     if len(labelled) < 2:

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from scorer.alignment import align
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.answers import Answers
+from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.formats.reader import Reader
 from scorer.formats.writer import output
-from scorer.task import Task
+from scorer.task import Task, as_task
 
 
 class Template:
@@ -60,13 +61,14 @@ def write_like(
     prediction: Iterable[Sentence],
     like: str | Path | Reader,
     path: str | Path,
-    task: Task | None = None,
+    task: Task | str | Path | None = None,
     *,
     ignore_tokens: bool = False,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> int:
     """Write a file like a file, or a folder like a folder, and return how many spans it could not hold."""
-    template = Template(like, task, **reading)
+    require_reading_options(reading, "write_like")
+    template = Template(like, as_task(task), **reading)
     files = template.filled(prediction, ignore_tokens)
     if template.reader.is_folder:
         for name, chunks in files:

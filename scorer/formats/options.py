@@ -1,13 +1,33 @@
 """What a user can say about a file, beyond what the file shows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
-from scorer.corpus import Column, KindName, Repair, Sentence
+from scorer.corpus import Column, Corpus, KindName, Repair, Sentence
 from scorer.problem import Problem
 from scorer.task import Task
+
+
+class ReadingOptions(TypedDict, total=False):
+    """What every command and method that reads a file takes. `Options` says what each one means."""
+
+    encoding: str
+    repair: Repair
+    token_column: Column | None
+    tag_columns: Column | Sequence[Column] | None
+    gold_column: Column | None
+    predicted_column: Column | None
+    tag_names: str | Sequence[str] | None
+    negative: str | None
+
+
+def require_reading_options(names: Iterable[str], function: str) -> None:
+    """Raise TypeError for a keyword that is no reading option, as Python does for a function without `**`."""
+    for name in names:
+        if name not in ReadingOptions.__annotations__:
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
 
 
 class Named(NamedTuple):
@@ -27,6 +47,9 @@ class Options:
     `blind` cuts text with character offsets as if it had no labels, which a text to be predicted needs.
     `tag_names` are the tags that numbers stand for, from 0. `splitting` cuts raw text in another way than Wojood's.
     `negative` is the relation label that earns nothing. `kind` is what the file is expected to have.
+
+    A file that has offsets but no texts finds them by its ids: in one of the `splits` that it may answer, or else in
+    one of the folders or files of `texts`.
     """
 
     path: str | Path
@@ -45,6 +68,8 @@ class Options:
     splitting: Callable[[str], Sentence] | None = None
     negative: str | None = None
     kind: KindName | None = None
+    splits: Sequence[str | Path | Corpus] = ()
+    texts: Sequence[str | Path] = ()
 
     @property
     def expects_relations(self) -> bool:

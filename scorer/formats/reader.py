@@ -7,7 +7,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -23,6 +23,7 @@ from scorer.formats.raw_text import RawText
 from scorer.formats.sources import Source, file_source, is_zip, sources
 from scorer.problem import Problem
 from scorer.relations import files as relations
+from scorer.task import Task, as_task
 
 log = logging.getLogger(__name__)
 OPENING_LINES = 200
@@ -170,6 +171,8 @@ def _common(layouts: list[Layout]) -> Layout:
     return replace(layouts[0], form="stacked", columns=())
 
 
-def read(path: str | Path, **options: Any) -> Corpus:
-    """Read a whole corpus; `options` are those of `Options`."""
-    return Reader(path, **options).corpus()
+def read(path: str | Path, *, task: Task | str | Path | None = None, **options: Any) -> Corpus:
+    """Read a whole corpus. `task` may be a name or a file, and `options` are those of `Options`."""
+    if unknown := options.keys() - {option.name for option in fields(Options)}:
+        raise TypeError(f"read() got an unexpected keyword argument {min(unknown)!r}")
+    return Reader(path, task=as_task(task), **options).corpus()

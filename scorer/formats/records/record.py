@@ -33,6 +33,7 @@ LABEL_KEYS = (
     *("annotations", "completions", "label", "labels", "tags"),
 )
 LIKE_LABELS = re.compile("span|entit|^tag|label|^ner|_ner|^ents", re.I)
+PREDICTED = re.compile("(^|_)pred(s|icted|ictions?)?($|_)", re.I)
 OWN_KEYS = frozenset({"tokens", "spans", "candidates", "domain", "text", "offsets", "text_start"})
 # The tags, the style of entities and the keys in use are learnt from this many records.
 OPENING_RECORDS = 1_000
@@ -75,6 +76,12 @@ class RecordFile(File):
     @cached_property
     def label_keys(self) -> tuple[str, ...]:
         """Our own `spans` come first, unless they are WikiANN's quotations of its tags."""
+        given = self.options.given
+        if not self.options.gold and not self.options.blind and not given.tags and not given.sides[1]:
+            opening = (record for _, record in islice(self.records(), OPENING_RECORDS))
+            predicted = (k for r in opening for k, v in r.items() if v and isinstance(v, list) and PREDICTED.search(k))
+            if key := next(predicted, None):
+                return (key,)
         for _, record in islice(self.records(), OPENING_RECORDS):
             spans = record.get("spans")
             if "ner_tags" not in record or (isinstance(spans, list) and spans and isinstance(spans[0], dict)):

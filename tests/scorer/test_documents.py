@@ -1,0 +1,52 @@
+"""Documents as the unit: their entities, their order, and what is kept together."""
+
+import json
+import pickle
+
+import pytest
+
+import scorer
+from scorer import Corpus, Counts, Sentence, Span, read, score
+from scorer.spans import span_of
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_a_document_has_its_text_and_its_entities_by_character(file):
+    text = "Ada left.\nBo came to Oslo."
+    corpus = read(file("f", lines({"id": 7, "text": text, "label": [[21, 25, "LOC"]]}, {"id": 8, "text": "No."})))
+    first, second = corpus.documents()
+    assert (first.id, first.text, first.entities(), second.id) == ("7", text, [Span("LOC", 21, 25)], "8")
+    assert corpus.units() == [[0, 1], [2]]
+
+
+def test_a_document_of_tokens_counts_them_through_its_sentences(file):
+    corpus = read(file("f", "-DOCSTART- O\n\na O\nb O\n\nc B-X\n\n-DOCSTART- O\n\nd B-X\n"))
+    assert [(each.text, each.entities()) for each in corpus.documents()] == [
+        (None, [Span("X", 2, 3)]),
+        (None, [Span("X", 0, 1)]),
+    ]
+    assert Corpus([Sentence(("a",)), Sentence(("b",))]).units() == [[0], [1]]
+
+
+def test_only_the_same_pieces_equal_a_discontinuous_entity():
+    parted = span_of("X", [(3, 5), (0, 1)])
+    assert parted != Span("X", 0, 5) and Span("X", 0, 5) != parted and parted != span_of("X", [(0, 2), (3, 5)])
+    assert {parted, pickle.loads(pickle.dumps(parted)), Span("X", 0, 5)} == {parted, span_of("X", [(0, 2), (2, 5)])}
+
+
+@pytest.mark.parametrize("name", ["predictions", "predicted_ner_tags", "y_pred"])
+def test_records_with_gold_beside_a_prediction_are_scored_by_the_prediction(file, name):
+    file("both", lines({"tokens": ["Ada", "left"], "ner_tags": ["B-PER", "O"], name: ["O", "B-PER"]}))
+    task = scorer.Task("t", ("PER",), form="test", tag_columns="ner_tags")
+    assert score("both", "both").overall == score("both", "both", task=task).overall == Counts(0, 1, 1)
+
+
+def test_an_unknown_keyword_is_a_type_error_and_a_task_may_be_named(nested):
+    with pytest.raises(TypeError, match="tag_column'"):
+        read(nested, tag_column=2)
+    with pytest.raises(TypeError, match="matching"):
+        score([["B-X"]], [["B-X"]], matching="overlap")
+    assert len(read(nested, task="adaptner")) == len(read(nested))
