@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from scorer import Corpus
-from scorer.analysis.significance import sentence_counts
-from scorer.metric.scoring import f1
+from scorer.metric.definition import MICRO_F1
+from scorer.metric.scoring import unit_statistics
 
 RESAMPLES = 4000
 
@@ -28,7 +28,12 @@ def gain_interval(ours: Sequence[Corpus], theirs: Sequence[Corpus], gold: Corpus
     groups, rng = name_groups(gold, [*ours, *theirs]), np.random.default_rng(1)
     size = groups.max() + 1
     weights = rng.multinomial(size, np.full(size, 1 / size), RESAMPLES)[:, groups].astype(float)
-    scores = [[f1(*(weights @ sentence_counts(one, gold)).T) for one in side] for side in (ours, theirs)]
+
+    def resampled_f1(prediction: Corpus) -> np.ndarray:
+        types, sentences = sorted(gold.types | prediction.types), [[at] for at in range(len(gold))]
+        return MICRO_F1.score((weights @ np.array(unit_statistics(prediction, gold, MICRO_F1, types, sentences))).T)
+
+    scores = [list(map(resampled_f1, side)) for side in (ours, theirs)]
     gains = np.subtract(*scores)  # (seeds, resamples)
     low, high = np.percentile(
         np.take_along_axis(gains, rng.integers(len(ours), size=gains.shape), 0).mean(0), [2.5, 97.5]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from scorer.analysis.significance import interval, paired_p_value
-from scorer.metric.scoring import f1
+from scorer.metric.definition import MICRO_F1
 
 ENTITIES, RECALL, SPURIOUS = 2.0, 0.7, 0.4
-TRUE_F1 = f1(ENTITIES * RECALL, SPURIOUS, ENTITIES * (1 - RECALL))
+TRUE_F1 = MICRO_F1.measured(ENTITIES * RECALL, SPURIOUS, ENTITIES * (1 - RECALL))
 
 
 def simulate(trials: int, sentences: int, resamples: int) -> tuple[float, float]:

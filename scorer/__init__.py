@@ -6,7 +6,9 @@ from scorer.corpus import Corpus, Document, Layout, Sentence
 from scorer.formats.like import write_like
 from scorer.formats.reader import read
 from scorer.formats.writer import write
-from scorer.metric.scoring import Counts, Score, score
+from scorer.metric.counts import Counts
+from scorer.metric.definition import Metric
+from scorer.metric.scoring import Score, score
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, load_task
@@ -16,6 +18,7 @@ __all__ = [
     "Counts",
     "Document",
     "Layout",
+    "Metric",
     "Problem",
     "Score",
     "Sentence",

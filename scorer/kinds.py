@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scorer import task_inference
 from scorer.analysis import errors, inspection
 from scorer.corpus import Corpus
 from scorer.merge import tuned, vote
+from scorer.merge.aim import Tuning
 from scorer.relations import errors as relation_errors
 from scorer.relations import inspection as relation_inspection
 from scorer.relations import submission as relation_submission
@@ -17,9 +18,6 @@ from scorer.relations import vote as relation_vote
 from scorer.result import Result
 from scorer.task import Task, task_for
 from scorer.upload import submission, validation
-
-if TYPE_CHECKING:
-    from scorer.merge.tuning import Tuning
 
 TaskOf = Callable[[Sequence[Corpus], Task | None], Task]
 
@@ -35,12 +33,12 @@ class Kind:
     inspect: Callable[..., Result]
     analyse_errors: Callable[..., errors.ErrorAnalysis]
     vote: Callable[..., Corpus]
-    tune: Callable[..., "Tuning"]
+    tune: Callable[..., Tuning[Any]]
     validate: Callable[..., validation.Verdict]
     submission: Callable[..., submission.Submission]
 
 
-def _tune_spans(members: Mapping[str, Corpus], gold: Corpus, task: Task | None, **options: Any) -> "Tuning":
+def _tune_spans(members: Mapping[str, Corpus], gold: Corpus, task: Task | None, **options: Any) -> Tuning[Any]:
     from scorer.merge.tuning import tune  # NumPy would slow every other command
 
     return tune(members, gold, task, **options)

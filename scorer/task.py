@@ -71,6 +71,8 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError('negative and schema are for relations, which need form = "labels"')
         if strangers := {*self.schema, *self.symmetric}.difference(self.labels):
             raise ValueError(f"{min(strangers)} is not among the types")
+        negative = self.negative_label if self.of_relations else None
+        self.metric.require_types_among([label for label in self.labels if label != negative])
 
     @property
     def of_relations(self) -> bool:

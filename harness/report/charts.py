@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import matplotlib
+import msgspec
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -30,7 +31,7 @@ LONGEST_LABEL = 40
 # In inches. Margins are worked out from these, since a layout engine would measure every cell's text.
 LETTER, TITLE, AXIS = 0.078, 0.4, 0.55
 
-# Each epoch's loss, and its dev F1 if there is one.
+# Each epoch's loss, and its score on dev if there is one.
 Curve = Sequence[tuple[float, float | None]]
 
 
@@ -52,65 +53,80 @@ def style() -> Iterator[None]:
 
 
 def intervals(board: Leaderboard) -> Chart:
-    names, title = labels([system.name for system in board.systems]), "Micro-F1, with its 95% interval"
+    names = labels([system.name for system in board.systems])
+    title = f"{'Micro-F1' if board.metric.name == 'F1' else board.metric.title}, with its 95% interval"
     axes = _axes(title, 3.4, 0.3 * len(names), left=_width(names))
     for row, system in enumerate(board.systems):
         axes.plot([100 * system.ci_low, 100 * system.ci_high], [row, row], color=INK)
-        axes.plot(100 * system.f1, row, "o", color=INK)
+        axes.plot(100 * system.score, row, "o", color=INK)
     axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel="F1", ylim=(len(names) - 0.5, -0.5))
+    axes.set(xlabel=board.metric.title, ylim=(len(names) - 0.5, -0.5))
     return Chart(title, _image(axes))
 
 
-def learning_curves(curves: Mapping[str, Curve]) -> Chart:
-    """Dev F1 where every run has one, and else the training loss."""
-    on_dev = all(f1 is not None for curve in curves.values() for _, f1 in curve)
-    measure, names = "Dev F1" if on_dev else "Training loss", labels(list(curves))
+def learning_curves(curves: Mapping[str, Curve], metric: str) -> Chart:
+    """Draw the score on dev where every run has one, and else the training loss."""
+    on_dev = all(score is not None for curve in curves.values() for _, score in curve)
+    measure, names = f"Dev {metric}" if on_dev else "Training loss", labels(list(curves))
     axes = _axes(title := f"{measure} by epoch", 3.4, max(1.7, 0.2 * len(names)), right=0.6 + _width(names))
     lines = []
     for number, curve in enumerate(curves.values()):
-        values = [100 * (f1 or 0) if on_dev else loss for loss, f1 in curve]
+        values = [100 * (score or 0) if on_dev else loss for loss, score in curve]
         lines += axes.plot(range(1, len(curve) + 1), values, marker="os^Dv"[number % 5], markersize=4)
     axes.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Epoch", ylabel=measure)
     rows: list[list[Cell]] = [
-        [name, epoch, Number(f"{loss:.4f}"), percent(f1)]
+        [name, epoch, Number(f"{loss:.4f}"), percent(score)]
         for name, curve in curves.items()
-        for epoch, (loss, f1) in enumerate(curve, 1)
+        for epoch, (loss, score) in enumerate(curve, 1)
     ]
-    return Chart(title, _image(axes), Table(title, ["System", "Epoch", "Loss", "Dev F1"], rows))
+    return Chart(title, _image(axes), Table(title, ["System", "Epoch", "Loss", f"Dev {metric}"], rows))
 
 
 def by_type(system: str, score: Score) -> Chart:
-    counts, types = score.by_type, _frequent_types(score)
+    counts, values, types = score.by_type, score.value_by_type, _frequent_types(score)
+    measure = _measure_of_one_type(score)
     names = [f"{name} ({counts[kind].support:,})" for name, kind in zip(labels(types), types, strict=True)]
-    axes = _axes(title := f"{system}: F1 by type (gold count)", 3.2, 0.2 * len(types) + 0.1, left=_width(names))
-    axes.barh(range(len(types)), [100 * counts[kind].f1 for kind in types], color=INK)
+    axes = _axes(title := f"{system}: {measure} by type (gold count)", 3.2, 0.2 * len(types) + 0.1, left=_width(names))
+    axes.barh(range(len(types)), [100 * values[kind] for kind in types], color=INK)
     axes.set_yticks(range(len(types)), names)
-    axes.set(xlabel="F1", xlim=(0, 100), ylim=(len(types) - 0.5, -0.5))
+    axes.set(xlabel=measure, xlim=(0, 100), ylim=(len(types) - 0.5, -0.5))
     return Chart(title, _image(axes), score_tables(score)[0])
 
 
 def domain_by_type(system: str, score: Score) -> Chart:
-    """A cell without gold entities has no F1 to shade, so it shows its false positives."""
+    """Draw a heat map. A cell without gold entities has no score to shade, so it shows its false positives."""
     types, domains = _frequent_types(score), (score.domains or (NO_DOMAIN,))[:MOST]
+    measure = _measure_of_one_type(score)
+
+    def value(counts: Counts) -> float:
+        return score.metric.measured(counts.tp, counts.fp, counts.fn)
+
+    def text(counts: Counts) -> str:
+        if counts.support:
+            return f"{100 * value(counts):.0f}\n({counts.support})"
+        return f"{counts.fp} FP" if counts.fp else ""
+
     cells = [[score.cells.get((domain, kind), Counts()) for kind in types] for domain in domains]
-    shades = np.array([[100 * counts.f1 if counts.support else np.nan for counts in row] for row in cells])
-    texts = [
-        [f"{100 * c.f1:.0f}\n({c.support})" if c.support else f"{c.fp} FP" * bool(c.fp) for c in row] for row in cells
-    ]
-    title = f"{system}: F1 (gold count) by domain and type"
+    shades = np.array([[100 * value(counts) if counts.support else np.nan for counts in row] for row in cells])
+    texts = [list(map(text, row)) for row in cells]
+    title = f"{system}: {measure} (gold count) by domain and type"
     rows: list[list[Cell]] = [
-        [domain, kind, counts.support, counts.fp, percent(counts.f1 if counts.support else None)]
+        [domain, kind, counts.support, counts.fp, percent(value(counts) if counts.support else None)]
         for (domain, kind), counts in score.cells.items()
     ]
-    image = _heat_map(title, shades, texts, domains, types, 0.46, "F1")
-    return Chart(title, image, Table(title, ["Domain", "Type", "Gold", "FP", "F1"], rows))
+    image = _heat_map(title, shades, texts, domains, types, 0.46, measure, empty="#e9e9e9")
+    return Chart(title, image, Table(title, ["Domain", "Type", "Gold", "FP", measure], rows))
 
 
-def confusions(system: str, score: Score, analysis: ErrorAnalysis) -> Chart:
-    types, title = [*_frequent_types(score), NOTHING], f"{system}: gold (rows) against predicted"
+def confusions(system: str, analysis: ErrorAnalysis) -> Chart:
+    in_gold: Counter[str] = Counter()
+    for (gold, _), times in analysis.confusion.items():
+        in_gold[gold] += times
+    used = sorted({name for pair in analysis.confusion for name in pair} - {NOTHING})
+    types = [*sorted(used, key=lambda name: -in_gold[name])[:MOST], NOTHING]
+    title = f"{system}: gold (rows) against predicted"
     counts = np.array([[analysis.confusion[gold, predicted] for predicted in types] for gold in types])
     shades = np.where(counts, 100 * counts / counts.sum(1, keepdims=True).clip(min=1), np.nan)
     texts = [[str(count or "") for count in row] for row in counts]
@@ -126,12 +142,13 @@ def _heat_map(
     columns: Sequence[str],
     cell: float,
     scale: str,
+    empty: str = "white",
 ) -> str:
     rows, columns, cell = labels(rows), labels(columns), max(cell, min(0.6, 2.4 / len(columns)))
     width, height, slant = cell * len(columns), max(min(cell, 0.38) * len(rows), 1.0), 0.72 * _width(columns)
     axes = _axes(title, width, height, left=max(_width(rows), slant), right=0.9, bottom=slant + 0.1)
     mesh = axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=100)
-    axes.set_facecolor("#e9e9e9" if scale == "F1" else "white")
+    axes.set_facecolor(empty)
     for row, column in np.argwhere(np.array(texts) != ""):
         colour = "white" if shades[row, column] > 55 else "black"
         axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=colour, size=8)
@@ -145,6 +162,11 @@ def _heat_map(
     if bar.solids:
         bar.solids.set_rasterized(True)
     return _image(axes)
+
+
+def _measure_of_one_type(score: Score) -> str:
+    """Return the metric's name without its average, such as "F1 by token"."""
+    return msgspec.structs.replace(score.metric, average="micro").name
 
 
 def _frequent_types(score: Score) -> list[str]:

@@ -13,6 +13,7 @@ from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
 from scorer.kinds import kind_of
 from scorer.metric.rules import Rules
+from scorer.metric.scoring import NO_DOMAIN
 from scorer.task import task_for
 
 SIGNIFICANT = 0.05
@@ -30,22 +31,21 @@ def report_page(
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> str:
-    nesting = Rules.of(task, nesting).nesting
+    nesting = Rules.of(task, nesting=nesting).nesting
     *aligned, gold = align(*predictions.values(), gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     predictions = dict(zip(predictions, aligned, strict=True))
-    # The error classes and the browser show exact spans, whatever the task ranks by.
     board = compare(
         predictions,
         gold,
         task=task,
-        match="exact",
         resamples=resamples,
         seed=seed,
         nesting=nesting,
         ignore_tokens=ignore_tokens,
     )
     names = [system.name for system in board.systems]
-    types = sorted({kind for score in board.scores.values() for kind in score.by_type})
+    # The error classes, the confusions and the browser show every exact span, whatever the task ranks by.
+    types = sorted(gold.types.union(*(corpus.types for corpus in aligned)))
     subtypes = task_for(types, task).parents
     panels = []
     with charts.style():
@@ -55,9 +55,9 @@ def report_page(
             )
             score = board.scores[name]
             drawn = [charts.domain_by_type(name, score)] if score.domains else []
-            drawn += [charts.by_type(name, score), charts.confusions(name, score, analysis)]
+            drawn += [charts.by_type(name, score), charts.confusions(name, analysis)]
             panels.append({"classes": error_tables(analysis)[0], "charts": drawn})
-        overview = [charts.intervals(board), *([charts.learning_curves(curves)] if curves else [])]
+        overview = [charts.intervals(board), *([charts.learning_curves(curves, board.metric.name)] if curves else [])]
     versions = zip(gold, *(predictions[name] for name in names), strict=True)
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
@@ -66,13 +66,15 @@ def report_page(
         leaderboard=leaderboard_tables(board)[0],
         stale=stale or {},
         signature=board.signature,
+        metric=board.metric.name,
+        counts_exact_spans=board.metric.match == "exact",
         overview=overview,
         verdicts=list(_verdicts(board)),
         unit=gold.items,
         panels=panels,
         names=names,
         types=types,
-        domains=board.scores[names[0]].domains,
+        domains=list(dict.fromkeys(sentence.domain or NO_DOMAIN for sentence in gold)) if gold.domains else [],
         classes=list(analysis.classes),
         sentences=[browsable(truth, predicted, nesting, subtypes) for truth, *predicted in versions],
     )
@@ -85,12 +87,16 @@ def is_report(path: Path) -> bool:
 
 
 def _verdicts(board: Leaderboard) -> Iterator[str]:
-    """What the paired test says of the best system's lead over each other."""
+    """Say what the paired test finds of the best system's lead over each other system."""
     best, *others = board.systems
     for other in others:
+        lead, metric = f"{100 * (best.score - other.score):.2f}", board.metric.name
+        if lead == "0.00":
+            yield f"{best.name} and {other.name} tie in {metric}."
+            continue
         p, low, high = other.p_value or 0, 100 * (other.gap_low or 0), 100 * (other.gap_high or 0)
         verdict = "is significant" if p < SIGNIFICANT else "is not significant, and could be chance"
         yield (
-            f"{best.name} leads {other.name} by {100 * (best.f1 - other.f1):.2f} F1 (95%: {low:+.2f} to {high:+.2f}). "
+            f"{best.name} leads {other.name} by {lead} {metric} (95%: {low:+.2f} to {high:+.2f}). "
             f"That {verdict} (p = {max(p, 0.0001):.4f})."
         )

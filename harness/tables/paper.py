@@ -13,28 +13,30 @@ if TYPE_CHECKING:
 def breakdown_tables(found: "Breakdown") -> list[Table]:
     rows: list[list[Cell]] = []
     for part in found.parts:
-        best = max(f1 or 0 for f1 in part.f1.values())
-        rows.append([part.name, part.support, *(percent(f1, f1 == best > 0) for f1 in part.f1.values())])
-    return [Table(f"F1 by {found.by}", [found.by.capitalize(), "Gold", *found.parts[0].f1], rows)]
+        best = max(value or 0 for value in part.score.values())
+        rows.append([part.name, part.support, *(percent(value, value == best > 0) for value in part.score.values())])
+    header = [found.by.capitalize(), "Gold", *found.parts[0].score]
+    return [Table(f"{found.metric.title} by {found.by}", header, rows)]
 
 
 def seed_tables(found: "OverSeeds") -> list[Table]:
-    best = max(system.f1 for system in found.systems)
+    best = max(system.score for system in found.systems)
     rows: list[list[Cell]] = [
         [
             system.name,
             len(system.runs),
             *map(percent, (system.precision, system.recall)),
-            percent(system.f1, system.f1 == best),
+            percent(system.score, system.score == best),
             *map(percent, (system.deviation, system.lowest, system.highest)),
         ]
         for system in found.systems
     ]
-    return [Table("Over seeds", ["System", "Seeds", "Precision", "Recall", "F1", "SD", "Lowest", "Highest"], rows)]
+    header = ["System", "Seeds", "Precision", "Recall", found.metric.title, "SD", "Lowest", "Highest"]
+    return [Table("Over seeds", header, rows)]
 
 
 def settings_tables(found: "RunSettings") -> list[Table]:
-    """Without what every run leaves unset."""
+    """Return the runs' settings side by side, leaving out those that every run leaves unset."""
     names = dict.fromkeys(name for settings in found.runs.values() for name in settings)
     rows = [[name, *(_shown(settings.get(name)) for settings in found.runs.values())] for name in names]
     return [Table("Settings", ["Setting", *found.runs], [row for row in rows if any(row[1:])])]

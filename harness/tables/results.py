@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scorer.analysis.significance import Leaderboard
 
 COUNTS = ["TP", "FP", "FN", "Precision", "Recall", "F1"]
+BLANK = Figure("")
 
 
 def count_cells(counts: Counts) -> list[Cell]:
@@ -23,26 +24,33 @@ def count_cells(counts: Counts) -> list[Cell]:
 
 
 def score_tables(score: Score) -> list[Table]:
+    """Return the counts and their F1. Any other metric gets a last column, and the last row, where the eye ends."""
     *parts, overall = ([group, name, *count_cells(counts)] for group, name, counts in score.rows())
-    macro: list[Cell] = ["overall", "macro", *[percent(None)] * 5, percent(score.macro_f1)]
-    return [Table("Score", ["Group", "Name", *COUNTS], [*parts, macro, overall])]
+    macro: list[Cell] = ["overall", "macro", *[BLANK] * 5, percent(score.macro_f1)]
+    header, rows = ["Group", "Name", *COUNTS], [*parts, macro, overall]
+    if score.metric.name == "F1":
+        return [Table("Score", header, rows)]
+    values = [*score.value_by_type.values(), *score.value_by_domain.values(), None, None]
+    rows = [[*row, percent(value)] for row, value in zip(rows, values, strict=True)]
+    rows.append(["overall", score.metric.name, *[BLANK] * len(COUNTS), percent(score.value, bold=True)])
+    return [Table("Score", [*header, "Score"], rows)]
 
 
 def leaderboard_tables(board: "Leaderboard") -> list[Table]:
-    best, by_macro = board.systems[0], "average:macro" in board.signature
-    ranked, other = ("Macro-F1", "Micro-F1") if by_macro else ("F1", "Macro-F1")
-    tops = {domain: max(system.by_domain[domain] for system in board.systems) for domain in best.by_domain}
+    best, by_micro_f1 = board.systems[0], (board.metric.average, board.metric.measure_name) == ("micro", "F1")
+    ranked, other = board.metric.title, "Macro-F1" if by_micro_f1 else "Micro-F1"
+    tops = {domain: max(system.score_by_domain[domain] for system in board.systems) for domain in best.by_domain}
     rows: list[list[Cell]] = [
         [
             system.name,
             percent(system.precision),
             percent(system.recall),
-            percent(system.f1, system.f1 == best.f1),
+            percent(system.score, system.score == best.score),
             percent(system.ci_low),
             percent(system.ci_high),
             Figure("" if system.p_value is None else f"{max(system.p_value, 0.0001):.4f}"),
-            percent(system.micro_f1 if by_macro else system.macro_f1),
-            *(percent(system.by_domain[domain], system.by_domain[domain] == top) for domain, top in tops.items()),
+            percent(system.macro_f1 if by_micro_f1 else system.micro_f1),
+            *(percent(value, value == tops[domain]) for domain, value in system.score_by_domain.items()),
         ]
         for system in board.systems
     ]
@@ -82,7 +90,7 @@ def error_tables(analysis: ErrorAnalysis) -> list[Table]:
 
 
 def confusion_table(analysis: ErrorAnalysis) -> Table:
-    """As a list of pairs: 21 types or more would not fit a page as a matrix."""
+    """Return the confusions as a list of pairs, since a matrix of 21 types or more would not fit a page."""
     pairs = sorted(analysis.confusion.items(), key=lambda item: (-item[1], item[0]))
     rows: list[list[Cell]] = [[*pair, count] for pair, count in pairs if pair[0] != pair[1] and NOTHING not in pair]
     return Table("Type confusions", ["Gold", "Predicted", "Times"], rows)
@@ -101,7 +109,7 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
         for name, tag in agreement.by_tag.items()
     ]
     spans = agreement.spans
-    rows.append(["(mean over tags)", *[percent(None)] * 3, kappa(agreement.macro_kappa), percent(None)])
+    rows.append(["(mean over tags)", *[BLANK] * 3, kappa(agreement.macro_kappa), BLANK])
     whole = "(exact spans)" if agreement.kappa is None else "(all labels)"
     rows.append([whole, spans.tp, spans.fp, spans.fn, kappa(agreement.kappa), percent(spans.f1)])
     return [Table("Agreement", ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)]
@@ -158,8 +166,10 @@ TABLES: dict[str, Callable[[Any], list[Table]]] = {
 
 
 def tables_of(result: Any) -> list[Table] | None:
-    """With the stale predictions last, where the eye ends."""
+    """Return a result's tables, or None if it has none. Stale predictions come last, where the eye ends."""
     if not (tables := TABLES.get(type(result).__name__)):
         return None
     stale = list(getattr(result, "stale", {}).items())
-    return tables(result) + [Table("Stale", ["Stale prediction", "Why"], stale)] * bool(stale)
+    if stale:
+        return [*tables(result), Table("Stale", ["Stale prediction", "Why"], stale)]
+    return tables(result)

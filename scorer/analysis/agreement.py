@@ -8,8 +8,8 @@ from typing import Any
 from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.inputs import AnyTask, as_task
+from scorer.metric.counts import Counts
 from scorer.metric.rules import Rules
-from scorer.metric.scoring import Counts, f1
 from scorer.relations.pair import pairs_of
 from scorer.result import Result
 from scorer.type_names import require_same_type_names
@@ -34,7 +34,8 @@ class TagAgreement:
         # 1 - kappa is the observed disagreement over the one expected by chance.
         by_chance = first * (items - second) + second * (items - first)
         kappa = 1 - items * (only_first + only_second) / by_chance if by_chance else None
-        return cls(both, only_first, only_second, kappa, f1(both, only_first, only_second) if first + second else None)
+        f1 = Counts(both, only_first, only_second).f1 if first + second else None
+        return cls(both, only_first, only_second, kappa, f1)
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,7 +75,7 @@ def agree(
     ignore_tokens: bool = False,
 ) -> Agreement:
     """A token has a tag if it lies in an entity of that type. `tags` get a row even if unused."""
-    rules = Rules.of(as_task(task), nesting, "exact", ignore_tokens)
+    rules = Rules.of_exact_spans(as_task(task), nesting, ignore_tokens)
     if second.kind == "relations":
         second.require_entities("an annotation")
         first = replace(first, vetted=True)  # either annotator may use a label that the other never does

@@ -9,8 +9,9 @@ from scorer.alignment import align
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.inputs import AnyTask, as_task
+from scorer.metric.counts import Counts
 from scorer.metric.rules import Rules
-from scorer.metric.scoring import Counts, score_aligned
+from scorer.metric.scoring import score_aligned
 from scorer.result import Result
 from scorer.spans import enclosed
 from scorer.task import task_for
@@ -84,7 +85,7 @@ def analyse_errors(
 ) -> ErrorAnalysis:
     """With `train`, a mention counts as seen if its words are an entity of any type there."""
     task = as_task(task)
-    rules = Rules.of(task, nesting, "exact", ignore_tokens)
+    rules = Rules.of_exact_spans(task, nesting, ignore_tokens)
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     scored = score_aligned(prediction, gold, rules)
     subtypes = task_for(scored.by_type, task).parents

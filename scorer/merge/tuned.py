@@ -1,6 +1,6 @@
 """A tuned merge: logistic regression on the members' opinions of each span, then the best consistent set."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import exp, fsum, log
 from typing import Annotated, Literal
 
@@ -8,14 +8,15 @@ import msgspec
 
 from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import DataFile
+from scorer.merge.aim import Cutoff, Share
 from scorer.merge.consistent import Overlap, best_set
 from scorer.merge.inputs import aligned_members, common_layout, common_text, probabilities
+from scorer.metric.matching import positions
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task
 
 Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 # Stands in for the probability of a span that a member does not list: half of the least that our heads list.
 UNLISTED = 0.005
 
@@ -35,7 +36,8 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A span's log-odds are the sum of `bias`, its type's offset, `several_words` and each member's two terms.
 
-    `repeats` is the most say that the other places of its words then get.
+    `repeats` is the most say that the other places of its words then get. A type in `cutoffs` has a threshold of its
+    own. With `margin_per`, a span's margin above the threshold counts once for each of its tokens or characters.
     """
 
     format_version: Literal[1] = 1
@@ -44,11 +46,14 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     bias: Weight
     several_words: Weight
     repeats: Share = 0.0
+    margin_per: Literal["token", "character"] | msgspec.UnsetType = msgspec.UNSET
     types: dict[str, Weight]
+    cutoffs: dict[str, Cutoff] | msgspec.UnsetType = msgspec.UNSET
     members: list[Member]
     tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
     def chances(self, versions: Sequence[Sentence]) -> dict[Span, float]:
+        """Return the probability of each span that any member lists for one sentence."""
         silent = self.bias + fsum(member.log_probability for member in self.members) * log(UNLISTED)
         terms: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
         for member, version in zip(self.members, versions, strict=True):
@@ -58,7 +63,8 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
                 terms[span].append(member.predicted)
         chances = {}
         for span, opinions in terms.items():
-            odds = silent + self.types.get(span.type, 0) + self.several_words * (span.length > 1) + fsum(opinions)
+            several_words = self.several_words if span.length > 1 else 0
+            odds = silent + self.types.get(span.type, 0) + several_words + fsum(opinions)
             chances[span] = 1 / (1 + exp(min(-odds, 700)))
         return chances
 
@@ -75,12 +81,24 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         for (number, span), chance in zip(repeats.places, mixed.tolist(), strict=True):
             chances[number][span] = chance
 
-    def _decided(self, text: Sentence, chances: dict[Span, float]) -> Sentence:
-        kept = best_set({span: chance - self.threshold for span, chance in chances.items()}, self.overlap)
-        return text.with_spans(kept, chances)
+    @property
+    def lowest_threshold(self) -> float:
+        return min([self.threshold, *(cutoff.threshold for cutoff in (self.cutoffs or {}).values())])
+
+    def kept(self, text: Sentence, chances: Mapping[Span, float]) -> list[Span]:
+        """Return the set of spans without conflicts that has the highest total margin above the thresholds."""
+        own = self.cutoffs or {}
+        margins = {
+            span: own[span.type].margin(chance) if span.type in own else chance - self.threshold
+            for span, chance in chances.items()
+        }
+        if self.margin_per:
+            for span, covered in zip(chances, positions(text, chances, self.margin_per), strict=True):
+                margins[span] *= len(covered)
+        return best_set(margins, self.overlap)
 
     def apply(self, members: Sequence[Corpus], task: Task | None = None, *, ignore_tokens: bool = False) -> Corpus:
-        """`members` come in the order of `self.members`."""
+        """Merge the members' predictions, which come in the order of `self.members`."""
         if len(members) != len(self.members):
             names = ", ".join(member.name for member in self.members)
             raise Problem(None, None, f"this merge was tuned for {names}. Give one prediction for each.")
@@ -97,7 +115,8 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         chances = [self.chances(versions) for versions in zip(*members, strict=True)]
         if self.repeats:
             self._hear_repeats(text, members, chances)
-        return Corpus(list(map(self._decided, text, chances)), layout=common_layout(members, task))
+        merged = [one.with_spans(self.kept(one, own), own) for one, own in zip(text, chances, strict=True)]
+        return Corpus(merged, layout=common_layout(members, task))
 
 
 def predicted_places(members: Iterable[Corpus]) -> set[tuple[int, Span]]:

@@ -1,28 +1,29 @@
 """Fitting a merge on dev predictions, and estimating its gain on sentences that it was not fitted on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from math import log
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from scorer.alignment import align
-from scorer.corpus import Corpus, Sentence
-from scorer.merge.consistent import Overlap, best_set, overlap_in
+from scorer.corpus import NOTHING, Corpus, Sentence
+from scorer.merge.aim import Tuning, best_threshold, cutoffs
+from scorer.merge.consistent import overlap_in
 from scorer.merge.inputs import probabilities
+from scorer.merge.regression import logistic_regression, sigmoid
 from scorer.merge.repeats import Repeats
 from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities, predicted_places
+from scorer.metric.definition import Metric
+from scorer.metric.matching import covered, positions
 from scorer.metric.rules import Rules
-from scorer.metric.scoring import Counts
+from scorer.metric.scoring import Score, score_unchecked, scored_units
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task
 from scorer.type_names import require_same_type_names
-
-if TYPE_CHECKING:
-    from scorer.kinds import AnyMerge
 
 FOLDS = 5
 # Past this many domains, several share a fold.
@@ -34,44 +35,36 @@ FIRST_THRESHOLD = 0.4
 REPEATS = (0.8, 0.0)
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """`merged` is cross-validated: each of the `folds` is merged by a fit on the others."""
-
-    merge: "AnyMerge"
-    merged: Counts
-    folds: str
-
-
 class Fit(NamedTuple):
+    """A merge, with its weights also in the order of the features' columns."""
+
     weights: np.ndarray
-    threshold: float
-    overlap: Overlap
-    repeats: float
+    merge: Merge
 
 
 class Candidates:
     """Every span that a member lists, as one row of features. They are made once, and each fold takes its rows."""
 
-    def __init__(self, members: Mapping[str, Corpus], gold: Corpus, rules: Rules) -> None:
-        self.gold, self.rules = gold, rules
+    def __init__(self, members: Mapping[str, Corpus], gold: Corpus, metric: Metric) -> None:
+        self.gold, self.metric = gold, metric
+        self.blank = [sentence.blind() for sentence in gold]
         self.members = [(name, has_probabilities(corpus)) for name, corpus in members.items()]
         self.spans: list[Span] = []
         sentence_of: list[int] = []
-        right: list[bool] = []
+        credit: list[float] = []
         opinions: list[tuple[list[int], list[float], list[int]]] = [([], [], []) for _ in members]
         for number, (truth, *versions) in enumerate(zip(gold, *members.values(), strict=True)):
             listed = dict.fromkeys(span for version in versions for span in (*version.view("all"), *version.scores))
             row = {span: at for at, span in enumerate(listed, len(self.spans))}
             self.spans += listed
             sentence_of += [number] * len(row)
-            right += map(set(truth.view(rules.nesting)).__contains__, row)
+            credit += _credit(listed, truth, metric)
             for version, (rows, chances, predicted) in zip(versions, opinions, strict=True):
                 stated = probabilities(version)
                 rows += map(row.__getitem__, stated)
                 chances += stated.values()
                 predicted += map(row.__getitem__, version.spans)
-        self.sentence_of, self.right = np.array(sentence_of, int), np.array(right, dtype=np.bool_)
+        self.sentence_of, self.credit = np.array(sentence_of, int), np.array(credit, float)  # (spans,)
         self.repeats = Repeats(
             gold.sentences, list(zip(sentence_of, self.spans, strict=True)), predicted_places(members.values())
         )
@@ -89,100 +82,107 @@ class Candidates:
         self.features[range(len(self.spans)), [column_of[span.type] for span in self.spans]] = 1
 
     def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> Fit:
-        """On the `chosen` (sentences,) ones."""
+        """Fit a merge on the sentences that the mask `chosen` (sentences,) marks."""
         rows = chosen[self.sentence_of]
-        if not self.right[rows].any():
-            raise Problem(
-                None, None, "too few right spans to tune a merge on. Give more dev data, or use the plain vote."
-            )
-        weights = logistic_regression(self.features[rows], self.right[rows], self.penalties, start).round(4)
-        overlap = overlap_in(self._sentences(chosen))
-        # A span raises expected F1 exactly when its probability is above half of F1, so no search is needed.
-        threshold = round(self.counts(chosen, Fit(weights, FIRST_THRESHOLD, overlap, 0)).f1 / 2, 4) or FIRST_THRESHOLD
-        fits = (Fit(weights, threshold, overlap, share) for share in REPEATS)
-        return max(fits, key=lambda fit: self.counts(chosen, fit).f1)
+        if not self.credit[rows].any():
+            message = "too few right spans to tune a merge on. Give more dev data, or use the plain vote."
+            raise Problem(None, None, message)
+        weights = logistic_regression(self.features[rows], self.credit[rows], self.penalties, start).round(4)
+        merge = self._first_merge(weights, chosen)
+        # The regression's probabilities are calibrated, so the thresholds follow from the score with no search.
+        reached = self.score(chosen, Fit(weights, merge))
+        merge = replace(merge, threshold=round(best_threshold(self.metric, reached.value), 4) or FIRST_THRESHOLD)
+        if self.metric.average == "macro" and reached.value:
+            merge = replace(merge, cutoffs=cutoffs(self.score(chosen, Fit(weights, merge))))
+        fits = [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
+        return max(fits, key=lambda fit: self.score(chosen, fit).value)
 
-    def counts(self, chosen: np.ndarray, fit: Fit) -> Counts:
-        gains = self.repeats.mixed(_sigmoid(self.features @ fit.weights), fit.repeats, fit.overlap) - fit.threshold
-        rows = np.flatnonzero(chosen[self.sentence_of_place] & (gains > 0))
-        kept, right, nesting = 0, 0, self.rules.nesting
-        above: dict[int, dict[Span, float]] = defaultdict(dict)
-        for row, gain in zip(rows.tolist(), gains[rows].tolist(), strict=True):
+    def answers(self, chosen: np.ndarray, fit: Fit) -> dict[int, Sentence]:
+        """Return the merge's answer for each chosen sentence, by its number."""
+        merge = fit.merge
+        chances = self.repeats.mixed(sigmoid(self.features @ fit.weights), merge.repeats, merge.overlap)
+        rows = np.flatnonzero(chosen[self.sentence_of_place] & (chances > merge.lowest_threshold))
+        likely: dict[int, dict[Span, float]] = defaultdict(dict)
+        for row, chance in zip(rows.tolist(), chances[rows].tolist(), strict=True):
             number, span = self.repeats.places[row]
-            above[number][span] = gain
-        for number, candidates in above.items():
-            best = best_set(candidates, fit.overlap)
-            kept, right = kept + len(best), right + len(self.rules.right(best, self.gold[number].view(nesting)))
-        return Counts(
-            right, kept - right, sum(len(sentence.view(nesting)) for sentence in self._sentences(chosen)) - right
-        )
+            likely[number][span] = chance
+        answers = {number: self.blank[number] for number in np.flatnonzero(chosen).tolist()}
+        for number, own in likely.items():
+            text = self.blank[number]
+            answers[number] = text.with_official(tuple(merge.kept(text, own)), (), NOTHING)
+        return answers
 
-    def merge(self, fit: Fit) -> Merge:
-        bias, several_words, *rest = fit.weights.tolist()
-        return Merge(
-            threshold=fit.threshold,
-            overlap=fit.overlap,
+    def score(self, chosen: np.ndarray, fit: Fit) -> Score:
+        return self.score_of(self.answers(chosen, fit))
+
+    def score_of(self, answers: Mapping[int, Sentence]) -> Score:
+        numbers = sorted(answers)
+        ours, theirs = Corpus([answers[at] for at in numbers]), Corpus([self.gold[at] for at in numbers])
+        return score_unchecked(ours, theirs, self.metric)
+
+    def _first_merge(self, weights: np.ndarray, chosen: np.ndarray) -> Merge:
+        bias, several_words, *rest = weights.tolist()
+        merge = Merge(
+            threshold=FIRST_THRESHOLD,
+            overlap=overlap_in([self.gold[number] for number in np.flatnonzero(chosen).tolist()]),
             bias=bias,
             several_words=several_words,
-            repeats=fit.repeats,
             types=dict(zip(self.types, rest[2 * len(self.members) :], strict=True)),
             members=[Member(*member, rest[2 * at], rest[2 * at + 1]) for at, member in enumerate(self.members)],
         )
+        if self.metric.match in ("token", "character"):
+            return replace(merge, margin_per=self.metric.match)
+        return merge
 
-    def _sentences(self, chosen: np.ndarray) -> Sequence[Sentence]:
-        return [self.gold[number] for number in np.flatnonzero(chosen).tolist()]
+
+def _credit(spans: Collection[Span], gold: Sentence, metric: Metric) -> list[float]:
+    """Return the share of each span that the metric would count as right."""
+    if metric.match in ("token", "character"):
+        marked = covered(gold, gold.view("all"), metric.match)
+        owns = zip(spans, positions(gold, spans, metric.match), strict=True)
+        return [len(marked[span.type].intersection(own)) / max(len(own), 1) for span, own in owns]
+    true = set(gold.view(metric.nesting or "outer"))
+    if metric.match == "overlap":
+        return [float(any(span.type == other.type and span.overlaps(other) for other in true)) for span in spans]
+    return [float(span in true) for span in spans]
 
 
 def tune(
     members: Mapping[str, Corpus], gold: Corpus, task: Task | None = None, *, ignore_tokens: bool = False
-) -> Tuning:
-    """Folds are the gold's domains where it has several, since the gain on an unseen domain is what matters."""
+) -> Tuning[Merge]:
+    """Fit a merge of the members that aims at the task's metric, and cross-validate it."""
     *aligned, gold = align(*members.values(), gold.require_entities("dev"), ignore_tokens=ignore_tokens)
-    members = dict(zip(members, aligned, strict=True))
-    for member in members.values():
-        require_same_type_names([(member, member.types), (gold, gold.types)], task)
-    candidates, (fold_of, folds) = Candidates(members, gold, Rules.of(task)), _folds(gold)
-    whole = candidates.fit(np.ones(len(gold), bool))
-    fits = {fold: candidates.fit(fold_of != fold, start=whole.weights) for fold in np.unique(fold_of)}
-    merged = sum((candidates.counts(fold_of == fold, fit) for fold, fit in fits.items()), Counts())
-    return Tuning(candidates.merge(whole), merged, folds)
+    rules, gold_types = Rules.of(task), gold.types
+    rules.require_countable(gold)
+    for member in aligned:
+        require_same_type_names([(member, member.types), (gold, gold_types)], task)
+    candidates = Candidates(dict(zip(members, aligned, strict=True)), gold, rules.metric)
+    counted = np.zeros(len(gold), bool)  # (sentences,)
+    counted[[at for unit in scored_units(gold, rules.metric) for at in unit]] = True
+    whole = candidates.fit(counted)
+    fold_of, folds = _folds(gold)
+    held_out: dict[int, Sentence] = {}
+    for fold in np.unique(fold_of):
+        fit = candidates.fit(counted & (fold_of != fold), start=whole.weights)
+        held_out |= candidates.answers(fold_of == fold, fit)
+    return Tuning(whole.merge, candidates.score_of(held_out), folds)
 
 
 def _folds(gold: Corpus) -> tuple[np.ndarray, str]:
-    """Each sentence's fold, and what to call the folds."""
-    if len(gold.domains) < 2:
-        return np.arange(len(gold)) * FOLDS // len(gold), f"{min(FOLDS, len(gold))} folds"
-    number = {domain: at for at, domain in enumerate(dict.fromkeys(sentence.domain for sentence in gold))}
-    name = f"{len(number)} domains" + f" in {MOST_FOLDS} folds" * (len(number) > MOST_FOLDS)
-    return np.array([number[sentence.domain] % MOST_FOLDS for sentence in gold]), name
+    """Return each sentence's fold, and what to call the folds.
 
-
-def logistic_regression(
-    features: np.ndarray, labels: np.ndarray, penalties: np.ndarray, start: np.ndarray | None = None
-) -> np.ndarray:
-    """Newton's method, with a ridge penalty for each weight. `features` is (examples, weights)."""
-
-    def loss(weights: np.ndarray) -> float:
-        odds = features @ weights
-        return (np.logaddexp(0, odds) - labels * odds).sum() + penalties @ weights**2 / 2
-
-    weights = np.zeros(features.shape[1]) if start is None else start
-    for _ in range(50):
-        chances = _sigmoid(features @ weights)
-        scaled = features * np.sqrt(chances * (1 - chances))[:, None]
-        step = np.linalg.solve(
-            scaled.T @ scaled + np.diag(penalties), features.T @ (chances - labels) + penalties * weights
-        )
-        if np.abs(step).max() < 1e-6:
-            return weights - step
-        before = loss(weights)
-        while (
-            loss(weights - step) > before and np.abs(step).max() > 1e-9
-        ):  # from another fit's weights it can overshoot
-            step /= 2
-        weights = weights - step
-    return weights
-
-
-def _sigmoid(odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(odds / 2)) / 2
+    They are the domains where there are several, since the gain on an unseen domain is what matters.
+    """
+    if len(gold.domains) > 1:
+        number = {domain: at for at, domain in enumerate(dict.fromkeys(sentence.domain for sentence in gold))}
+        name = f"{len(number)} domains"
+        if len(number) > MOST_FOLDS:
+            name += f" in {MOST_FOLDS} folds"
+        return np.array([number[sentence.domain] % MOST_FOLDS for sentence in gold]), name
+    units = gold.units()
+    if len(units) == 1:  # one long document has to be cut
+        units = [[at] for at in range(len(gold))]
+    fold_of = np.zeros(len(gold), int)
+    for at, unit in enumerate(units):
+        fold_of[unit] = at * FOLDS // len(units)
+    return fold_of, f"{min(FOLDS, len(units))} folds"

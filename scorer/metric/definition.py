@@ -1,7 +1,149 @@
-"""What a task ranks by, as the `[metric]` table of its file states it."""
+"""What a task ranks by, as the `[metric]` table of its file states it.
+
+A metric turns the counts of each unit, such as a sentence or a document, into statistics. It then turns any sum of
+those statistics into a score. Scoring sums all the units, and the bootstrap sums resampled ones.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, get_args
 
 import msgspec
 
+from scorer.corpus import Nesting
+from scorer.metric.counts import Counts
+from scorer.problem import choices, require_choice
+
+Match = Literal["exact", "overlap", "token", "character"]
+Average = Literal["micro", "macro", "document"]
+Measure = Literal["f", "iou"]
+TypeChoice = Literal["all", "gold"]
+# A number, or a NumPy array that holds one for each resample.
+Numbers = Any
+
 
 class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The default is micro-F1."""
+    """The default is micro-F1 of exact spans. Where `match` or `nesting` is None, the task's key of that name holds.
+
+    The types that count are `types` without `ignored_types`. They are "all" those in gold or in the prediction, those
+    in "gold", or a list. `beta` is how much more recall matters than precision.
+    """
+
+    match: Match | None = None
+    nesting: Nesting | None = None
+    measure: Measure = "f"
+    beta: float = 1.0
+    average: Average = "micro"
+    types: TypeChoice | tuple[str, ...] = "all"
+    ignored_types: tuple[str, ...] = ()
+    skip_documents_without_gold: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice(self.match or "exact", get_args(Match), "a way to match")
+        require_choice(self.nesting or "outer", get_args(Nesting), "a view of nesting")
+        require_choice(self.measure, get_args(Measure), "a measure")
+        require_choice(self.average, get_args(Average), "an average")
+        if isinstance(self.types, str):
+            require_choice(self.types, get_args(TypeChoice), "a choice of types")
+        elif not set(self.types).difference(self.ignored_types):
+            raise ValueError("the metric has no type left to count")
+        if not 0.1 <= self.beta <= 10:
+            raise ValueError("beta must be from 0.1 to 10")
+        if self.measure == "iou" and self.beta != 1:
+            raise ValueError('beta belongs to measure = "f", and not to "iou"')
+
+    @property
+    def listed_types(self) -> tuple[str, ...]:
+        return () if isinstance(self.types, str) else tuple(self.types)
+
+    def require_types_among(self, known: Collection[str]) -> None:
+        """Raise ValueError for a misspelled type, which would change the score unnoticed."""
+        for name in (*self.listed_types, *self.ignored_types):
+            if name not in known:
+                remedy = choices(name, known).rstrip(".?")
+                raise ValueError(f"the metric names {name}, which is not a type that the task scores. {remedy}")
+
+    def counted_types(self, in_gold: Collection[str], predicted: Collection[str]) -> list[str]:
+        """Return the types that count in a file, in alphabetical order."""
+        types = set(self.listed_types or in_gold)
+        if self.types == "all":
+            types.update(predicted)
+        return sorted(types.difference(self.ignored_types))
+
+    @property
+    def error_weights(self) -> tuple[float, float]:
+        """Every measure is TP / (TP + a·FP + b·FN). Return a and b."""
+        if self.measure == "iou":
+            return 1.0, 1.0
+        return 1 / (1 + self.beta**2), self.beta**2 / (1 + self.beta**2)
+
+    def measured(self, tp: Numbers, fp: Numbers, fn: Numbers) -> Numbers:
+        """Return the F-score or the intersection over union of these counts, or 0 where nothing is counted."""
+        fp_weight, fn_weight = self.error_weights
+        return _ratio(tp, tp + fp_weight * fp + fn_weight * fn)
+
+    def statistics(self, counts: Mapping[str, Counts], types: Sequence[str]) -> list[float]:
+        """Return the statistics of one unit, given its counts by type and the types that count in the whole file."""
+        if self.average == "macro":
+            by_type = [counts.get(name, NOTHING_COUNTED) for name in types]
+            return [number for one in by_type for number in (one.tp, one.fp, one.fn)]
+        total = sum((one for name, one in counts.items() if name in types), NOTHING_COUNTED)
+        if self.average == "micro":
+            return [total.tp, total.fp, total.fn]
+        # A document that rightly has no entity is a perfect answer.
+        return [1.0 if total == NOTHING_COUNTED else self.measured(total.tp, total.fp, total.fn), 1]
+
+    def score(self, totals: Sequence[Numbers]) -> Numbers:
+        """Return the score of a sum of units' statistics."""
+        if self.average == "micro":
+            return self.measured(*totals)
+        if self.average == "document":
+            sum_of_scores, documents = totals
+            return _ratio(sum_of_scores, documents)
+        by_type = list(zip(totals[0::3], totals[1::3], totals[2::3], strict=True))
+        if self.types == "all":
+            terms = sum(tp + fp + fn > 0 for tp, fp, fn in by_type)
+        elif self.types == "gold":
+            terms = sum(tp + fn > 0 for tp, _, fn in by_type)
+        else:
+            terms = len(by_type)
+        return _ratio(sum(self.measured(*counts) for counts in by_type), terms)
+
+    @property
+    def measure_name(self) -> str:
+        return "IoU" if self.measure == "iou" else f"F{self.beta:g}"
+
+    @property
+    def name(self) -> str:
+        """The name in tables and messages, such as "F1", "macro-F2 by token" or "per-document IoU by character"."""
+        average = {"micro": "", "macro": "macro-", "document": "per-document "}[self.average]
+        match = "" if self.match in (None, "exact") else f" by {self.match}"
+        return average + self.measure_name + match
+
+    @property
+    def title(self) -> str:
+        """The name at the start of a heading."""
+        return self.name[0].upper() + self.name[1:]
+
+    def signature_parts(self) -> dict[str, str]:
+        """Return what differs from micro-F1 over all types and documents."""
+        parts = {}
+        if self.measure_name != "F1":
+            parts["measure"] = self.measure_name.lower()
+        if self.average != "micro":
+            parts["average"] = self.average
+        if self.types != "all":
+            parts["types"] = ",".join(sorted(self.listed_types)) or "gold"
+        if self.ignored_types:
+            parts["ignored"] = ",".join(sorted(self.ignored_types))
+        if self.skip_documents_without_gold:
+            parts["documents"] = "with-gold"
+        return parts
+
+
+NOTHING_COUNTED = Counts()
+MICRO_F1 = Metric(match="exact", nesting="outer")
+
+
+def _ratio(part: Numbers, whole: Numbers) -> Numbers:
+    """Divide, with 0 for 0 / 0. An `if` would not serve arrays."""
+    return part / (whole + (whole == 0))

@@ -1,82 +1,96 @@
-"""What counts as right, and the signature that says so."""
+"""The metric that one call uses, and the signature that says so."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from heapq import heappop, heappush
-from typing import get_args
 
-from scorer.corpus import Corpus, Match, Nesting
-from scorer.problem import require_choice
+import msgspec
+
+from scorer.corpus import Corpus, Nesting
+from scorer.metric.definition import MICRO_F1, Average, Match, Metric
+from scorer.metric.matching import BY_POSITION
+from scorer.problem import Problem
 from scorer.relations.pair import negative_of
-from scorer.spans import Span
 from scorer.task import Task
 
 # Raised whenever the same files could get another score.
 METRIC_VERSION = 2
 
 
+def metric_of(task: Task | None, metric: Metric | None = None) -> Metric:
+    """Return this metric or else the task's, with the task's `match` and `nesting` where it states none itself."""
+    metric = metric or (task.metric if task else MICRO_F1)
+    match = metric.match or (task.match if task else "exact")
+    nesting = metric.nesting or (task.nesting if task else "outer")
+    return msgspec.structs.replace(metric, match=match, nesting=nesting)
+
+
 @dataclass(frozen=True)
 class Rules:
-    nesting: Nesting = "outer"
-    match: Match = "exact"
+    """All that decides a score besides the files."""
+
+    metric: Metric = MICRO_F1
     ignore_tokens: bool = False
     task: Task | None = None
 
     @classmethod
     def of(
-        cls, task: Task | None, nesting: Nesting | None = None, match: Match | None = None, ignore_tokens: bool = False
+        cls,
+        task: Task | None,
+        metric: Metric | None = None,
+        *,
+        nesting: Nesting | None = None,
+        match: Match | None = None,
+        average: Average | None = None,
+        ignore_tokens: bool = False,
     ) -> "Rules":
-        """The task's, but for what is given."""
-        nesting, match = nesting or (task.nesting if task else "outer"), match or (task.match if task else "exact")
-        require_choice(nesting, get_args(Nesting), "a view of nesting")
-        require_choice(match, get_args(Match), "a way to match")
-        return cls(nesting, match, ignore_tokens, task)
+        """Return the task's rules, in which whatever is given here takes the place of what the task says."""
+        given = {"nesting": nesting, "match": match, "average": average}
+        settings = msgspec.structs.asdict(metric_of(task, metric))
+        settings.update((name, value) for name, value in given.items() if value)
+        return cls(Metric(**settings), ignore_tokens, task)
 
-    def right(self, predicted: Sequence[Span], gold: Sequence[Span]) -> Collection[Span]:
-        """The predicted spans that have a gold one of their own."""
-        if predicted == gold:
-            return predicted
-        if self.match == "exact":
-            return set(predicted).intersection(gold)
-        return [
-            span
-            for kind in {span.type for span in gold}
-            for span in _overlapping(*([span for span in side if span.type == kind] for side in (predicted, gold)))
-        ]
+    @classmethod
+    def of_exact_spans(cls, task: Task | None, nesting: Nesting | None, ignore_tokens: bool) -> "Rules":
+        """Return the rules of an analysis that looks at every exact span, whatever the task ranks by."""
+        return cls.of(
+            task, Metric(match="exact", nesting=nesting or metric_of(task).nesting), ignore_tokens=ignore_tokens
+        )
+
+    @property
+    def nesting(self) -> Nesting:
+        return self.metric.nesting or "outer"
+
+    def require_countable(self, gold: Corpus) -> None:
+        """Refuse a way to match that this gold gives no means for."""
+        match = self.metric.match
+        if gold.kind == "relations" and match in BY_POSITION:
+            raise Problem(gold.path, None, f"has relations, which cannot be matched by {match}. Use `match='exact'`.")
+        if match == "character" and not gold.has_words:
+            raise Problem(gold.path, None, "has tags alone, so no characters can be counted. Give it its words.")
 
     def signature(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> str:
-        """All that decides a score besides the files. Only a task can call a view official, and only of its types."""
         if gold.kind == "relations":
-            return f"relation-f1|v:{METRIC_VERSION}|negative:{negative_of(gold, *predictions) or 'none'}"
-        task = self.task
-        defined = task and task.official and task.fits(gold_types) and (task.nesting, task.match, "conlleval")
-        forgiven = ",".join(sorted({difference for corpus in predictions for difference in corpus.forgiven}))
+            name, parts = "relation-f1", {"negative": negative_of(gold, *predictions) or "none"}
+        else:
+            name, parts = "span-f1", self._span_parts(predictions, gold, gold_types)
+        parts = {"v": str(METRIC_VERSION), **parts, **self.metric.signature_parts()}
+        return "|".join([name, *(f"{key}:{value}" for key, value in parts.items())])
+
+    def _span_parts(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> dict[str, str]:
         parts = {
-            "v": METRIC_VERSION,
-            "view": "official" if defined == (self.nesting, self.match, gold.repair) else "unofficial",
+            "view": "official" if self._is_official(gold, gold_types) else "unofficial",
             "nesting": self.nesting,
             "repair": gold.repair,
             "tokens": "ignored" if self.ignore_tokens else "checked",
-            "match": self.match != "exact" and self.match,
-            "forgiven": forgiven,
         }
-        return "|".join(["span-f1", *(f"{name}:{value}" for name, value in parts.items() if value)])
+        if self.metric.match and self.metric.match != "exact":
+            parts["match"] = self.metric.match
+        if forgiven := sorted({difference for corpus in predictions for difference in corpus.forgiven}):
+            parts["forgiven"] = ",".join(forgiven)
+        return parts
 
-
-def _overlapping(predicted: Sequence[Span], gold: Sequence[Span]) -> list[Span]:
-    """A largest one-to-one matching: whichever span ends first takes the partner that ends first."""
-    everything = [(span, side) for side, spans in enumerate((predicted, gold)) for span in spans]
-    unbegun = sorted(everything, key=lambda entry: -entry[0].start)
-    begun: tuple[list[tuple[int, Span]], ...] = ([], [])
-    settled, matched = set(), []
-    for span, side in sorted(everything, key=lambda entry: entry[0].end):
-        while unbegun and unbegun[-1][0].start < span.end:
-            other, its_side = unbegun.pop()
-            heappush(begun[its_side], (other.end, other))
-        while (span, side) not in settled and begun[1 - side]:
-            _, partner = heappop(begun[1 - side])
-            if (partner, 1 - side) not in settled:
-                settled |= {(span, side), (partner, 1 - side)}
-                matched.append(partner if side else span)
-        settled.add((span, side))
-    return matched
+    def _is_official(self, gold: Corpus, gold_types: Iterable[str]) -> bool:
+        """Only a task can call a view official, and only for its own types and its own metric."""
+        if not self.task or not self.task.official:
+            return False
+        return self.task.fits(gold_types) and self.metric == metric_of(self.task) and gold.repair == "conlleval"

@@ -1,18 +1,20 @@
-"""The metric: spans, counted first and divided last."""
+"""Scoring a prediction: counting first, and dividing last."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass, fields
-from operator import itemgetter
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from scorer.alignment import align, note_if_one_file
-from scorer.corpus import Corpus, Match, Nesting, Sentence
+from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.formats.options import Options
 from scorer.inputs import Annotations, AnyTask, as_corpus, as_task
+from scorer.metric.counts import Counts
+from scorer.metric.definition import Average, Match, Metric
+from scorer.metric.matching import count
 from scorer.metric.rules import Rules
+from scorer.problem import Problem
 from scorer.result import Result
-from scorer.spans import Span
 from scorer.task import Task
 from scorer.type_names import require_same_type_names
 
@@ -22,52 +24,23 @@ if TYPE_CHECKING:
 NO_DOMAIN = "(none)"
 
 
-@dataclass(frozen=True, slots=True)
-class Counts:
-    tp: int = 0
-    fp: int = 0
-    fn: int = 0
-
-    @classmethod
-    def of(cls, predicted: Collection[Hashable], gold: Collection[Hashable]) -> "Counts":
-        right = len(set(predicted).intersection(gold))
-        return cls(right, len(predicted) - right, len(gold) - right)
-
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn)
-
-    @property
-    def support(self) -> int:
-        return self.tp + self.fn
-
-    @property
-    def precision(self) -> float:
-        return self.tp / max(self.tp + self.fp, 1)
-
-    @property
-    def recall(self) -> float:
-        return self.tp / max(self.support, 1)
-
-    @property
-    def f1(self) -> float:
-        return f1(self.tp, self.fp, self.fn)
-
-    def as_dict(self) -> dict[str, float]:
-        return {key: getattr(self, key) for key in ("tp", "fp", "fn", "precision", "recall", "f1")}
-
-
-def f1(tp: Any, fp: Any, fn: Any) -> Any:
-    """Of numbers or of arrays; 0 where nothing is counted."""
-    counted = 2 * tp + fp + fn
-    return 2 * tp / (counted + (counted == 0))
-
-
 @dataclass(frozen=True, repr=False)
 class Score(Result):
-    """Counts per (domain, type). Every figure is a sum over these cells, so the parts add up to the whole."""
+    """`value` is the figure that the task ranks by, under `metric`.
 
+    `cells` has the counts for each (domain, type) that the metric counts. All other counts are sums of these cells,
+    so the parts add up to the whole.
+    """
+
+    metric: Metric
+    value: float
+    value_by_domain: dict[str, float]
     cells: dict[tuple[str, str], Counts]
-    domains: tuple[str, ...]
+    types: tuple[str, ...]
+
+    @property
+    def domains(self) -> tuple[str, ...]:
+        return tuple(self.value_by_domain)
 
     @property
     def overall(self) -> Counts:
@@ -75,15 +48,20 @@ class Score(Result):
 
     @property
     def by_type(self) -> dict[str, Counts]:
-        return self._summed(1, sorted({kind for _, kind in self.cells}))
+        return self._summed(1, self.types)
 
     @property
     def by_domain(self) -> dict[str, Counts]:
         return self._summed(0, self.domains) if self.domains else {}
 
     @property
+    def value_by_type(self) -> dict[str, float]:
+        """The metric's measure of each type's counts, over the whole file."""
+        return {name: self.metric.measured(one.tp, one.fp, one.fn) for name, one in self.by_type.items()}
+
+    @property
     def macro_f1(self) -> float:
-        return sum(counts.f1 for counts in self.by_type.values()) / max(len(self.by_type), 1)
+        return sum(counts.f1 for counts in self.by_type.values()) / max(len(self.types), 1)
 
     def _summed(self, axis: int, names: Iterable[str]) -> dict[str, Counts]:
         totals = dict.fromkeys(names, Counts())
@@ -92,7 +70,7 @@ class Score(Result):
         return totals
 
     def rows(self) -> list[tuple[str, str, Counts]]:
-        """(group, name, counts) for each type, each domain and the whole."""
+        """Return (group, name, counts) for each type, each domain and the whole."""
         return [
             *(("type", name, counts) for name, counts in self.by_type.items()),
             *(("domain", name, counts) for name, counts in self.by_domain.items()),
@@ -101,6 +79,9 @@ class Score(Result):
 
     def figures(self) -> dict[str, Any]:
         return {
+            "metric": self.metric.name,
+            "score": self.value,
+            "score_by_domain": self.value_by_domain,
             "overall": self.overall.as_dict(),
             "macro_f1": self.macro_f1,
             "by_type": {name: counts.as_dict() for name, counts in self.by_type.items()},
@@ -113,25 +94,31 @@ class Score(Result):
         rows = [{"group": group, "name": name, **counts.as_dict()} for group, name, counts in self.rows()]
         return pandas.DataFrame(rows).set_index(["group", "name"])
 
+    def _notes(self) -> list[str]:
+        return [f"{self.metric.title}: {self.value:.4f}", *super()._notes()]
+
 
 def score(
     prediction: Annotations,
     gold: Annotations,
     *,
     task: AnyTask = None,
+    metric: Metric | None = None,
     nesting: Nesting | None = None,
     match: Match | None = None,
+    average: Average | None = None,
     ignore_tokens: bool = False,
     **reading: Any,
 ) -> Score:
     """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
 
-    `nesting` and `match` are the task's unless given. `reading` goes to `read`. Domains come from the gold side.
+    The metric is the task's, unless `metric` replaces it or `nesting`, `match` or `average` a part of it.
+    `reading` goes to `read`. Domains come from the gold side.
     """
     if unknown := reading.keys() - {option.name for option in fields(Options)}:
         raise TypeError(f"score() got an unexpected keyword argument {min(unknown)!r}")
     task = as_task(task)
-    rules = Rules.of(task, nesting, match, ignore_tokens)
+    rules = Rules.of(task, metric, nesting=nesting, match=match, average=average, ignore_tokens=ignore_tokens)
     theirs = as_corpus(gold, "gold", task=task, **reading)
     ours = as_corpus(prediction, "prediction", task=task, kind=theirs.kind, **reading)
     note_if_one_file(ours, theirs)
@@ -140,32 +127,82 @@ def score(
 
 
 def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
-    tallies: dict[str, tuple[list[Span], list[Span], list[Span]]] = defaultdict(lambda: ([], [], []))
-    for ours, theirs in zip(prediction, gold, strict=True):
-        right, predicted, true = tallies[theirs.domain or NO_DOMAIN]
-        our_spans, their_spans = ours.view(rules.nesting), theirs.view(rules.nesting)
-        right += rules.right(our_spans, their_spans)
-        predicted += our_spans
-        true += their_spans
-    cells = {}
-    for domain, lists in tallies.items():
-        tp, found, wanted = (Counter(map(itemgetter(0), spans)) for spans in lists)
-        for kind in sorted({*found, *wanted}):
-            cells[domain, kind] = Counts(tp[kind], found[kind] - tp[kind], wanted[kind] - tp[kind])
-    gold_types = {kind for (_, kind), counts in cells.items() if counts.support}
-    predicted_types = {kind for (_, kind), counts in cells.items() if counts.tp + counts.fp}
-    require_same_type_names([(prediction, predicted_types), (gold, gold_types)], rules.task)
-    domains = () if list(tallies) == [NO_DOMAIN] else tuple(tallies)
-    return Score(cells, domains, signature=rules.signature([prediction], gold, gold_types))
+    """Score a user's files once they are aligned. Refuse them where the figure would mislead."""
+    rules.require_countable(gold)
+    by_domain = _counts_by_domain(prediction, gold, rules.metric)
+    in_gold, predicted = _types_in(by_domain.values())
+    require_same_type_names([(prediction, predicted), (gold, in_gold)], rules.task)
+    scored = _score_of(prediction, gold, rules.metric, by_domain)
+    if in_gold and not scored.overall.support:
+        message = f"has none of the types that the metric counts, but only {', '.join(sorted(in_gold))}."
+        raise Problem(gold.path, None, f"{message} Give this task's gold, or correct its [metric] table.")
+    return replace(scored, signature=rules.signature([prediction], gold, in_gold))
+
+
+def evaluate(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None) -> Score:
+    """Score a model's own predictions, which are aligned with the gold, as `task` would be answered and ranked."""
+    versions = list(zip(predictions, gold, strict=True))
+    if task:
+        versions = [(task.answer(ours), theirs) for ours, theirs in versions if task.asks(theirs)]
+    answers, asked = Corpus([ours for ours, _ in versions]), Corpus([theirs for _, theirs in versions])
+    return score_unchecked(answers, asked, Rules.of(task).metric)
+
+
+def score_unchecked(prediction: Corpus, gold: Corpus, metric: Metric) -> Score:
+    """Score aligned corpora as they are. The result has no signature."""
+    return _score_of(prediction, gold, metric, _counts_by_domain(prediction, gold, metric))
 
 
 def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None) -> Counts:
-    """The counts of sentences that are known to be aligned, as `task` would be answered and scored."""
-    rules, total = Rules.of(task), Counts()
-    for ours, theirs in zip(predictions, gold, strict=True):
-        if task and not task.asks(theirs):
-            continue
-        predicted, true = (task.answer(ours) if task else ours).view(rules.nesting), theirs.view(rules.nesting)
-        right = len(rules.right(predicted, true))
-        total += Counts(right, len(predicted) - right, len(true) - right)
-    return total
+    return evaluate(predictions, gold, task).overall
+
+
+def scored_units(gold: Corpus, metric: Metric) -> list[list[int]]:
+    """Return the numbers of the sentences of each unit that the metric counts."""
+    if metric.skip_documents_without_gold:
+        return [unit for unit in gold.units() if any(gold[at].view("all") for at in unit)]
+    return gold.units()
+
+
+def unit_statistics(
+    prediction: Corpus, gold: Corpus, metric: Metric, types: Sequence[str], units: Iterable[Sequence[int]]
+) -> list[list[float]]:
+    """Return the metric's statistics for each of these units of aligned corpora."""
+    versions = list(zip(prediction, gold, strict=True))
+    return [metric.statistics(count([versions[at] for at in unit], metric), types) for unit in units]
+
+
+def _counts_by_domain(prediction: Corpus, gold: Corpus, metric: Metric) -> dict[str, dict[str, Counts]]:
+    versions = list(zip(prediction, gold, strict=True))
+    if metric.skip_documents_without_gold:
+        versions = [versions[at] for at in sorted(at for unit in scored_units(gold, metric) for at in unit)]
+    by_domain = defaultdict(list)
+    for both in versions:
+        by_domain[both[1].domain or NO_DOMAIN].append(both)
+    return {domain: count(own, metric) for domain, own in by_domain.items()}
+
+
+def _types_in(parts: Iterable[Mapping[str, Counts]]) -> tuple[set[str], set[str]]:
+    """Return the types that the gold has, and those that the prediction has."""
+    counted = [(name, counts) for part in parts for name, counts in part.items()]
+    return {name for name, one in counted if one.support}, {name for name, one in counted if one.tp + one.fp}
+
+
+def _score_of(prediction: Corpus, gold: Corpus, metric: Metric, by_domain: dict[str, dict[str, Counts]]) -> Score:
+    types = metric.counted_types(*_types_in(by_domain.values()))
+    statistics: dict[str, list[list[float]]] = {domain: [] for domain in by_domain}
+    if metric.average == "document":
+        units = scored_units(gold, metric)
+        for unit, row in zip(units, unit_statistics(prediction, gold, metric, types, units), strict=True):
+            statistics[gold[unit[0]].domain or NO_DOMAIN].append(row)
+    else:  # these statistics are counts, so a whole domain can serve as one unit, which is much quicker
+        for domain, counts in by_domain.items():
+            statistics[domain].append(metric.statistics(counts, types))
+    value = _score_of_sum(metric, [row for rows in statistics.values() for row in rows])
+    values = {domain: _score_of_sum(metric, rows) for domain, rows in statistics.items()}
+    cells = {(domain, name): own[name] for domain, own in by_domain.items() for name in types if name in own}
+    return Score(metric, value, {} if list(values) == [NO_DOMAIN] else values, cells, tuple(types), signature="")
+
+
+def _score_of_sum(metric: Metric, rows: Sequence[Sequence[float]]) -> float:
+    return float(metric.score([sum(column) for column in zip(*rows, strict=True)])) if rows else 0.0

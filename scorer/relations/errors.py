@@ -6,8 +6,9 @@ from scorer.alignment import align
 from scorer.analysis.errors import NOTHING, ErrorAnalysis, RepeatedError
 from scorer.analysis.mistakes import MISSED, SPURIOUS, WRONG_TYPE, mistakes
 from scorer.corpus import Corpus, Nesting
+from scorer.metric.counts import Counts
 from scorer.metric.rules import Rules
-from scorer.metric.scoring import Counts, score_aligned
+from scorer.metric.scoring import score_aligned
 from scorer.relations.mentions import CASES, placed
 from scorer.relations.pair import Pair, pairs_of
 from scorer.task import Task
@@ -27,7 +28,7 @@ def analyse_errors(
 ) -> ErrorAnalysis:
     """With `train`, a pair counts as seen if its two mentions are a pair there."""
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
-    scored = score_aligned(prediction, gold, Rules.of(task, nesting, ignore_tokens=ignore_tokens))
+    scored = score_aligned(prediction, gold, Rules.of_exact_spans(task, nesting, ignore_tokens))
     seen = {_mentions(pair) for corpus in train for pair in pairs_of(corpus)}
     analysis = ErrorAnalysis(
         scored.overall,

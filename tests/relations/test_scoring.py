@@ -12,7 +12,8 @@ from sklearn.metrics import f1_score
 import scorer
 from harness import Project
 from scorer import Counts, Problem
-from scorer.analysis.significance import sentence_counts
+from scorer.metric.definition import MICRO_F1
+from scorer.metric.scoring import scored_units, unit_statistics
 from scorer.relations.mentions import has_subject_first, placed
 from scorer.relations.pair import pair_of
 
@@ -129,8 +130,8 @@ def test_splits_and_resampling_go_by_sentence(jsonl, records, file):
     train, dev = ({pair.sentence_id for pair in scorer.read(f"split/{name}.jsonl")} for name in ("train", "dev"))
     assert (len(train), len(dev), train & dev) == (54, 6, set())
     whole = scorer.read("all.jsonl")
-    counts = sentence_counts(whole, whole)
-    assert counts.shape == (60, 3) and counts.sum(0).tolist() == [40, 0, 0]
+    counts = unit_statistics(whole, whole, MICRO_F1, sorted(whole.types), scored_units(whole, MICRO_F1))
+    assert len(counts) == 60 and list(map(sum, zip(*counts, strict=True))) == [40, 0, 0]
 
 
 def test_the_vote_does_not_depend_on_the_order(file):

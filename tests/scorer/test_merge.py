@@ -11,7 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from scorer import Corpus, Counts, Layout, Sentence, Span, score, write
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import best_set, overlap_in
-from scorer.merge.tuning import logistic_regression, tune
+from scorer.merge.regression import logistic_regression
+from scorer.merge.tuning import tune
 
 SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
 
