@@ -11,7 +11,7 @@ from scorer.task import built_in_tasks
 
 
 def align(predictions: Sequence[Corpus], gold: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
-    """Each prediction as the gold's pairs with its labels, then the gold."""
+    """Return each prediction as the gold's pairs with the predicted labels, and then the gold."""
     aligned = [answers_to(gold, prediction, ignore_tokens) for prediction in predictions]
     negative_of(gold, *predictions)
     if labels := gold.types:
@@ -35,14 +35,14 @@ def answers_to(questions: Corpus, prediction: Corpus, ignore_tokens: bool = Fals
             message = f"the id {quoted(name)} has another sentence or other mentions at {asked[name].place()}."
             raise Problem(pair.path, pair.line(), f"{message} Is this a prediction of another file?")
     if missing := [pair for name, pair in asked.items() if name not in given]:
-        more = f", and {len(missing) - 1:,} more" * (len(missing) > 1)
+        more = f", and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         message = f"lacks the id {quoted(missing[0].triple_id)} of {missing[0].place()}{more}. Give every pair a label."
         raise Problem(prediction.path, None, message)
     return replace(prediction, sentences=[pair.answered_as(given[name]) for name, pair in asked.items()])
 
 
 def _by_id(corpus: Corpus) -> dict[str, Pair]:
-    """The reader finds a repeated id within a file, and this among a folder's files."""
+    """Index the pairs by id. The reader has checked each file, but an id may recur in another file of a folder."""
     found: dict[str, Pair] = {}
     for pair in pairs_of(corpus):
         if (first := found.setdefault(pair.triple_id, pair)) is not pair:

@@ -2,8 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,32 +15,17 @@ from scorer.formats.file import File
 from scorer.formats.options import Options
 from scorer.formats.sources import Source
 from scorer.problem import Problem, choices, quoted
-from scorer.relations.mentions import squeezed
-from scorer.relations.pair import Mention, Pair, is_negative
-from scorer.task import built_in_tasks
+from scorer.relations import records
+from scorer.relations.negative import is_negative, look_alike, possible_negative
+from scorer.relations.pair import Pair
+from scorer.relations.records import ROLES, SHAPE
+from scorer.relations.records import is_record as is_record
+from scorer.task import Task, built_in_tasks
 
-SHAPE = '{"triple_id": "t1", "sentence": "…", "subject": "…", "object": "…", "relation": "…"}'
-ROLES = "subject", "object"
 # A label may hold commas and spaces, so only the first separator counts.
 ROW = re.compile(r'\s*"?(?P<id>[^\t"]+?(?="?\s*\t)|[^\s,;"]+)"?(?:\s*[,;]\s*|\s+|$)"?(?P<label>.*?)"?\s*')
 HEADER = re.compile(r"(?i)(triple[_ ]?)?id")
-
-
-class Record(msgspec.Struct, omit_defaults=True):
-    triple_id: str | int
-    sentence_id: str | int | None = None
-    sentence: str | None = None
-    subject: str | Mention = ""
-    subject_start: int | None = None
-    subject_end: int | None = None
-    subject_type: str | None = None
-    object: str | Mention = ""
-    object_start: int | None = None
-    object_end: int | None = None
-    object_type: str | None = None
-    relation: str | None = None
-    probabilities: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1.0001)]] = {}
-    domain: str | None = None
+SEMEVAL_DIRECTIONS = "(e1,e2)", "(e2,e1)"
 
 
 class PairFile(File):
@@ -50,7 +35,8 @@ class PairFile(File):
     def pairs(self) -> Iterator[Pair]: ...
 
     def sentences(self) -> Iterator[Pair]:
-        source, task = self.source, self.options.task if self.options.task and self.options.task.of_relations else None
+        source = self.source
+        task = self.options.task if self.options.task and self.options.task.of_relations else None
         negative = task.negative if task and self.options.negative is None else self.options.negative
         known = {*task.labels, negative, None} if task else set()
         lines: dict[str, int | None] = {}
@@ -64,17 +50,26 @@ class PairFile(File):
             if task and (unknown := {pair.label, *pair.probabilities} - known):
                 raise unknown_label(replace(pair, path=source.name), str(unknown.pop()), task.labels, task.name)
             lines[pair.triple_id], labels[pair.label] = pair.line(), None
-            yield replace(pair, negative=negative, path=source.name, domain=pair.domain or source.domain)
-        self._check_negative([label for label in labels if label], negative)
+            placed = replace(pair, negative=negative, path=source.name, domain=pair.domain or source.domain)
+            yield _with_edit_applied(placed, task)
+        if self.options.gold:
+            self._check_negative([label for label in labels if label], negative, is_of_task=bool(task))
 
-    def _check_negative(self, labels: Sequence[str], negative: str | None) -> None:
-        """A mistyped negative label would let the real one earn points."""
-        usual = [label for label in labels if is_negative(label, None)]
-        if negative is None and usual and self.options.gold:
+    def _check_negative(self, labels: Sequence[str], negative: str | None, is_of_task: bool) -> None:
+        """Refuse gold whose real negative label would earn points, because it was mistyped or is not recognised."""
+        stated = self.options.negative
+        if stated and stated not in labels and (meant := look_alike(stated, labels)):
+            raise Problem(self.source.name, None, f"has no label {stated}. Is it `negative='{meant}'`?")
+        if negative is not None:
+            return
+        if usual := [label for label in labels if is_negative(label, None)]:
             self.note = f"relations, with {usual[0]} as the negative label"
-        alike = [label for label in labels if negative and label.casefold() == negative.casefold()] or usual
-        if self.options.negative and negative not in labels and alike and self.options.gold:
-            raise Problem(self.source.name, None, f"has no label {negative}. Is it `negative='{alike[0]}'`?")
+        elif not is_of_task and (doubtful := possible_negative(labels)):
+            message = (
+                f"has the label {doubtful}, which may mean that there is no relation, and would then earn nothing."
+            )
+            remedy = f"Give `negative='{doubtful}'` if it does, or `negative=''` if every label is a relation."
+            raise Problem(self.source.name, None, f"{message} {remedy}")
 
     def filled(self, answers: Answers) -> Iterator[bytes]:
         raise Problem(self.source.name, None, "has relations, which are answered apart. Write them `to='labels'`.")
@@ -87,9 +82,9 @@ class RecordsFile(PairFile):
         self.layout = Layout("jsonl", family=self.family, reading="JSON records of relations")
 
     def pairs(self) -> Iterator[Pair]:
-        for line, found in self.records:
+        for position, (line, found) in enumerate(self.records, 1):
             try:
-                pair = _pair(msgspec.convert(found, Record), found, line)
+                pair = records.pair_from(found, self.options, position, line)
             except (msgspec.ValidationError, ValueError) as error:
                 raise Problem(self.source.name, line, f"{error}. A record is like {SHAPE}.") from None
             if self.options.blind and not pair.text:
@@ -114,22 +109,46 @@ class LabelsFile(PairFile):
                 yield Pair((), lines=(number,), triple_id=row["id"].strip(), label=row["label"])
 
 
-def is_record(record: Mapping[str, Any]) -> bool:
-    return "triple_id" in record or (record.keys() >= {*ROLES, "relation"} and "spans" not in record)
+def _with_edit_applied(pair: Pair, task: Task | None) -> Pair:
+    """Make a label certain if its probabilities would not give it. It was edited, and merges read the probabilities."""
+    if not pair.label or not pair.probabilities:
+        return pair
+    rivals = pair.probabilities
+    if not pair.is_negative and _never_answers_negative(pair, task):
+        rivals = {label: chance for label, chance in rivals.items() if not is_negative(label, pair.negative)}
+    if pair.label in rivals and rivals[pair.label] == max(rivals.values()):
+        return pair
+    return pair.with_label(pair.label, {pair.label: 1.0})
+
+
+def _never_answers_negative(pair: Pair, task: Task | None) -> bool:
+    """Where the test set has no negative pairs, a run answers with its likeliest other label."""
+    if task:
+        return not task.test_has_negatives
+    return any(not known.test_has_negatives and known.fits(pair.probabilities) for known in built_in_tasks().values())
 
 
 def are_labels(opening: Sequence[str], expected: bool) -> bool:
-    """Unless relations are `expected`, it must not pass for numbered tokens: its ids differ, and its labels repeat."""
+    """Return whether these lines are ids with relation labels.
+
+    Unless relations are `expected`, the lines must not pass for numbered tokens: the ids differ, and the labels repeat.
+    """
     rows = [ROW.fullmatch(line[: limits.LABEL_LINE]) for line in opening if line.strip()]
     cells = [(row["id"], row["label"]) for row in rows if row and row["label"] and not HEADER.fullmatch(row["id"])]
-    if not cells or 2 * sum(bool(bio.TAG.fullmatch(label.split()[-1])) for _, label in cells) > len(cells):
+    if not cells:
         return False
-    if expected:
-        return True
     ids, labels = map(set, zip(*cells, strict=True))
-    built_in = any(task.of_relations and task.fits(labels) for task in built_in_tasks().values())
-    numbered = len(ids) >= 0.9 * len(rows) and all(re.search(r"\d", name) for name in ids)
-    return built_in or (numbered and 4 * len(labels) <= len(cells) and "O" not in labels and all(opening[:-1]))
+    is_numbered = len(ids) >= 0.9 * len(rows) and all(re.search(r"\d", name) for name in ids)
+    tags = [label for _, label in cells if bio.TAG.fullmatch(label.split()[-1])]
+    # O is a tag, but beside ids and other labels it is the negative label.
+    has_o_as_label = is_numbered and set(tags) == {"O"} and len(labels) > 1
+    if 2 * len(tags) > len(cells) and not has_o_as_label:
+        return False
+    if expected or (is_numbered and any(label.endswith(SEMEVAL_DIRECTIONS) for label in labels)):
+        return True
+    if any(task.of_relations and task.fits(labels) for task in built_in_tasks().values()):
+        return True
+    return is_numbered and 4 * len(labels) <= len(cells) and all(opening[:-1])
 
 
 def unknown_label(pair: Pair, label: str, known: Sequence[str], whose: str) -> Problem:
@@ -138,7 +157,7 @@ def unknown_label(pair: Pair, label: str, known: Sequence[str], whose: str) -> P
 
 
 def line_of(pair: Pair, form: str) -> bytes:
-    """Without its end. JSON Lines keeps all that was read."""
+    """Return a pair's line, without a line end. JSON Lines keeps all that was read."""
     if form == "labels" and pair.label:
         return f"{pair.triple_id}\t{pair.label}".encode()
     if form != "jsonl":
@@ -150,41 +169,3 @@ def line_of(pair: Pair, form: str) -> bytes:
     record |= {"relation": pair.label, "probabilities": pair.probabilities, "domain": pair.domain}
     stated = {key: value for key, value in record.items() if value or value == 0}
     return msgspec.json.encode(stated | dict(pair.extra))
-
-
-def _pair(record: Record, found: Mapping[str, Any], line: int) -> Pair:
-    subject, other = (_mention(record, role) for role in ROLES)
-    return Pair(
-        tuple((record.sentence or "").split()),
-        domain=record.domain,
-        text=record.sentence,
-        lines=(line,),
-        extra={key: value for key, value in found.items() if key not in Record.__struct_fields__},
-        triple_id=str(record.triple_id).strip(),
-        sentence_id="" if record.sentence_id is None else str(record.sentence_id),
-        subject=subject,
-        object=other,
-        label=(record.relation or "").strip() or None,
-        probabilities=record.probabilities,
-    )
-
-
-def _mention(record: Record, role: str) -> Mention:
-    given = getattr(record, role)
-    if isinstance(given, str):
-        given = Mention(given, *(getattr(record, f"{role}_{key}") for key in ("start", "end", "type")))
-    text, (start, end) = given.text.strip(), (given.start, given.end)
-    if record.sentence is None:
-        return replace(given, text=text)
-    if not text or not record.sentence.strip():
-        raise ValueError(f"the sentence or its {role} is empty")
-    if start is None or start < 0:
-        return Mention(text, type=given.type or None)
-    end = min(start + len(given.text) if end is None else end, len(record.sentence))
-    there = record.sentence[start:end]
-    if not there.strip() or squeezed(there)[0] != squeezed(text)[0]:
-        raise ValueError(
-            f"the {role} is {quoted(text)}, but its offsets hold {quoted(there)}. "
-            "Count characters from 0, with the end excluded, or leave the offsets out"
-        )
-    return Mention(text, start, end, given.type or None)

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from scorer.corpus import Corpus, KindName, Nesting, Sentence
 from scorer.problem import Problem
+from scorer.relations.negative import is_negative as is_negative
+from scorer.relations.negative import look_alike
 from scorer.spans import Span
-
-# Where nobody names the negative label, a label of one of these names is it.
-USUAL_NEGATIVES = frozenset({"no_relation", "no-relation", "no relation", "norelation", "other", "none", "na"})
 
 
 class Mention(msgspec.Struct, frozen=True):
@@ -82,7 +81,7 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
         return replace(self, triple_id=f"{number}:{self.triple_id}")
 
     def positive(self) -> "Pair":
-        """With its likeliest label besides the negative one, where its probabilities tell."""
+        """Replace a negative label with the likeliest other one, if the probabilities name any."""
         others = {label: chance for label, chance in self.probabilities.items() if label != self.label}
         return replace(self, label=likeliest(others)) if self.is_negative and others else self
 
@@ -90,13 +89,9 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
 def pair_of(
     sentence: str, subject: str, object: str, subject_type: str | None = None, object_type: str | None = None
 ) -> Pair:
-    """A pair to ask a loaded run about."""
+    """Make a pair to ask a loaded run about."""
     mentions = Mention(subject, type=subject_type), Mention(object, type=object_type)
     return Pair(tuple(sentence.split()), text=sentence, subject=mentions[0], object=mentions[1])
-
-
-def is_negative(label: str, negative: str | None) -> bool:
-    return label.casefold() in USUAL_NEGATIVES if negative is None else bool(label) and label == negative
 
 
 def likeliest(probabilities: Mapping[str, float]) -> str:
@@ -114,11 +109,19 @@ def pairs_of(sentences: Iterable[Sentence]) -> list[Pair]:
 
 
 def negative_of(*corpora: Corpus) -> str | None:
-    """The negative label that is stated for these, or that they have."""
+    """Return the negative label that these corpora have, or else the one that is stated for them."""
     pairs = [pair for corpus in corpora for pair in pairs_of(corpus)]
-    first = {str(pair.label): pair for pair in reversed(pairs) if pair.is_negative}
-    if len(first) > 1:
-        later, earlier = list(first)[:2]
+    first_pairs = {str(pair.label): pair for pair in reversed(pairs) if pair.is_negative}
+    if len(first_pairs) > 1:
+        later, earlier = list(first_pairs)[:2]
         message = f"both {earlier} and {later} look like the negative label. Name it with `negative=...`."
-        raise Problem(first[later].path, first[later].line(), message)
-    return next(iter(first), None) or next((pair.negative for pair in pairs if pair.negative), None)
+        raise Problem(first_pairs[later].path, first_pairs[later].line(), message)
+    if first_pairs:
+        return next(iter(first_pairs))
+    stated = next((pair.negative for pair in pairs if pair.negative), None)
+    if not stated or any(corpus.vetted for corpus in corpora):
+        return stated
+    for corpus in corpora:
+        if corpus.path and (meant := look_alike(stated, sorted(corpus.types))):
+            raise Problem(corpus.path, None, f"has no label {stated}. Is it `negative='{meant}'`?")
+    return stated

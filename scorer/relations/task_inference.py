@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def task_of(corpora: Sequence[Corpus], stated: Task | None = None) -> Task:
-    """The stated task if it is one of relations, else a built-in one with these labels, else the labels' own."""
+    """Return the stated task if it is one of relations, or else a built-in task with these labels, or a new one."""
     if stated and stated.of_relations:
         return stated
     labels, negative = {label for corpus in corpora for label in corpus.types}, negative_of(*corpora)
