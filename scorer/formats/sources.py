@@ -1,15 +1,16 @@
 """From a path (file, folder, zip or `-`) to lines of text, within the limits."""
 
+import codecs
 import gzip
-import io
 import lzma
 import re
+import shutil
 import sys
+import weakref
 import zipfile
 import zlib
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, repeat
@@ -30,7 +31,22 @@ CLUTTER = re.compile(
     r"\..*|~\$.*|.*~|.*\.(bak|part|md|conf)|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\..*)?|dataset_info\.json", re.I
 )
 ENCODING_REMEDY = "Save it as UTF-8, or name its encoding, as in `encoding='windows-1256'`."
-MARKS = BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE
+MARKS = codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+def text_encoding(name: str) -> webencodings.Encoding:
+    """Return the encoding that has this name on the web or in Python."""
+    try:
+        if known := webencodings.lookup(name):
+            return known
+        "a".encode(name)  # raises LookupError for codecs such as base64, which are not for text
+    except (LookupError, ValueError):
+        raise Problem(None, None, f"{name!r} is not a known encoding. Try utf-8, utf-16 or windows-1256.") from None
+    codec = codecs.lookup(name)
+    # A byte-order mark is always honoured, so utf-8-sig is utf-8.
+    return webencodings.lookup(codec.name.removesuffix("-sig")) or webencodings.Encoding(codec.name, codec)
 
 
 @dataclass
@@ -38,7 +54,7 @@ class Source:
     """One stream of text, which can be read again. `newline` is known once its first line has been read."""
 
     name: str
-    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    open: Opener
     domain: str | None = None
     limit: int = limits.FILE_BYTES
     newline: str = "\n"
@@ -64,7 +80,7 @@ class Source:
             raise Problem(self.name, None, f"cannot be read: {reason}. Check the file and its permissions.") from None
 
     def start(self, encoding: str) -> str:
-        """Enough of the text to tell what it is."""
+        """Return enough of the text to tell what kind of file this is."""
         start = ""
         for text in self._texts(encoding, ENCODING_REMEDY):
             if len(start := start + text) >= START_CHARACTERS:
@@ -72,25 +88,27 @@ class Source:
         return start[:START_CHARACTERS]
 
     def text(self, encoding: str) -> str:
-        """All of it at once, with its line ends as they are."""
+        """Return the whole text, with its line ends as they are."""
         whole = replace(self, limit=min(self.limit, limits.WHOLE_TEXT_BYTES))
         return "".join(whole._texts(encoding, ENCODING_REMEDY))
 
     def lines(self, encoding: str, remedy: str = ENCODING_REMEDY) -> Iterator[str]:
-        """Only LF and CRLF end a line: U+2028 and U+0085 occur inside tokens."""
-        blocks = self._line_blocks(encoding, remedy)
-        return chain.from_iterable([line.rstrip("\r") for line in lines] if cr else lines for lines, cr, _ in blocks)
+        """Return the lines without their ends. Only LF and CRLF end a line: U+2028 and U+0085 occur inside tokens."""
+        return chain.from_iterable(
+            [line.rstrip("\r") for line in lines] if has_carriage_returns else lines
+            for lines, has_carriage_returns, _ in self._line_blocks(encoding, remedy)
+        )
 
     def whole_lines(self, encoding: str) -> Iterator[str]:
-        """The same with their ends, so that they join to the text."""
+        """Return the lines with their ends, so that joining them gives the text."""
         blocks = self._line_blocks(encoding, ENCODING_REMEDY)
         return chain.from_iterable(map(add, lines, repeat(end)) for lines, _, end in blocks)
 
     def encoded(self, texts: Iterable[str], encoding: str) -> Iterator[bytes]:
-        """Text as this source's bytes would have it, byte-order mark included."""
+        """Encode texts as this source is encoded, with its byte-order mark if it has one."""
         first = next(self.chunks(), b"")
         yield next(filter(first.startswith, MARKS), b"")
-        codec = webencodings.decode(first, encoding)[1].codec_info
+        codec = webencodings.decode(first, text_encoding(encoding))[1].codec_info
         for text in texts:
             try:
                 yield codec.encode(text)[0]
@@ -98,28 +116,30 @@ class Source:
                 message = f"is {encoding} text, which cannot hold {error.object[error.start]!r}. Save it as UTF-8."
                 raise Problem(self.name, None, message) from None
 
+    def _decoded(self, encoding: str) -> Iterator[str]:
+        texts: Iterator[str] = webencodings.iter_decode(self.chunks(), text_encoding(encoding), errors="strict")[0]
+        return texts
+
     def _texts(self, encoding: str, remedy: str) -> Iterator[str]:
-        if webencodings.lookup(encoding) is None:
-            raise Problem(None, None, f"{encoding!r} is not a known encoding. Try utf-8, utf-16 or windows-1256.")
         try:
-            yield from webencodings.iter_decode(self.chunks(), encoding, errors="strict")[0]
-        except UnicodeDecodeError:
-            raise Problem(
-                self.name, self._first_invalid_line(encoding), f"is not valid {encoding} text. {remedy}"
-            ) from None
+            yield from self._decoded(encoding)
+        except UnicodeError:
+            line = self._first_invalid_line(encoding)
+            raise Problem(self.name, line, f"is not valid {encoding} text. {remedy}") from None
 
     def _first_invalid_line(self, encoding: str) -> int:
-        """Found by reading again, so that valid files need not have their lines counted."""
+        """Find the line by reading again, so that valid files need not have their lines counted."""
         line = 1
         try:
-            for text in webencodings.iter_decode(self.chunks(), encoding, errors="strict")[0]:
+            for text in self._decoded(encoding):
                 line += text.count("\n")
-        except UnicodeDecodeError as error:
-            line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
         return line
 
     def _line_blocks(self, encoding: str, remedy: str) -> Iterator[tuple[list[str], bool, str]]:
-        """Lines, whether any may end in CR, and what was split off each."""
+        """Yield lists of lines, each with whether a line may end in CR, and the line end that was split off."""
         done, unfinished = 0, ""
         for text in self._texts(encoding, remedy):
             lines = text.split("\n")
@@ -139,37 +159,29 @@ class Source:
 
 
 class Pipe:
-    """What can be read only once is kept in a temporary file as it passes."""
+    """A stream that can be read only once. It is copied to a temporary file, which can be read as often as needed."""
 
-    def __init__(self, open_pipe: Callable[[], IO[bytes]]) -> None:
-        self.open_pipe = open_pipe
+    def __init__(self, stream: Source) -> None:
+        self.stream = stream
 
     @cached_property
-    def streams(self) -> tuple[IO[bytes], IO[bytes]]:
-        from tempfile import TemporaryFile
+    def copy(self) -> Path:
+        from tempfile import mkdtemp
 
-        return self.open_pipe(), TemporaryFile()
+        path = Path(mkdtemp(), "pipe")
+        weakref.finalize(self, shutil.rmtree, path.parent, ignore_errors=True)
+        with path.open("wb") as file:
+            file.writelines(self.stream.chunks())
+        return path
 
-    def open(self) -> Any:
-        return _Replay(*self.streams)
-
-
-class _Replay(io.RawIOBase):
-    def __init__(self, pipe: IO[bytes], kept: IO[bytes]) -> None:
-        self.pipe, self.kept, self.position = pipe, kept, 0
-
-    def read(self, size: int = -1) -> bytes:
-        self.kept.seek(self.position)
-        if not (data := self.kept.read(size)):
-            self.kept.write(data := self.pipe.read(size))
-        self.position += len(data)
-        return data
+    def source(self) -> Source:
+        return replace(self.stream, open=lambda: self.copy.open("rb"))
 
 
 def sources(path: str | Path) -> Iterator[Source]:
-    """The streams behind a path. Each file of a folder, or of a zip with several, is a domain."""
+    """Yield the streams behind a path. Each file of a folder, or of a zip with several, is a domain."""
     if str(path) == "-":
-        yield Source("<stdin>", Pipe(lambda: sys.stdin.buffer).open)
+        yield Pipe(Source("<stdin>", lambda: nullcontext(sys.stdin.buffer))).source()
     elif Path(path).is_dir():
         yield from _folder_sources(Path(path))
     elif is_zip(path):
@@ -182,8 +194,8 @@ def file_source(path: Path, domain: str | None = None, limit: int = limits.FILE_
     if not path.exists():
         raise Problem(path, None, "does not exist. Check the path.")
     limits.require_size(path, path.stat().st_size, limit)
-    opener: Callable[[], Any] = partial(path.open, "rb")
-    return _gunzipped(Source(str(path), opener if path.is_file() else Pipe(opener).open, domain, limit))
+    source = Source(str(path), lambda: path.open("rb"), domain, limit)
+    return _gunzipped(source if path.is_file() else Pipe(source).source())
 
 
 def _gunzipped(source: Source) -> Source:
