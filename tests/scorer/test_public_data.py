@@ -74,8 +74,8 @@ HIPE = {"tag_columns": "NE-COARSE-LIT"}
     [
         ("germeval-gold.tsv", {}, (300, 5660, 363)),
         ("germeval-blind.tsv", {"raw": None}, (300, 5660, 0)),
-        ("hipe-gold.tsv", HIPE, (13, 6052, 348)),
-        ("hipe-blind.tsv", {"raw": None}, (13, 6052, 0)),
+        ("hipe-gold.tsv", HIPE, (238, 6052, 348)),
+        ("hipe-blind.tsv", {"raw": None}, (238, 6052, 0)),
         ("uner.iob2", {}, (200, 4283, 180)),
         ("multiconer.conll", {}, (300, 4566, 473)),
     ],

@@ -57,7 +57,7 @@ class Evidence:
         return replace(model, form="levels", types=("",) * len(model.tags), by_column=by_column)
 
     def _typed_columns(self, model: Model) -> tuple[str, ...]:
-        """Each column's type, where each has its own; "" where the file does not show it."""
+        """Return each column's type if each has its own, with "" where the file does not show it."""
         options = self.inference.options
         held = [self.inference.survey.columns[at].types for at in model.filled]
         types = set().union(*held)
@@ -107,7 +107,7 @@ class Evidence:
         return replace(model, inner_first=inner_first)
 
     def _compared(self, model: Model) -> tuple[bool, bool]:
-        """Whether spans recur in some two columns, and whether the earlier column's lie inside the later one's."""
+        """Return whether spans recur in two columns, and whether an earlier column's lie inside a later one's."""
         sizes, same = Counter[int](), Counter[tuple[int, int]]()
         inward = 0
         for rows in self._trial(replace(model, by_column=True)):

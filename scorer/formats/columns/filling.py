@@ -1,20 +1,19 @@
 """Writing a prediction into a table's tag cells, and changing nothing else."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from itertools import accumulate
 
 from scorer.corpus import Sentence
 from scorer.formats import bio, levels
 from scorer.formats.answers import Answers
 from scorer.formats.columns.model import are_levels, is_tag_name
 from scorer.formats.columns.rows import DOCSTART
-
-if TYPE_CHECKING:
-    from scorer.formats.columns.table import Table
+from scorer.formats.columns.sentence_flags import joined_at
+from scorer.formats.columns.table import Table
 
 
 class Filling:
-    def __init__(self, table: "Table", answers: Answers) -> None:
+    def __init__(self, table: Table, answers: Answers) -> None:
         self.table = table
         self.model = model = table.model
         self.answers = answers
@@ -28,7 +27,7 @@ class Filling:
         self.typed = model.form == "columns" and (all(model.types) or len(set(model.types) - {""}) > 2)
 
     def _blind_targets(self) -> tuple[int, ...]:
-        """The columns that the header calls tags, or else a lone last placeholder, or else a new one for each level."""
+        """Return the header's tag columns, or else a last column of placeholders, or else a new one for each level."""
         model = self.model
         if titled := tuple(at for at, name in enumerate(model.names) if is_tag_name(name)):
             if not are_levels([model.names[at] for at in titled]):
@@ -38,9 +37,21 @@ class Filling:
         first = blank[0] if blank == [model.width - 1] else model.width
         return tuple(range(first, first + self.answers.levels))
 
-    def lines(self) -> Iterator[str]:
+    def encoded(self) -> Iterator[bytes]:
+        return self.table.source.encoded(self._lines(), self.table.options.encoding)
+
+    def _sentences(self) -> Iterator[Sentence]:
+        """Return the table's sentences. Those that only a flag ends are joined where the prediction has them joined."""
+        if not self.table.has_sentence_flags:
+            return self.table.sentences()
+        predicted = list(self.answers.sentences)
+        self.answers.sentences = iter(predicted)
+        own = list(self.table.sentences())
+        return joined_at(own, _ends(own) - _ends(predicted))
+
+    def _lines(self) -> Iterator[str]:
         lines = enumerate(self.table.source.whole_lines(self.table.options.encoding), 1)
-        for sentence in self.table.sentences():
+        for sentence in self._sentences():
             answer = self.answers.take(sentence)
             is_right = sentence.spans and set(answer.view("all")) == set(sentence.view("all"))
             rows = {} if is_right else dict(zip(sentence.lines, self._cells(answer), strict=True))
@@ -51,7 +62,7 @@ class Filling:
         yield from (self._widened(line, number) for number, line in lines)
 
     def _cells(self, answer: Sentence) -> list[list[str]]:
-        """Each token's tag cells."""
+        """Return each token's tag cells."""
         model, task = self.model, self.answers.task
         depth = None if model.form in ("stacked", "piped") else len(self.targets)
         if self.typed:
@@ -69,14 +80,20 @@ class Filling:
         """A header and a document's start get a cell in each new column."""
         if self.added and number == self.table.header_line:
             named = [name for name in self.table.options.named.tags if isinstance(name, str)]
-            numbered = [f"tag{level}" for level in range(1, len(self.added) + 1)]
-            titles = named if len(named) == len(self.added) else numbered if len(self.added) > 1 else ["tag"]
+            if len(named) == len(self.added):
+                titles = named
+            elif len(self.added) > 1:
+                titles = [f"tag{level}" for level in range(1, len(self.added) + 1)]
+            else:
+                titles = ["tag"]
             return self._replaced(line, dict(zip(self.added, titles, strict=True)))
         if self.added and line.startswith(DOCSTART):
             return self._replaced(line, dict.fromkeys(self.added, "O"), gap="-X-")
         return line
 
     def _rewritten(self, line: str, tags: list[str]) -> str:
+        if self.table.survey.has_leftover_tags:
+            line = self._without_leftover_tags(line)
         if self.model.key:
             tags = [self.model.with_tag(self.table.rows.split(line.rstrip("\r\n"))[self.targets[0]], tags[0])]
         if not self.model.stacked:
@@ -86,6 +103,12 @@ class Filling:
             return self._replaced(line, dict.fromkeys(range(first, len(places)), "") | dict(enumerate(tags, first)))
         between = line[places[first][1] : places[first + 1][0]] if len(places) > first + 1 else separator
         return line[: places[first][0]] + between.join(tags) + line[places[-1][1] :]
+
+    def _without_leftover_tags(self, line: str) -> str:
+        places, _ = self.table.places(line)
+        if len(places) <= self.model.width:
+            return line
+        return line[: places[self.model.width - 1][1]] + line[len(line.rstrip("\r\n")) :]
 
     def _replaced(self, line: str, cells: dict[int, str], gap: str = "_") -> str:
         places, separator = self.table.places(line)
@@ -101,3 +124,8 @@ class Filling:
                 cell = f'"{cells[at]}"' if line.startswith('"', start) else self.table.quoted(cells[at])
                 line = line[:start] + cell + line[end:]
         return line
+
+
+def _ends(sentences: list[Sentence]) -> set[int]:
+    """Return the token position at which each sentence ends."""
+    return set(accumulate(len(sentence.tokens) for sentence in sentences))

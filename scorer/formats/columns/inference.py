@@ -27,7 +27,8 @@ class Inference:
         if misfit := self._misfit(named):
             if self.options.gold and any(self.options.given[:2] + self.options.given.sides) and self._has_choice():
                 raise self.ambiguous(misfit, self._sure)
-            remarks += [misfit] if self._has_choice() else []
+            if self._has_choice():
+                remarks.append(misfit)
             named = Named()
         token = self._index(named.token) if named.token else self._token()
         side = named.sides[0 if self.options.gold else 1]
@@ -65,19 +66,19 @@ class Inference:
         )
 
     def ambiguous(self, what: str, candidates: tuple[int, ...], option: str = "tag_columns") -> Problem:
-        """A refusal that shows the columns, and the option that settles it."""
+        """Return a refusal that shows the columns, and the option that settles it."""
         shown = []
         for at, column in enumerate(self.survey.columns[:30]):
             name = f" {self.names[at]}" if at < len(self.names) else ""
             values = [quoted(value) for value, _ in column.most_common(4) if value != RARE]
             shown.append(f"  {at + 1}{name}: {', '.join(values[:3])}\n")
         example = label(self.names, candidates[0] if candidates else len(self.survey.columns) - 1)
-        several = "; commas part several levels" * (option == "tag_columns")
+        several = "; commas part several levels" if option == "tag_columns" else ""
         message = f"{what}. Its columns are:\n{''.join(shown)}Choose, as in `{option}={example!r}`{several}."
         return Problem(self.path, None, message)
 
     def _index(self, column: Column) -> int:
-        """-1 for a name that the header lacks."""
+        """Return a column's position from 0, or -1 for a name that the header lacks."""
         if isinstance(column, int):
             return column - 1
         folded = [name.casefold() for name in self.names]
@@ -92,7 +93,7 @@ class Inference:
         return self.survey.width > 2 and bool(self._sure)
 
     def _misfit(self, named: Named) -> str:
-        """Why the named columns cannot be this file's. One command reads the organisers' layout and others."""
+        """Say why the named columns do not fit this file, or return "". One command may read several layouts."""
         columns, sure, task = self.survey.columns, self._sure, self.options.task
         if task and task.form == "columns" and len(sure) == len(task.labels) > 2 and named != self.options.given:
             return "it has the task's own columns" if any(named.tags) else ""
@@ -181,7 +182,7 @@ class Inference:
         return ragged and not survey.has_row_of_os and 2 * survey.padded < survey.widths.total()
 
     def _width(self, tags: tuple[int, ...], stacked: bool) -> int:
-        """The most cells that a row may have: more than usual only where many rows have a further annotation."""
+        """Return the most cells that a row may have. It is more than usual only if many rows have a further one."""
         survey = self.survey
         if stacked or self.names:
             return max(len(survey.columns) if stacked else survey.width, len(self.names))

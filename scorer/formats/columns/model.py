@@ -56,10 +56,14 @@ class Model:
         return cell if tag == "O" else "|".join([*parts, self.key + tag])
 
     def __str__(self) -> str:
-        parts = [] if self.token is None else [f"tokens in {self._listed([self.token])}"]
-        parts += [f"{self.prefix!r} is taken off each token"] if self.prefix else []
+        parts = []
+        if self.token is not None:
+            parts.append(f"tokens in {self._listed([self.token])}")
+        if self.prefix:
+            parts.append(f"{self.prefix!r} is taken off each token")
         tags = "brackets" if self.scheme.spelling == "(X*" else f"{self.scheme.name} tags"
-        tags += f" after {self.key!r}" * bool(self.key)
+        if self.key:
+            tags += f" after {self.key!r}"
         if self.sides:
             parts.append(f"gold in {self._listed(self.sides[:1])} and a prediction in {self._listed(self.sides[1:])}")
         elif not self.filled:
@@ -71,16 +75,19 @@ class Model:
         elif self.form == "columns":
             parts.append(f"{tags} in a column for each of {len(self.tags)} types")
         else:
-            order = " as levels" * (self.form == "levels") + ", the innermost first" * self.inner_first
+            order = " as levels" if self.form == "levels" else ""
+            if self.inner_first:
+                order += ", the innermost first"
             parts.append(f"{tags} in {self._listed(self.tags)}{order}")
         return "; ".join([*parts, *self.remarks])
 
     def _listed(self, columns: Sequence[int]) -> str:
-        return f"column{'s' * (len(columns) > 1)} {', '.join(str(label(self.names, at)) for at in columns)}"
+        noun = "columns" if len(columns) > 1 else "column"
+        return f"{noun} {', '.join(str(label(self.names, at)) for at in columns)}"
 
 
 def label(names: Sequence[str], column: int) -> Column:
-    """As a user would name it."""
+    """Return a column as a user would name it: by its header if that is clear, or else by its number from 1."""
     name = names[column] if column < len(names) else ""
     return name if names.count(name) == 1 and re.fullmatch(r"[^\W\d][^,'`\n]*", name) else column + 1
 
@@ -90,5 +97,5 @@ def is_tag_name(name: str) -> bool:
 
 
 def are_levels(names: Sequence[str]) -> bool:
-    """Whether the header's names for several tag columns call them levels."""
+    """Return whether the header's names for several tag columns call them levels."""
     return bool(names) and all(map(LEVEL_NAME.search, names[1:]))

@@ -32,7 +32,7 @@ class Parser:
         self.tail_decides = model.width > 1 and model.token == survey.rows.lead
 
     def parse(self, block: Block) -> tuple[tuple[str, ...], str, Sequence[int], Sequence[str]]:
-        """The tokens, their tags as the decoder's codes, and their lines; and the block's other lines."""
+        """Return the tokens, their tags as the decoder's codes, their line numbers, and the block's comments."""
         heads, tails, lines, _, _ = block
         asides: Sequence[str] = ()
         if self.has_non_words or (self.survey.has_asides and ASIDE in heads):
@@ -58,7 +58,7 @@ class Parser:
     def _bracketed(
         self, heads: Sequence[str], tails: Sequence[str], lines: Sequence[int]
     ) -> tuple[tuple[str, ...], str]:
-        """Here a row's tags depend on the rows before it. Other layers make the rows' widths differ."""
+        """Parse OntoNotes' brackets, in which a row's tags depend on the rows before it, and widths may differ."""
         rows = [
             [*self.survey.rows.cells(head, tail), *[""] * self.model.width]
             for head, tail in zip(heads, tails, strict=True)
@@ -92,11 +92,11 @@ class Parser:
         return found[0], found[1], found[2], asides
 
     def _is_aside(self, line: str) -> bool:
-        """`#` is a token wherever its row has what a token's row has."""
+        """Return whether a line is no token. One that starts with `#` is a token if it has a token row's cells."""
         model, columns = self.model, self.survey.columns
         if not line.startswith("#") or model.token != 0:
             return True
-        cells = self.survey.rows.split(line)
+        cells = self.survey.without_leftover_tags(self.survey.rows.split(line))
         # So that a hashtag's row with a slip in it is refused, not passed over.
         if (HASHTAG.fullmatch(cells[0]) and len(cells) <= model.width and "=" not in cells) or cells[1:] == ["0"]:
             return False
@@ -109,7 +109,7 @@ class Parser:
 
     def _learn(self, key: Hashable, cells: list[str], line: int) -> None:
         try:
-            self.tokens[key], tags = self._token_and_tags(cells)
+            self.tokens[key], tags = self._token_and_tags(self.survey.without_leftover_tags(cells))
             self.codes[key] = self.decoder.code(tags)
         except ValueError as error:
             raise Problem(self.path, line, str(error)) from None
@@ -134,9 +134,10 @@ class Parser:
         tags = tuple(cells[model.tags[0] :] if model.stacked else [cells[at] for at in model.filled if at < size])
         if size > model.width:
             model.scheme.marks(cells[model.filled[0] :] if model.is_plain and model.filled else ())
-            ours, theirs, what = (
-                (size - 1, model.width - 1, "tags") if model.is_plain else (size, model.width, "fields")
-            )
+            if model.is_plain:
+                ours, theirs, what = size - 1, model.width - 1, "tags"
+            else:
+                ours, theirs, what = size, model.width, "fields"
             raise ValueError(
                 f"this row has {ours} {what}, where others have {theirs}. "
                 "Give each token its tags, and put tabs between the fields if a token holds a space."

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from scorer.formats import limits
+from scorer.formats.answers import Answers
+from scorer.formats.columns.filling import Filling
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
+from scorer.formats.columns.prose import looks_like_prose
 from scorer.formats.columns.rows import BATCH_ROWS, DOCSTART, Block, Rows
 from scorer.formats.columns.survey import TAGS, Survey
 from scorer.formats.columns.table import Table
@@ -32,20 +35,30 @@ class ColumnFile(Table):
             self.names = tuple(declared[1].split())
 
     def _header(self, line: str) -> tuple[str, ...]:
-        """The names in a line that has no tag, and a word that only a header would put beside the other cells."""
+        """Return the column names if the line is a header: it has no tag, and has words that name columns."""
         if released := GOLD_BESIDE_PREDICTION.fullmatch(line):
             return released.groups()
         cells = self.rows.split(line)
-        named = self.options.named
-        wanted = {name.casefold() for name in (named.token, *named.tags, *named.sides) if isinstance(name, str)}
-        known = [c for c in cells if TOKEN_NAME.fullmatch(c) or is_tag_name(c) or OTHER_NAME.fullmatch(c)]
-        is_header = len(known) > 1 or (len(cells) == 2 and is_tag_name(cells[-1]))
-        is_header = is_header or not wanted.isdisjoint(map(str.casefold, cells))
+        names_columns = sum(map(_is_usual_name, cells)) > 1 or (len(cells) == 2 and is_tag_name(cells[-1]))
+        is_header = names_columns or self._has_a_named_column(cells)
         return tuple(cells) if is_header and len(cells) > 1 and not any(map(TAGS.fullmatch, cells)) else ()
 
+    def _has_a_named_column(self, cells: Sequence[str]) -> bool:
+        named = self.options.named
+        wanted = {name.casefold() for name in (named.token, *named.tags, *named.sides) if isinstance(name, str)}
+        return any(cell.casefold() in wanted for cell in cells)
+
     def looks_like_prose(self) -> bool:
+        if self.names and not self._header_may_be_a_sentence():
+            return False
         rows = Rows(self.rows.separator, self.rows.header)
-        return not self.names and Survey(rows, self._blocks_of(rows, self.opening)).looks_like_prose()
+        return looks_like_prose(Survey(rows, self._blocks_of(rows, self.opening)))
+
+    def _header_may_be_a_sentence(self) -> bool:
+        """A sentence such as "No word was said" has two words that could name columns."""
+        if not self.rows.header or "\t" in self.rows.header or self._has_a_named_column(self.names):
+            return False
+        return not all(map(_is_usual_name, self.names))
 
     def has_tags(self) -> bool:
         last = [fields[-1] for line in self.opening if (fields := line.split())]
@@ -70,6 +83,9 @@ class ColumnFile(Table):
                 start = end + 1
             heads, tails, number = heads[start:], tails[start:], number + start
 
+    def filled(self, answers: Answers) -> Iterator[bytes]:
+        return Filling(self, answers).encoded()
+
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
         places, end = list[tuple[int, int]](), 0
         for cell in self.rows.split(line.rstrip("\r\n")):
@@ -79,13 +95,20 @@ class ColumnFile(Table):
         return places, "\t" if self.survey.width == 1 else self.rows.separator
 
 
+def _is_usual_name(cell: str) -> bool:
+    return bool(TOKEN_NAME.fullmatch(cell) or is_tag_name(cell) or OTHER_NAME.fullmatch(cell))
+
+
 def _separator(lines: Sequence[str]) -> str:
-    """A tab, where it parts most rows' cells. `paste` also puts one after several cells that spaces part."""
+    """Return a tab if most rows have one, and else a space.
+
+    The `paste` command also puts a tab after several cells that have spaces between them. Such a file is split at both.
+    """
     rows = [row for line in lines if (row := line.strip(" \t"))]
-    firsts = [row.partition("\t")[0].strip() for row in rows if "\t" in row]
-    pasted = (
-        len(firsts) > 3
-        and all(" " in first for first in firsts)
-        and any(TAGS.fullmatch(r.split()[-1]) for r in rows if r.split())
+    first_cells = [row.partition("\t")[0].strip() for row in rows if "\t" in row]
+    is_pasted = (
+        len(first_cells) > 3
+        and all(" " in cell for cell in first_cells)
+        and any(TAGS.fullmatch(row.split()[-1]) for row in rows if row.split())
     )
-    return "\t" if firsts and 2 * len(firsts) >= len(rows) and not pasted else " "
+    return "\t" if first_cells and 2 * len(first_cells) >= len(rows) and not is_pasted else " "

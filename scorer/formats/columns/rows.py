@@ -59,7 +59,7 @@ class Rows(dict[str | tuple[str, ...], str]):
         return tail
 
     def batch(self, lines: list[str]) -> tuple[list[str], list[str], list[int]]:
-        """The lines' heads and tails, and where the blank ones are, whose tails are empty."""
+        """Return the lines' heads and tails, and the positions of the blank lines, whose tails are empty."""
         columns, rest = [], iter(lines)
         for _ in range(self.lead + 1):
             parts = list(map(str.partition, rest, repeat(self.separator)))
@@ -75,7 +75,7 @@ class Rows(dict[str | tuple[str, ...], str]):
         line: Callable[[int], str],
         unusual: Iterable[int] = (),
     ) -> tuple[list[str], list[str], list[int]]:
-        """The same, from the columns up to the head's, and what follows that in each line."""
+        """Return heads, tails and blank lines, given the columns up to the head's and the rest of each line."""
         *columns, words = leading
         if len(self.words) > SHARED_WORDS:
             self.words.clear()
@@ -93,7 +93,7 @@ class Rows(dict[str | tuple[str, ...], str]):
 
     def split(self, line: str) -> list[str]:
         """Between tabs, a space belongs to its cell; but it parts tags, unless a header has named the cells."""
-        line = line.rstrip(" \t" + CELLS * (self.separator == CELLS))
+        line = line.rstrip(" \t" + CELLS if self.separator == CELLS else " \t")
         if self.separator == " " or (self.separator == "\t" and "\t" not in line):
             return list(filter(None, line.replace("\t", " ").split(" ")))
         cells = [cell.strip(" \t") for cell in line.split(self.separator)] if line else []
@@ -102,7 +102,7 @@ class Rows(dict[str | tuple[str, ...], str]):
         return [cells[0], *(tag for c in cells[1:] for tag in (c.split() if SEVERAL_TAGS.fullmatch(c) else [c]))]
 
     def parted(self, line: str) -> tuple[str, str]:
-        """As a token's row. The tail of one without a head has no hole."""
+        """Return the head and tail of a token's row. If the head's cell is empty, the tail has no hole."""
         cells, head = self.split(line), ""
         if self.lead < len(cells) and cells[self.lead]:
             head, cells[self.lead] = cells[self.lead], HOLE
@@ -119,7 +119,7 @@ def line_of(aside: str) -> str:
 
 
 def _empty(cells: Iterable[str]) -> Iterator[int]:
-    """Their positions."""
+    """Return the positions of the empty cells."""
     return compress(count(), map(not_, cells))
 
 

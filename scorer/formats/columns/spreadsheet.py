@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from scorer.formats import limits
 from scorer.formats.answers import Answers
+from scorer.formats.columns.filling import Filling
 from scorer.formats.columns.model import TOKEN_NAME, is_tag_name
 from scorer.formats.columns.rows import ANY_TAG, BATCH_ROWS, CELLS, Block, Rows
 from scorer.formats.columns.table import Table
@@ -34,7 +35,7 @@ class Dialect(NamedTuple):
 
 
 def dialect_of(source: Source, options: Options, opening: Sequence[str]) -> Dialect | None:
-    """None for a file that is no spreadsheet. One with tabs is one only if a column numbers its sentences."""
+    """Return None unless the file is a spreadsheet. A file with tabs needs quotes or a sentence column to be one."""
     named = options.named
     wanted = {name.casefold() for name in (named.token, *named.tags) if isinstance(name, str)}
     for number, line in enumerate(opening[:HEADER_LINES], 1):
@@ -130,7 +131,7 @@ class Spreadsheet(Table):
             yield _block(heads, tails, lines, keys)
 
     def _runs(self) -> Iterator[tuple[Sequence[int], list[str], list[str], list[str] | None]]:
-        """Neighbouring rows that state the same sentence, domain and document; None for those where one must end."""
+        """Yield runs of rows with the sentence, domain and document that they state, or None at a sentence break."""
         for lines, table in self._batches():
             columns: list[Sequence[str]] = list(zip_longest(*table, fillvalue=""))
             nothing = [""] * len(table)
@@ -156,7 +157,7 @@ class Spreadsheet(Table):
         return self.rows.assembled(leading, rest, lambda at: CELLS.join([column[at] for column in columns]))
 
     def _batches(self) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
-        """Rows with their first lines, less any repetition of the header."""
+        """Yield batches of rows with their line numbers, leaving out any repetition of the header."""
         text = islice(self.source.whole_lines(self.options.encoding), self.header_line, None)
         quoting: Any = csv.QUOTE_NONE if self.literal else csv.QUOTE_MINIMAL
         reader = csv.reader(text, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
@@ -179,7 +180,7 @@ class Spreadsheet(Table):
                 yield lines, table
 
     def _first_lines(self, table: list[list[str]], done: int) -> list[int]:
-        """Of each row, and of the next."""
+        """Return the line on which each row starts, and then the line after the last row."""
         lines = [done + 1]
         for cells in table:
             if breaks := "".join(cells).count("\n"):
@@ -188,7 +189,7 @@ class Spreadsheet(Table):
         return lines
 
     def _allow_line_break(self, cells: list[str], line: int) -> None:
-        """Only in a remark. In a token it is rather a bare quotation mark, which has swallowed rows."""
+        """Allow a line break only in a remark. In a token, it means that a bare quotation mark has swallowed rows."""
         names = [name for name, cell in zip(self.names, cells, strict=False) if "\n" in cell]
         if not names or any(TOKEN_NAME.fullmatch(name) or is_tag_name(name) for name in names):
             message = 'is not valid CSV: a quoted cell runs over the end of its line. Write a quotation mark as """".'
@@ -198,7 +199,7 @@ class Spreadsheet(Table):
     def filled(self, answers: Answers) -> Iterator[bytes]:
         if self.broken_row:
             raise Problem(self.source.name, self.broken_row, "has a line break inside a cell. Remove it.")
-        return super().filled(answers)
+        return Filling(self, answers).encoded()
 
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
         cells = [(cell.end() - len(cell[0].lstrip(" ")), cell[0]) for cell in self.cell.finditer(line.rstrip("\r\n"))]

@@ -25,7 +25,7 @@ class Values(Counter[str]):
     """One column: how many rows have each value."""
 
     def share(self, test: Callable[[str], object]) -> float:
-        """Among the cells that hold anything."""
+        """Return the share of the cells that pass `test`, among those that hold anything."""
         filled = [(value, count) for value, count in self.items() if value not in bio.NO_ANNOTATION]
         return sum(count for value, count in filled if test(value)) / max(sum(count for _, count in filled), 1)
 
@@ -35,7 +35,7 @@ class Values(Counter[str]):
 
     @property
     def key(self) -> str:
-        """What stands before a tag, where the cells are lists of attributes."""
+        """The attribute's name that stands before a tag, where the cells are lists of attributes."""
         return next((found[1] for value in self if "=" in value and (found := KEYED_TAG.search(value))), "")
 
     @property
@@ -58,7 +58,10 @@ class Values(Counter[str]):
 
 
 class Survey:
-    """`sample` has the first rows in their order. `padded` counts rows in which `O` fills a place beside other tags."""
+    """`sample` has the first rows in their order. `padded` counts rows in which `O` fills a place beside other tags.
+
+    A blind file `has_leftover_tags` if a few of its rows still end in `O`. Those cells are left out of the survey.
+    """
 
     def __init__(self, rows: Rows, blocks: Iterable[Block]) -> None:
         self.rows = rows
@@ -81,6 +84,24 @@ class Survey:
                 self._add(tails)
                 tails.clear()
         self._add(tails)
+        self.has_leftover_tags = self._has_leftover_tags()
+        if self.has_leftover_tags:
+            self._forget_columns_from(self.width)
+
+    def _has_leftover_tags(self) -> bool:
+        usual, further = self.columns[: self.width], self.columns[self.width :]
+        values = {value for column in further for value in column}
+        is_blind = not any(column.share(TAGS.fullmatch) >= 0.5 or column.key for column in usual)
+        return is_blind and values - bio.NO_ANNOTATION == {"O"}
+
+    def _forget_columns_from(self, width: int) -> None:
+        del self.columns[width:]
+        self.sample = [cells[:width] for cells in self.sample]
+        for wider in [size for size in self.widths if size > width]:
+            self.widths[width] += self.widths.pop(wider)
+
+    def without_leftover_tags(self, cells: list[str]) -> list[str]:
+        return cells[: self.width] if self.has_leftover_tags else cells
 
     def _add(self, tails: Counter[str]) -> None:
         by_count = defaultdict(list)
@@ -102,7 +123,7 @@ class Survey:
                 self.columns[at] = _pruned(column)
 
     def _count(self, rows: list[list[str]], weight: int) -> None:
-        """A column at a time, which leaves the loops over rows to C."""
+        """Count a column at a time, which leaves the loops over rows to C."""
         self.widths.update({size: count * weight for size, count in Counter(map(len, rows)).items()})
         for at, cells in enumerate(zip_longest(*rows, fillvalue=HOLE)):
             if at == len(self.columns):
@@ -117,41 +138,25 @@ class Survey:
 
     @property
     def width(self) -> int:
-        """The usual one."""
+        """The number of cells that most rows have."""
         return max(self.widths, key=lambda width: (self.widths[width], width), default=1)
 
     def opening(self, column: int) -> list[str]:
         return [cells[column] for cells in self.sample if column < len(cells)]
 
     def counts_rows(self, column: int) -> bool:
-        """Whether a column numbers the tokens."""
+        """Return whether a column numbers the tokens."""
         numbers = [int(value) for value in self.opening(column) if value.isdecimal() and len(value) < 12]
         steps = [after == before + 1 for before, after in pairwise(numbers) if after > 1]
         return 2 * len(numbers) > len(self.sample) and (2 * sum(steps) > len(steps) if steps else set(numbers) == {1})
 
     def is_bookkeeping(self, column: int) -> bool:
-        """Numbers, offsets, and names of documents or languages, which stay the same from row to row."""
+        """Return whether a column holds numbers, offsets, or a name that stays the same from row to row."""
         values = self.opening(column)
         repeats = sum(before == after for before, after in pairwise(values))
         numbers = sum(any(map(str.isdigit, value)) for value in values)
         lasting = len(values) > 3 and 10 * max(repeats, numbers) >= 7 * len(values)
         return lasting or self.counts_rows(column) or all(map(str.isdecimal, values))
-
-    def looks_like_prose(self) -> bool:
-        """Lines of several words, which form no columns."""
-        rows, width = self.widths.total(), self.width
-        if not self.sample or any(column.share(bio.TAG.fullmatch) >= 0.5 for column in self.columns[1:3]):
-            return False
-        if self.rows.separator != " ":
-            return any(2 * sum(v.count(" ") > 1 for v in self.opening(at)) > len(self.sample) for at in range(width))
-        if width == 1:
-            return 10 * self.widths[1] < 9 * rows and (2 * self.widths[1] <= rows or max(self.widths) > 3)
-        if 2 * sum(bool(TAGS.fullmatch(cells[-1])) for cells in self.sample) > len(self.sample):
-            return False
-        regular = 10 * self.widths[width] >= 9 * rows and len(self.sample) > 1
-        coded = any(c.is_blank or c.share(lambda v: v.isascii() and v.isupper()) > 0.6 for c in self.columns[1:width])
-        tagged = any(c.keys() & {"O", "0"} or c.share(str.isdecimal) == 1 for c in self.columns[1:width])
-        return not (regular and (coded or tagged or self.counts_rows(0) or 1 < self.blocks < len(self.sample) / 3))
 
 
 def _pruned(column: Values) -> Values:

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from scorer.corpus import NOTHING, Layout, Sentence
 from scorer.formats import bio
-from scorer.formats.answers import Answers
+from scorer.formats.columns import sentence_flags
 from scorer.formats.columns.evidence import Evidence
-from scorer.formats.columns.filling import Filling
 from scorer.formats.columns.inference import Inference
 from scorer.formats.columns.model import label
 from scorer.formats.columns.parser import Parser
@@ -36,7 +35,7 @@ class Table(File):
 
     @abstractmethod
     def places(self, line: str) -> tuple[list[tuple[int, int]], str]:
-        """Where each cell of a line starts and ends, and what would part one more from the last."""
+        """Return where each cell of a line starts and ends, and the separator to put before a new cell."""
 
     def understand(self, hold: bool) -> None:
         """Survey the whole file and settle its model. With `hold`, its rows stay in memory, so it is read only once."""
@@ -45,6 +44,9 @@ class Table(File):
         self.held = held if hold else None
         self.inference = Inference(self.source.name, self.survey, self.names, self.options)
         self.model = model = Evidence(self.inference, self._blocks).model()
+        self.has_sentence_flags = sentence_flags.has_flags(self.survey, model.token)
+        if self.has_sentence_flags:
+            self.model = model = replace(model, remarks=(*model.remarks, sentence_flags.READING))
         plain = model.stacked or (model.is_plain and not model.settled)
         self.layout = Layout(
             model.form,
@@ -76,22 +78,25 @@ class Table(File):
         for block in self._blocks():
             tokens, codes, lines, asides = parser.parse(block)
             for aside in asides:
-                comments += aside != self.rows.header
+                if aside != self.rows.header:
+                    comments += 1
                 if start := NEW_DOCUMENT.match(aside):
                     documents += 1
                     document = (start[1] or "").strip() or f"{self.source.domain or 'document'} {documents}"
-            if tokens:
-                spans, inner, faults = parser.decoder.decode(codes)
-                for position, fault in faults:
-                    self.repairs.append(Problem(name, lines[position], fault))
-                domain, named = block[3] or self.source.domain, block[4] or document
-                yield Sentence(tokens, spans, inner, NOTHING, domain, None, (), name, lines, named, 0, NOTHING)
+            if not tokens:
+                continue
+            spans, inner, faults = parser.decoder.decode(codes)
+            for position, fault in faults:
+                self.repairs.append(Problem(name, lines[position], fault))
+            domain, named = block[3] or self.source.domain, block[4] or document
+            sentence = Sentence(tokens, spans, inner, NOTHING, domain, None, (), name, lines, named, 0, NOTHING)
+            if self.has_sentence_flags:
+                yield from sentence_flags.split_at_flags(sentence, block)
+            else:
+                yield sentence
         self.layout = replace(self.layout, comments=comments)
         if comments and not self.model.settled:
             self.note = f"{self.layout.reading}; comments and document starts are no tokens"
-
-    def filled(self, answers: Answers) -> Iterator[bytes]:
-        return self.source.encoded(Filling(self, answers).lines(), self.options.encoding)
 
     def quoted(self, cell: str) -> str:
         return cell
