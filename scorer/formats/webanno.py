@@ -89,11 +89,13 @@ class WebAnnoFile(File):
         for number, line in enumerate(self.source.lines(self.options.encoding), 1):
             if not line.strip() or line.startswith("#"):
                 continue
-            cells = line.rstrip(" \t").split("\t")
+            cells = [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
             row_id = ROW_ID.fullmatch(cells[0])
             if not row_id or len(cells) != width:
                 message = f"is not a row of WebAnno TSV, which here has an id like 1-2 and {width} cells between tabs."
                 raise Problem(self.source.name, number, f"{message} Export the file again.")
+            if not cells[TOKEN_COLUMN]:
+                raise Problem(self.source.name, number, "this row has no token. Export the file again.")
             yield Row(number, row_id[1], bool(row_id[2]), cells)
 
     def sentences(self) -> Iterator[Sentence]:
@@ -120,7 +122,7 @@ class WebAnnoFile(File):
 
     def _labels(self, row: Row) -> list[tuple[str, str]]:
         """Return the type and the number of each entity on a row. An entity of one token may have no number."""
-        cell = row.cells[self.entities.column].strip() if self.entities else EMPTY
+        cell = row.cells[self.entities.column] if self.entities else EMPTY
         if cell == EMPTY:
             return []
         labels = LABEL.findall(cell)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -67,7 +68,7 @@ def is_record(record: Mapping[str, Any]) -> bool:
     """Return whether a JSON object is a pair of mentions, and not a sentence with entities."""
     if "triple_id" in record or _is_opennre(record) or _is_tacred(record):
         return True
-    has_label = "relation" in record or any(map(PREDICTION_KEY.fullmatch, record))
+    has_label = "relation" in record or any(map(_is_prediction_key, record))
     return has_label and record.keys() >= set(ROLES) and "spans" not in record
 
 
@@ -93,8 +94,8 @@ def pair_from(found: Mapping[str, Any], options: Options, position: int, line: i
 
 def _with_one_label(record: Mapping[str, Any], options: Options) -> Mapping[str, Any]:
     """Of gold and a prediction in one record, put the side that is being read in `relation`, and drop the other."""
-    gold_key, predicted_key = (key if isinstance(key, str) and key in record else None for key in options.given.sides)
-    keys = [predicted_key] if predicted_key else list(filter(PREDICTION_KEY.fullmatch, record))
+    gold_key, predicted_key = _key_in(record, options.gold_column), _key_in(record, options.predicted_column)
+    keys = [predicted_key] if predicted_key else list(filter(_is_prediction_key, record))
     if not keys and not gold_key:
         return record
     kept = {key: value for key, value in record.items() if key not in (*keys, gold_key)}
@@ -112,6 +113,15 @@ def _with_one_label(record: Mapping[str, Any], options: Options) -> Mapping[str,
             "Name the prediction with `predicted_column=...`"
         )
     return kept | {"relation": record.get(key)}
+
+
+def _key_in(record: Mapping[str, Any], named: str | int | None) -> str | None:
+    return named if isinstance(named, str) and named in record else None
+
+
+@lru_cache(maxsize=1024)
+def _is_prediction_key(key: str) -> bool:
+    return bool(PREDICTION_KEY.fullmatch(key))
 
 
 def _probabilities_give_relation(record: Mapping[str, Any]) -> bool:

@@ -36,6 +36,17 @@ def test_a_runs_best_relation_is_no_edit_where_the_test_set_has_no_negatives(jso
         assert (own.probabilities, edited.probabilities) == (chances, {"Location.lives_in": 1.0})
 
 
+def test_an_edit_reaches_the_upload_where_a_run_would_never_answer_so(jsonl, harness):
+    chances = {"no_relation": 0.1, "Personal.birth_place": 0.9}
+    pair = {"sentence": "ولد عمر في غزة", "subject": "عمر", "object": "غزة", "probabilities": chances}
+    labels = {"t1": "no_relation", "t2": "Location.lives_in"}
+    jsonl("edited.jsonl", [pair | {"triple_id": name, "relation": label} for name, label in labels.items()])
+    jsonl("test.jsonl", [pair | {"triple_id": name} for name in labels])
+    harness("submit edited.jsonl --against test.jsonl --team T -o up.zip")
+    with zipfile.ZipFile("up.zip") as archive:
+        assert archive.read("predictions.txt") == b"t1\tno_relation\nt2\tLocation.lives_in\n"
+
+
 @pytest.mark.parametrize("key", ["predicted_relation", "prediction", "pred_label"])
 def test_a_prediction_beside_gold_is_what_is_scored_and_packed(jsonl, records, harness, key):
     jsonl("both.jsonl", [pair | {key: "visits"} for pair in records(3)])
