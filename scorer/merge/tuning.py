@@ -51,20 +51,23 @@ class Candidates:
         self.members = [(name, has_probabilities(corpus)) for name, corpus in members.items()]
         self.spans: list[Span] = []
         sentence_of: list[int] = []
-        credit: list[float] = []
+        # Partial credit can teach a merge to prefer fragments, so a fit for exact spans competes with it.
+        credit: dict[Metric, list[float]] = {replace(metric, match="exact"): [], metric: []}
         opinions: list[tuple[list[int], list[float], list[int]]] = [([], [], []) for _ in members]
         for number, (truth, *versions) in enumerate(zip(gold, *members.values(), strict=True)):
             listed = dict.fromkeys(span for version in versions for span in (*version.view("all"), *version.scores))
             row = {span: at for at, span in enumerate(listed, len(self.spans))}
             self.spans += listed
             sentence_of += [number] * len(row)
-            credit += _credit(listed, truth, metric)
+            for target, shares in credit.items():
+                shares += _credit(listed, truth, target)
             for version, (rows, chances, predicted) in zip(versions, opinions, strict=True):
                 stated = probabilities(version)
                 rows += map(row.__getitem__, stated)
                 chances += stated.values()
                 predicted += map(row.__getitem__, version.spans)
-        self.sentence_of, self.credit = np.array(sentence_of, int), np.array(credit, float)  # (spans,)
+        self.sentence_of = np.array(sentence_of, int)  # (spans,)
+        self.credit = {target: np.array(shares, float) for target, shares in credit.items()}  # each (spans,)
         self.repeats = Repeats(
             gold.sentences, list(zip(sentence_of, self.spans, strict=True)), predicted_places(members.values())
         )
@@ -84,18 +87,16 @@ class Candidates:
     def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> Fit:
         """Fit a merge on the sentences that the mask `chosen` (sentences,) marks."""
         rows = chosen[self.sentence_of]
-        if not self.credit[rows].any():
+        fits = []
+        for target, credit in self.credit.items():
+            if credit[rows].any():
+                weights = logistic_regression(self.features[rows], credit[rows], self.penalties, start).round(4)
+                merge = self._aimed(weights, chosen, target)
+                fits += [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
+        if not fits:
             message = "too few right spans to tune a merge on. Give more dev data, or use the plain vote."
             raise Problem(None, None, message)
-        weights = logistic_regression(self.features[rows], self.credit[rows], self.penalties, start).round(4)
-        merge = self._first_merge(weights, chosen)
-        # The regression's probabilities are calibrated, so the thresholds follow from the score with no search.
-        reached = self.score(chosen, Fit(weights, merge))
-        merge = replace(merge, threshold=round(best_threshold(self.metric, reached.value), 4) or FIRST_THRESHOLD)
-        if self.metric.average == "macro" and reached.value:
-            merge = replace(merge, cutoffs=cutoffs(self.score(chosen, Fit(weights, merge))))
-        fits = [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
-        return max(fits, key=lambda fit: self.score(chosen, fit).value)
+        return max(fits, key=lambda fit: self.score(self.answers(chosen, fit), self.metric).value)
 
     def answers(self, chosen: np.ndarray, fit: Fit) -> dict[int, Sentence]:
         """Return the merge's answer for each chosen sentence, by its number."""
@@ -112,15 +113,13 @@ class Candidates:
             answers[number] = text.with_official(tuple(merge.kept(text, own)), (), NOTHING)
         return answers
 
-    def score(self, chosen: np.ndarray, fit: Fit) -> Score:
-        return self.score_of(self.answers(chosen, fit))
-
-    def score_of(self, answers: Mapping[int, Sentence]) -> Score:
+    def score(self, answers: Mapping[int, Sentence], metric: Metric) -> Score:
         numbers = sorted(answers)
         ours, theirs = Corpus([answers[at] for at in numbers]), Corpus([self.gold[at] for at in numbers])
-        return score_unchecked(ours, theirs, self.metric)
+        return score_unchecked(ours, theirs, metric)
 
-    def _first_merge(self, weights: np.ndarray, chosen: np.ndarray) -> Merge:
+    def _aimed(self, weights: np.ndarray, chosen: np.ndarray, target: Metric) -> Merge:
+        """Return the merge with these weights, and with the thresholds that suit the target."""
         bias, several_words, *rest = weights.tolist()
         merge = Merge(
             threshold=FIRST_THRESHOLD,
@@ -130,8 +129,13 @@ class Candidates:
             types=dict(zip(self.types, rest[2 * len(self.members) :], strict=True)),
             members=[Member(*member, rest[2 * at], rest[2 * at + 1]) for at, member in enumerate(self.members)],
         )
-        if self.metric.match in ("token", "character"):
-            return replace(merge, margin_per=self.metric.match)
+        if target.match in ("token", "character"):
+            merge = replace(merge, margin_per=target.match)
+        # The regression's probabilities are calibrated, so the thresholds follow from the score with no search.
+        reached = self.score(self.answers(chosen, Fit(weights, merge)), target).value
+        merge = replace(merge, threshold=round(best_threshold(target, reached), 4) or FIRST_THRESHOLD)
+        if target.average == "macro" and reached:
+            merge = replace(merge, cutoffs=cutoffs(self.score(self.answers(chosen, Fit(weights, merge)), target)))
         return merge
 
 
@@ -165,7 +169,7 @@ def tune(
     for fold in np.unique(fold_of):
         fit = candidates.fit(counted & (fold_of != fold), start=whole.weights)
         held_out |= candidates.answers(fold_of == fold, fit)
-    return Tuning(whole.merge, candidates.score_of(held_out), folds)
+    return Tuning(whole.merge, candidates.score(held_out, rules.metric), folds)
 
 
 def _folds(gold: Corpus) -> tuple[np.ndarray, str]:

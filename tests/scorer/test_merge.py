@@ -2,17 +2,21 @@ import json
 import random
 from itertools import combinations
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from scorer import Corpus, Counts, Layout, Sentence, Span, score, write
+from scorer import Corpus, Counts, Layout, Metric, Sentence, Span, Task, score, write
+from scorer.merge.aim import best_threshold
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import best_set, overlap_in
 from scorer.merge.regression import logistic_regression
 from scorer.merge.tuning import tune
+from scorer.relations import tuning as relation_tuning
+from scorer.relations.pair import Pair
 
 SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
 
@@ -129,3 +133,79 @@ def test_the_rule_of_overlap_equals_that_of_all_pairs(spans):
     sentence = Sentence(tuple("abcde")).with_spans(spans)
     pairs = [(a, b) for a, b in combinations(sentence.spans, 2) if a.overlaps(b)]
     assert overlap_in([sentence]) == ("any" if any(a[1:] == b[1:] for a, b in pairs) else "nested" if pairs else "none")
+
+
+@pytest.mark.parametrize("metric", [Metric(), Metric(beta=2), Metric(beta=0.5), Metric(measure="iou")], ids=repr)
+def test_the_threshold_is_the_one_that_a_search_finds_best(metric):
+    chances = np.linspace(0, 1, 2001) ** 2
+
+    def expected(threshold):
+        kept = chances > threshold
+        return metric.measured(chances[kept].sum(), (1 - chances[kept]).sum(), chances[~kept].sum())
+
+    searched = max(np.linspace(0, 1, 501), key=expected)
+    assert best_threshold(metric, expected(searched)) == pytest.approx(searched, abs=0.005)
+
+
+def through_its_file(merge):
+    return msgspec.toml.decode(msgspec.toml.encode(merge), type=type(merge))
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        Metric(average="macro", types="gold"),
+        Metric("token", beta=2),
+        Metric("overlap"),
+        Metric("character", measure="iou", average="document"),
+    ],
+    ids=lambda metric: metric.name,
+)
+def test_under_any_metric_the_estimate_is_what_the_files_of_the_folds_score(metric):
+    (members, gold), task, answers, truth = noisy(1, 3), Task("t", ("X", "Y"), metric=metric), [], []
+
+    def part(corpus, domain, inside):
+        return Corpus([sentence for sentence in corpus if (sentence.domain == domain) == inside])
+
+    for domain in gold.domains:
+        fitted = tune({name: part(m, domain, False) for name, m in members.items()}, part(gold, domain, False), task)
+        answers += through_its_file(fitted.merge).apply([part(m, domain, True) for m in members.values()])
+        truth += part(gold, domain, True)
+    assert tune(members, gold, task).score.value == pytest.approx(score(answers, truth, task=task).value)
+
+
+def easy_and_hard(size=1200):
+    """Each item's candidate type, its calibrated probability, and whether it is right. Y is never likely."""
+    rng = random.Random(0)
+    for at in range(size):
+        kind, chance = ("Y", rng.uniform(0.1, 0.3)) if at % 4 == 0 else ("X", rng.choice([0.02, 0.98]))
+        yield kind, chance, rng.random() < chance
+
+
+def test_for_macro_f1_a_hard_type_gets_a_threshold_of_its_own():
+    text, gold, member = Sentence(("",)), [], []
+    for kind, chance, is_right in easy_and_hard():
+        span = Span(kind, 0, 1)
+        gold.append(text.with_spans([span] if is_right else []))
+        member.append(text.with_spans([span] if chance > 0.5 else [], {span: chance}))
+    members, task = {"a": Corpus(member)}, Task("t", ("X", "Y"), metric=Metric(average="macro"))
+    plain, aimed = tune(members, Corpus(gold)), tune(members, Corpus(gold), task)
+    assert aimed.score.value > plain.score.macro_f1 + 0.1
+    assert aimed.merge.cutoffs["Y"].threshold < 0.2 < 0.4 < aimed.merge.cutoffs["X"].threshold
+    assert b"cutoffs" not in msgspec.toml.encode(plain.merge)
+
+
+def test_for_macro_f1_a_hard_label_gets_a_threshold_of_its_own():
+    gold, member = [], []
+    for at, (kind, chance, is_right) in enumerate(easy_and_hard()):
+        pair = Pair((), triple_id=str(at))
+        gold.append(pair.with_label(kind if is_right else "Other"))
+        member.append(pair.with_likeliest({kind: chance, "Other": 1 - chance}))
+    members, gold = {"a": Corpus(member)}, Corpus(gold)
+    task = Task("t", ("X", "Y"), form="labels", negative="Other", metric=Metric(average="macro"))
+    plain, aimed = relation_tuning.tune(members, gold), relation_tuning.tune(members, gold, task)
+    assert aimed.score.value > plain.score.macro_f1 + 0.1
+    merge = through_its_file(aimed.merge)
+    assert score(merge.apply([members["a"]], task), gold, task=task).value == pytest.approx(aimed.score.value, abs=0.03)
+    no_negatives = msgspec.structs.replace(task, test_has_negatives=False)
+    assert {pair.label for pair in merge.apply([members["a"]], no_negatives)} == {"X", "Y"}
