@@ -5,7 +5,6 @@ or three linear models with different features, which give real probabilities in
 """
 
 import argparse
-import pickle
 import random
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,7 @@ from sklearn.feature_extraction import FeatureHasher
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 import scorer
-from benchmarks.shell import DATA, WORK, show
+from benchmarks.shell import DATA, show
 from scorer import Corpus, Metric, Sentence, Span, Task
 from scorer.analysis.significance import compare
 from scorer.kinds import kind_of
@@ -111,15 +110,10 @@ def pair_member(train: Sequence[Sentence], dev: Corpus, view: Features) -> Corpu
 
 def linear_members(name: str, seed: int) -> tuple[dict[str, Corpus], Corpus]:
     """Return dev and its predictions by members that each learnt a random four fifths of train."""
-    cached = WORK / "metric-tuning" / f"{name}-{seed}.pickle"
-    if not cached.exists():
-        train, dev = (scorer.read(DATA / path) for path in CORPORA[name])
-        member, rng = pair_member if dev.kind == "relations" else tagger_member, random.Random(seed)
-        size = len(train) * 4 // 5
-        members = {kind: member(rng.sample(list(train), size), dev, view) for kind, view in VIEWS.items()}
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        cached.write_bytes(pickle.dumps((members, Corpus(dev.sentences))))
-    return pickle.loads(cached.read_bytes())
+    train, dev = (scorer.read(DATA / path) for path in CORPORA[name])
+    member = pair_member if dev.kind == "relations" else tagger_member
+    rng, size = random.Random(seed), len(train) * 4 // 5
+    return {kind: member(rng.sample(list(train), size), dev, view) for kind, view in VIEWS.items()}, dev
 
 
 def real_members() -> tuple[dict[str, Corpus], Corpus]:

@@ -107,4 +107,5 @@ def _kappa_of_labels(first: Corpus, second: Corpus) -> float | None:
 
 
 def _tagged(sentence: Sentence) -> set[tuple[str, int]]:
-    return {(span.type, position) for span in sentence.view("outer") for position in range(span.start, span.end)}
+    spans = sentence.view("outer")
+    return {(span.type, at) for span in spans for start, end in span.pieces for at in range(start, end)}

@@ -33,9 +33,10 @@ def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
 
     Under "nested", each stretch of words first keeps only its best type.
     """
-    spans = sorted((span for span, gain in gains.items() if gain > 0), key=lambda span: (gains[span], span))
+    spans = [span for span, gain in gains.items() if gain > 0]
     if len(spans) < 2:
         return spans
+    spans.sort(key=lambda span: (gains[span], span))
     if overlap == "nested":
         spans = list({(span.start, span.end): span for span in spans}.values())
     groups = defaultdict(list)

@@ -115,7 +115,7 @@ class Candidates:
 
     def score(self, answers: Mapping[int, Sentence], metric: Metric) -> Score:
         numbers = sorted(answers)
-        ours, theirs = Corpus([answers[at] for at in numbers]), Corpus([self.gold[at] for at in numbers])
+        ours, theirs = Corpus([answers[at] for at in numbers]), Corpus([self.gold.sentences[at] for at in numbers])
         return score_unchecked(ours, theirs, metric)
 
     def _aimed(self, weights: np.ndarray, chosen: np.ndarray, target: Metric) -> Merge:
@@ -184,8 +184,6 @@ def _folds(gold: Corpus) -> tuple[np.ndarray, str]:
             name += f" in {MOST_FOLDS} folds"
         return np.array([number[sentence.domain] % MOST_FOLDS for sentence in gold]), name
     units = gold.units()
-    if len(units) == 1:  # one long document has to be cut
-        units = [[at] for at in range(len(gold))]
     fold_of = np.zeros(len(gold), int)
     for at, unit in enumerate(units):
         fold_of[unit] = at * FOLDS // len(units)

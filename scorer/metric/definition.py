@@ -86,11 +86,14 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         if self.average == "macro":
             by_type = [counts.get(name, NOTHING_COUNTED) for name in types]
             return [number for one in by_type for number in (one.tp, one.fp, one.fn)]
-        total = sum((one for name, one in counts.items() if name in types), NOTHING_COUNTED)
+        tp = fp = fn = 0
+        for name, one in counts.items():
+            if name in types:
+                tp, fp, fn = tp + one.tp, fp + one.fp, fn + one.fn
         if self.average == "micro":
-            return [total.tp, total.fp, total.fn]
+            return [tp, fp, fn]
         # A document that rightly has no entity is a perfect answer.
-        return [1.0 if total == NOTHING_COUNTED else self.measured(total.tp, total.fp, total.fn), 1]
+        return [self.measured(tp, fp, fn) if tp + fp + fn else 1.0, 1]
 
     def score(self, totals: Sequence[Numbers]) -> Numbers:
         """Return the score of a sum of units' statistics."""

@@ -1,17 +1,16 @@
 """Counting what a prediction has right: by exact span, by overlap, by token or by character."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
-from operator import itemgetter
 
 from scorer.corpus import Sentence
 from scorer.formats.characters import tokenised
 from scorer.metric.counts import Counts
 from scorer.metric.definition import Match, Metric
-from scorer.spans import Span
+from scorer.spans import Span, continuous
 
 # The matches that count the positions which entities cover, and not the entities themselves.
 BY_POSITION = ("token", "character")
@@ -22,29 +21,28 @@ def count(versions: Iterable[tuple[Sentence, Sentence]], metric: Metric) -> dict
     if metric.match in BY_POSITION:
         return _count_positions(versions, metric.match)
     nesting = metric.nesting or "outer"
-    right: list[Span] = []
-    predicted: list[Span] = []
-    gold: list[Span] = []
+    # For each type: how many spans are right, how many are predicted, and how many the gold has.
+    tallies: dict[str, list[int]] = {}
     for ours, theirs in versions:
-        our_spans, their_spans = ours.view(nesting), theirs.view(nesting)
-        right += _right_spans(our_spans, their_spans, metric.match)
-        predicted += our_spans
-        gold += their_spans
-    if not predicted and not gold:
-        return {}
-    tp, found, wanted = (Counter(map(itemgetter(0), spans)) for spans in (right, predicted, gold))
-    return {name: Counts(tp[name], found[name] - tp[name], wanted[name] - tp[name]) for name in {*found, *wanted}}
+        predicted, gold = ours.view(nesting), theirs.view(nesting)
+        if predicted or gold:
+            for column, spans in enumerate((_right_spans(predicted, gold, metric.match), predicted, gold)):
+                for span in spans:
+                    tallies.setdefault(span.type, [0, 0, 0])[column] += 1
+    return {name: Counts(right, found - right, wanted - right) for name, (right, found, wanted) in tallies.items()}
 
 
 def _right_spans(predicted: Sequence[Span], gold: Sequence[Span], match: Match | None) -> Collection[Span]:
-    """Return the predicted spans that have a gold span of their own."""
+    """Return the predicted spans that have a gold span of their own. An entity with gaps needs the same pieces."""
     if predicted == gold:
         return predicted
+    exact = set(predicted).intersection(gold)
     if match != "overlap":
-        return set(predicted).intersection(gold)
-    right = []
-    for name in {span.type for span in gold}:
-        right += _overlapping([s for s in predicted if s.type == name], [s for s in gold if s.type == name])
+        return exact
+    right = list(exact.difference(continuous(exact)))
+    ours, theirs = continuous(predicted), continuous(gold)
+    for name in {span.type for span in theirs}:
+        right += _overlapping([s for s in ours if s.type == name], [s for s in theirs if s.type == name])
     return right
 
 
@@ -87,20 +85,21 @@ def covered(sentence: Sentence, spans: Collection[Span], match: Match) -> defaul
     return by_type
 
 
-def positions(sentence: Sentence, spans: Collection[Span], match: Match) -> list[range]:
-    """Return the numbers of the tokens or characters of each span."""
+def positions(sentence: Sentence, spans: Collection[Span], match: Match) -> list[set[int]]:
+    """Return the numbers of the tokens or characters of each span, without those in its gaps."""
     if not spans:
         return []
-    if match == "token" and not (sentence.offsets and sentence.text):
-        return [range(span.start, span.end) for span in spans]
-    offsets = sentence.offsets or _offsets_with_single_spaces(sentence.tokens)
-    characters = [range(offsets[span.start][0], offsets[span.end - 1][1]) for span in spans]
-    if match == "character":
-        return characters
-    # A text's tokens are cut wherever any entity starts or ends. Whole words keep the count free of the predictions.
-    _, words = tokenised(sentence.text or "")
-    starts, ends = [start for start, _ in words], [end for _, end in words]
-    return [range(bisect_right(ends, own.start), bisect_left(starts, own.stop)) for own in characters]
+    pieces: list[Sequence[tuple[int, int]]] = [span.pieces for span in spans]
+    is_text = bool(sentence.offsets and sentence.text)
+    if match == "character" or is_text:
+        offsets = sentence.offsets or _offsets_with_single_spaces(sentence.tokens)
+        pieces = [[(offsets[start][0], offsets[end - 1][1]) for start, end in own] for own in pieces]
+    if match == "token" and is_text:
+        # A text's tokens are cut wherever any entity starts or ends. Whole words do not depend on the predictions.
+        _, words = tokenised(sentence.text or "")
+        starts, ends = [start for start, _ in words], [end for _, end in words]
+        pieces = [[(bisect_right(ends, start), bisect_left(starts, end)) for start, end in own] for own in pieces]
+    return [{at for start, end in own for at in range(start, end)} for own in pieces]
 
 
 def _offsets_with_single_spaces(tokens: Sequence[str]) -> list[tuple[int, int]]:

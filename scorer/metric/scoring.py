@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 from scorer.alignment import align, note_if_one_file
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.formats.options import Options
+from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.inputs import Annotations, AnyTask, as_corpus, as_task
 from scorer.metric.counts import Counts
 from scorer.metric.definition import Average, Match, Metric
@@ -108,15 +108,14 @@ def score(
     match: Match | None = None,
     average: Average | None = None,
     ignore_tokens: bool = False,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Score:
     """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
 
     The metric is the task's, unless `metric` replaces it or `nesting`, `match` or `average` a part of it.
     `reading` goes to `read`. Domains come from the gold side.
     """
-    if unknown := reading.keys() - {option.name for option in fields(Options)}:
-        raise TypeError(f"score() got an unexpected keyword argument {min(unknown)!r}")
+    require_reading_options(reading, "score")
     task = as_task(task)
     rules = Rules.of(task, metric, nesting=nesting, match=match, average=average, ignore_tokens=ignore_tokens)
     theirs = as_corpus(gold, "gold", task=task, **reading)
@@ -159,27 +158,36 @@ def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task 
 
 def scored_units(gold: Corpus, metric: Metric) -> list[list[int]]:
     """Return the numbers of the sentences of each unit that the metric counts."""
+    units = gold.units()
+    if metric.average != "document" and not metric.skip_documents_without_gold:
+        return units
+    if gold.kind == "entities" and not gold.has_documents and gold and all(sentence.document for sentence in gold):
+        units = [list(range(len(gold)))]  # a file's only document is cut for folds, but is scored whole
     if metric.skip_documents_without_gold:
-        return [unit for unit in gold.units() if any(gold[at].view("all") for at in unit)]
-    return gold.units()
+        return [unit for unit in units if any(gold[at].view("all") for at in unit)]
+    return units
 
 
 def unit_statistics(
     prediction: Corpus, gold: Corpus, metric: Metric, types: Sequence[str], units: Iterable[Sequence[int]]
 ) -> list[list[float]]:
     """Return the metric's statistics for each of these units of aligned corpora."""
-    versions = list(zip(prediction, gold, strict=True))
-    return [metric.statistics(count([versions[at] for at in unit], metric), types) for unit in units]
+    return [metric.statistics(_count_among(prediction, gold, metric, unit), types) for unit in units]
+
+
+def _count_among(prediction: Corpus, gold: Corpus, metric: Metric, numbers: Iterable[int]) -> dict[str, Counts]:
+    ours, theirs = prediction.sentences, gold.sentences
+    return count(((ours[at], theirs[at]) for at in numbers), metric)
 
 
 def _counts_by_domain(prediction: Corpus, gold: Corpus, metric: Metric) -> dict[str, dict[str, Counts]]:
-    versions = list(zip(prediction, gold, strict=True))
+    numbers: Iterable[int] = range(len(gold))
     if metric.skip_documents_without_gold:
-        versions = [versions[at] for at in sorted(at for unit in scored_units(gold, metric) for at in unit)]
+        numbers = sorted(at for unit in scored_units(gold, metric) for at in unit)
     by_domain = defaultdict(list)
-    for both in versions:
-        by_domain[both[1].domain or NO_DOMAIN].append(both)
-    return {domain: count(own, metric) for domain, own in by_domain.items()}
+    for at in numbers:
+        by_domain[gold.sentences[at].domain or NO_DOMAIN].append(at)
+    return {domain: _count_among(prediction, gold, metric, own) for domain, own in by_domain.items()}
 
 
 def _types_in(parts: Iterable[Mapping[str, Counts]]) -> tuple[set[str], set[str]]:

@@ -11,10 +11,11 @@ import pytest
 from seqeval.metrics import classification_report
 from sklearn.metrics import fbeta_score, jaccard_score
 
-from scorer import Corpus, Metric, Problem, Sentence, Span, Task, load_task, read, score
+from scorer import Corpus, Counts, Metric, Problem, Sentence, Span, Task, load_task, read, score
 from scorer.analysis.breakdown import breakdown, over_seeds
 from scorer.analysis.significance import compare
 from scorer.metric.scoring import evaluate
+from scorer.spans import span_of
 
 WORDS = ("a", "bb", "ccc", "dddd", "e", "ff")
 SPANS = [(start, end) for end in range(len(WORDS) + 1) for start in range(end)]
@@ -133,6 +134,25 @@ def test_a_text_is_counted_by_its_own_characters_and_whole_words(file):
     by_character, by_token = (score(ours, gold, match=match).overall for match in ("character", "token"))
     assert (by_character.tp, by_character.fp, by_character.fn) == (2 + 2 + 6, 5, 6)
     assert (by_token.tp, by_token.fp, by_token.fn) == (3, 1, 0)
+
+
+def test_a_document_is_scored_whole_whatever_its_sentences(file):
+    text, found, missed = "Orla left. Then Venn came.", [0, 4, "X"], [16, 20, "X"]
+    gold = texts(file, "gold.jsonl", text, [found, missed], [found], [])
+    ours = texts(file, "ours.jsonl", text, [found], [found, missed], [found])
+    assert len(gold) == 6
+    by_document = Metric(measure="iou", average="document")
+    assert score(ours, gold, metric=by_document).value == pytest.approx((1 / 2 + 1 / 2 + 0) / 3)
+    assert score(ours, gold, metric=Metric(skip_documents_without_gold=True)).overall == Counts(2, 1, 1)
+    assert score(ours[2:4], gold[2:4], metric=Metric(skip_documents_without_gold=True)).overall == Counts(1, 1, 0)
+
+
+def test_the_gap_of_a_discontinuous_entity_earns_nothing():
+    text = Sentence(WORDS)
+    gold, gap = [text.with_spans([span_of("X", [(0, 1), (2, 3)])])], [text.with_spans([Span("X", 1, 2)])]
+    for match, size in (("exact", 1), ("overlap", 1), ("token", 2), ("character", 4)):
+        assert score(gap, gold, match=match, nesting="all").overall.tp == 0
+        assert score(gold, gold, match=match, nesting="all").overall == Counts(size, 0, 0)
 
 
 def test_characters_cannot_be_counted_without_words():
