@@ -16,14 +16,17 @@ class Result(ABC):
 
     @abstractmethod
     def figures(self) -> dict[str, Any]:
-        """As JSON."""
+        """Return the figures as plain data, ready for JSON."""
 
     @abstractmethod
     def to_pandas(self) -> Any:
-        """The main table, as a DataFrame."""
+        """Return the main table as a DataFrame."""
 
     def as_dict(self) -> dict[str, Any]:
-        return {**self.figures(), **({"stale": dict(self.stale)} if self.stale else {}), "signature": self.signature}
+        figures = self.figures()
+        if self.stale:
+            figures["stale"] = dict(self.stale)
+        return {**figures, "signature": self.signature}
 
     def __repr__(self) -> str:
         return "\n".join([self.to_pandas().round(4).to_string(), *self._notes()])

@@ -30,7 +30,7 @@ class Table:
         return [any(not isinstance(row[at], str) for row in self.rows) for at in range(len(self.header))]
 
     def cells(self, escape: Callable[[str], str], bold: str = "{}") -> list[list[str]]:
-        """The header and the rows."""
+        """Return the header and the rows as text."""
 
         def shown(cell: Cell) -> str:
             if isinstance(cell, Figure):
@@ -45,7 +45,7 @@ def percent(value: float | None, bold: bool = False) -> Figure:
 
 
 def render(tables: Sequence[Table], form: str, signature: str = "") -> str:
-    """CSV has no place for a signature."""
+    """Return the tables in this form, followed by the signature where the form has a place for one."""
     body = "\n\n".join(RENDERERS[form](table, table.title if len(tables) > 1 else "") for table in tables)
     footer = {"table": "\n\n{}", "markdown": "\n\n`{}`", "latex": "\n% {}", "csv": "", "html": ""}[form]
     return body + (footer.format(signature) if signature else "")
@@ -80,7 +80,7 @@ def _csv(table: Table, title: str) -> str:
     """A spreadsheet takes a leading apostrophe to mean text. It may also split cells at semicolons."""
     cells = table.cells(lambda text: re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text))
     output = io.StringIO()
-    csv.writer(output, lineterminator="\n").writerows([[title]] * bool(title) + cells)
+    csv.writer(output, lineterminator="\n").writerows([[title], *cells] if title else cells)
     return output.getvalue().rstrip("\n")
 
 
@@ -105,7 +105,7 @@ def _latex(table: Table, title: str) -> str:
         r"\bottomrule",
         r"\end{tabular}",
     ]
-    return "\n".join([f"% {title}"] * bool(title) + lines)
+    return "\n".join([f"% {title}", *lines] if title else lines)
 
 
 def _html(table: Table, title: str) -> str:

@@ -57,7 +57,8 @@ class ErrorAnalysis(Result):
         for (gold, predicted), count in sorted(self.confusion.items()):
             confusion.setdefault(gold, {})[predicted] = count
         breakdowns = {"by_nesting": self.by_nesting, "by_length": self.by_length, "by_seen": self.by_seen}
-        breakdowns |= {"by_placing": self.by_placing} if self.by_placing else {}
+        if self.by_placing:
+            breakdowns["by_placing"] = self.by_placing
         return {
             "overall": self.overall.as_dict(),
             "classes": {name: {"fp": counts.fp, "fn": counts.fn} for name, counts in self.classes.items()},
@@ -83,7 +84,7 @@ def analyse_errors(
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> ErrorAnalysis:
-    """With `train`, a mention counts as seen if its words are an entity of any type there."""
+    """Class the errors among exact spans. A mention is seen if its words are an entity of any type in `train`."""
     task = as_task(task)
     rules = Rules.of_exact_spans(task, nesting, ignore_tokens)
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)

@@ -25,9 +25,9 @@ class Mistake(NamedTuple):
 
 
 def mistakes(predicted: Collection[Span], gold: Collection[Span], subtypes: Collection[str] = ()) -> list[Mistake]:
-    """Pairs form in the order wrong type, wrong boundary, both; within a class, the greater overlap first.
+    """Return one sentence's mistakes. A subtype pairs only with a subtype.
 
-    A subtype pairs only with a subtype.
+    Pairs form in the order wrong type, wrong boundary, both. Within a class, the greater overlap pairs first.
     """
     false_positives, false_negatives = set(predicted).difference(gold), set(gold).difference(predicted)
     missing_at = defaultdict(list)
@@ -51,10 +51,10 @@ def mistakes(predicted: Collection[Span], gold: Collection[Span], subtypes: Coll
 
 
 def fine_class(gold: Span, paired: Span | None, predicted: Sequence[Span], subtypes: Collection[str]) -> str:
-    """A false negative's class in the Wojood-Fine paper; `other` is an error of boundaries, which it lacks."""
-    if paired and paired[1:] == gold[1:]:
+    """Return a false negative's class in the Wojood-Fine paper, or `other` for an error of boundaries."""
+    if paired and paired.pieces == gold.pieces:
         return "ordinal_cardinal" if {gold.type, paired.type} == {"ORDINAL", "CARDINAL"} else "wrong_tag"
-    same_words = {span.type in subtypes for span in predicted if span[1:] == gold[1:]}
+    same_words = {span.type in subtypes for span in predicted if span.pieces == gold.pieces}
     if gold.type in subtypes and same_words:
         return "missing_subtype"
     if same_words == {True}:
@@ -63,12 +63,12 @@ def fine_class(gold: Span, paired: Span | None, predicted: Sequence[Span], subty
 
 
 def _class_of(gold: Span, predicted: Span) -> str:
-    if gold[1:] == predicted[1:]:
+    if gold.pieces == predicted.pieces:
         return WRONG_TYPE
     return WRONG_BOUNDARY if gold.type == predicted.type else BOTH
 
 
 def _overlap(one: Span, other: Span) -> float:
-    return (min(one.end, other.end) - max(one.start, other.start)) / (
-        max(one.end, other.end) - min(one.start, other.start)
-    )
+    """Return the intersection over union of two spans, which is not positive if they are apart."""
+    shared = min(one.end, other.end) - max(one.start, other.start)
+    return shared / (max(one.end, other.end) - min(one.start, other.start))

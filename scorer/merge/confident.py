@@ -15,7 +15,7 @@ DOUBTFUL = 0.15
 
 
 def confident_sentences(members: Sequence[Corpus], overlap: Overlap) -> Corpus:
-    """Those with a sure span and no doubtful one elsewhere, since a missed entity would be taught as none."""
+    """Return the sentences with a sure span and no doubtful one, since a missed entity would be taught as none."""
     members = aligned_members(members)
     labelled = (_labelled(text, rest, overlap) for text, *rest in zip(common_text(members), *members, strict=True))
     corpus = Corpus([sentence for sentence in labelled if sentence], " + ".join(member.path for member in members))

@@ -13,7 +13,7 @@ Overlap = Literal["none", "nested", "any"]
 
 
 def overlap_in(gold: Sequence[Sentence]) -> Overlap:
-    """The strictest rule that the gold breaks for under 1% of its entities."""
+    """Return the strictest rule that the gold breaks for under 1% of its entities."""
     overlapping = coinciding = 0
     for sentence in gold:
         open_spans: list[Span] = []
@@ -29,7 +29,7 @@ def overlap_in(gold: Sequence[Sentence]) -> Overlap:
 
 
 def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
-    """The spans with the greatest total gain, of which no two of one type overlap.
+    """Return the spans with the greatest total gain, of which no two of one type overlap.
 
     Under "nested", each stretch of words first keeps only its best type.
     """
@@ -46,7 +46,7 @@ def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
 
 
 def _best_disjoint(spans: list[Span], gains: Mapping[Span, float]) -> list[Span]:
-    """Weighted interval scheduling, on spans in the order of their ends."""
+    """Choose by weighted interval scheduling. The spans come in the order of their ends."""
     ends = [span.end for span in spans]
     before = [bisect_right(ends, span.start) for span in spans]
     best = [0.0]

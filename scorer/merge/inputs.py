@@ -16,7 +16,10 @@ from scorer.type_names import require_same_type_names
 
 
 def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> list[Corpus]:
-    """In their order, cut as most of those with words are; of equally many, as those with more sentences."""
+    """Return the members in their order, all cut into the same sentences.
+
+    The cut is the commonest among the members that have words. In a tie, it is the one with more sentences.
+    """
     cuts = [tuple(len(sentence.tokens) for sentence in member) for member in members]
     last = max(
         range(len(members)), key=lambda at: (members[at].has_words, cuts.count(cuts[at]), len(cuts[at]), cuts[at], -at)
@@ -26,7 +29,7 @@ def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> l
 
 
 def common_text(members: Sequence[Corpus], ignore_tokens: bool = False, task: Task | None = None) -> Sequence[Sentence]:
-    """The text of distinct, aligned members: spelled as most have it, and with domains if any knows them."""
+    """Return the aligned members' text, spelled as most have it, and with domains if any member knows them."""
     for one, other in combinations([Path(member.path) for member in members if Path(member.path).exists()], 2):
         if one.name and one.samefile(other):
             raise Problem(other, None, "is given twice, and would outvote the others. Use `weights=...` to favour it.")
@@ -46,7 +49,7 @@ def _common_sentence(versions: Sequence[Sentence]) -> Sentence:
 
 
 def probabilities(version: Sentence) -> dict[Span, float]:
-    """What a member states for each span that it lists. A prediction with no score is certain."""
+    """Return the probability of each span that a member lists. A predicted span with no score is certain."""
     for score in version.scores.values():
         if not 0 <= score <= 1.0001:
             message = f"the score {score} is not a probability. Give scores from 0 to 1, or none."
@@ -55,7 +58,7 @@ def probabilities(version: Sentence) -> dict[Span, float]:
 
 
 def common_layout(members: Sequence[Corpus], task: Task | None) -> Layout:
-    """The members' form. For mixed forms, the task's columns where the types fit it, else stacked."""
+    """Return the members' layout. For mixed forms, return the task's columns if the types fit, and else stacked."""
     layouts = [member.layout for member in members]
     newline = _commonest([layout.newline for layout in layouts])
     if len({(layout.form, len(layout.columns)) for layout in layouts}) == 1:

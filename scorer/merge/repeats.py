@@ -1,4 +1,4 @@
-"""A name that recurs in a file is mostly the same entity each time, so each place hears what the others say."""
+"""A name that recurs in a file is mostly the same entity each time, so its occurrences share their probabilities."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ class Repeats:
         self.within = np.array(list(self._within(listed)), int).reshape(-1, 3).T
 
     def _within(self, listed: Sequence[Place]) -> Iterator[tuple[int, int, bool]]:
-        """Which of `rows` lies within which longer listed span, and whether they are of one type."""
+        """Yield each of `rows` that lies within a longer listed span, that span's row, and whether the types agree."""
         starting: dict[int, dict[int, list[tuple[int, Span]]]] = defaultdict(dict)
         for at, row in enumerate(self.rows.tolist()):
             number, span = self.places[row]
@@ -42,9 +42,10 @@ class Repeats:
                             yield at, row, span.type == outer.type
 
     def mixed(self, chances: np.ndarray, share: float, overlap: Overlap) -> np.ndarray:
-        """From (listed,) to (places,). The other places get up to `share` of the say, half of that if there is one.
+        """Move each probability towards the mean at its name's other places. This maps (listed,) to (places,).
 
-        A place inside a longer entity that rules it out, as York in New York, neither gives nor takes.
+        The other places get up to `share` of the weight, and half of that if there is only one. A place inside a
+        longer entity that rules it out, as York in New York, neither gives nor takes.
         """
         result = np.concatenate([chances, np.zeros(len(self.places) - len(chances))])
         inner, outer, same_type = self.within
@@ -58,7 +59,7 @@ class Repeats:
 
 
 def _names(text: Sequence[Sentence], named: Iterable[Place]) -> Iterator[list[Place]]:
-    """The places of each name that has several."""
+    """Yield the places of each name that occurs more than once."""
     vocabulary: dict[str | None, set[str]] = defaultdict(set)
     for sentence in text:
         vocabulary[sentence.domain].update(sentence.tokens)
@@ -81,9 +82,11 @@ def _names(text: Sequence[Sentence], named: Iterable[Place]) -> Iterator[list[Pl
 
 
 def _stem(word: str, words: set[str]) -> str:
-    """Without its proclitics, where the text also has it so."""
+    """Return a word without its proclitics, if the text also has that bare word."""
     while len(word) > 3 and word[0] in PROCLITICS:
-        bare = "\N{ARABIC LETTER ALEF}" * word.startswith("لل") + word[1:]  # "for" swallows the article's first letter
+        bare = word[1:]
+        if word.startswith("لل"):  # "for" swallows the article's first letter
+            bare = "\N{ARABIC LETTER ALEF}" + bare
         if bare not in words:
             break
         word = bare

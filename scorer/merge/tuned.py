@@ -13,7 +13,7 @@ from scorer.merge.consistent import Overlap, best_set
 from scorer.merge.inputs import aligned_members, common_layout, common_text, probabilities
 from scorer.metric.matching import positions
 from scorer.problem import Problem
-from scorer.spans import Span
+from scorer.spans import Span, continuous
 from scorer.task import Task
 
 Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
@@ -120,7 +120,10 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
 
 def predicted_places(members: Iterable[Corpus]) -> set[tuple[int, Span]]:
-    return {(number, span) for member in members for number, sentence in enumerate(member) for span in sentence.spans}
+    """Return each continuous span that a member predicts, with its sentence's number."""
+    return {
+        (at, span) for member in members for at, sentence in enumerate(member) for span in continuous(sentence.spans)
+    }
 
 
 def has_probabilities(corpus: Corpus) -> bool:

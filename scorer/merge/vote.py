@@ -35,7 +35,7 @@ def vote(
 
 
 def whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
-    """Weights scaled to whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
+    """Return the weights and the votes needed as whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
     if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
         raise Problem(None, None, f"`weights=...` needs {members} numbers, one per input: none negative, not all 0.")
     exact = [Fraction(str(weight)) for weight in weights]

@@ -26,7 +26,7 @@ def analyse_errors(
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> ErrorAnalysis:
-    """With `train`, a pair counts as seen if its two mentions are a pair there."""
+    """Class the wrong labels. A pair is seen if its two mentions are a pair in `train`."""
     prediction, gold = align(prediction, gold.require_entities("gold"), ignore_tokens=ignore_tokens)
     scored = score_aligned(prediction, gold, Rules.of_exact_spans(task, nesting, ignore_tokens))
     seen = {_mentions(pair) for corpus in train for pair in pairs_of(corpus)}

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 
 from scorer.corpus import Corpus, Layout
+from scorer.inputs import AnyTask, as_task
 from scorer.merge.vote import whole_votes
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
@@ -23,16 +24,17 @@ def vote(
     min_votes: float | None = None,
     weights: Sequence[float] | None = None,
     *,
-    task: Task | None = None,
+    task: AnyTask = None,
     ignore_tokens: bool = False,
 ) -> Corpus:
-    """The average of the probabilities if all members have them, and else the label with the most votes.
+    """Average the probabilities if all members have them, and else take the label with the most votes.
 
     A tie goes to the label that the members give most often in all, then to the first by name. With `min_votes`, votes
     are counted, and a label with fewer gives way to the negative one.
     """
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
-    task, rows = task_of(members, task), side_by_side(members, task, ignore_tokens)
+    rows = side_by_side(members, as_task(task), ignore_tokens)
+    task = task_of(members, as_task(task))
     if min_votes is None and all(map(has_probabilities, members)):
         log.info("Every input has probabilities, so those are averaged.")
         return Corpus([task.answer(row[0].with_likeliest(averaged(row, votes))) for row in rows], layout=LABELS)
@@ -50,7 +52,7 @@ def vote(
 
 
 def side_by_side(members: Sequence[Corpus], task: Task | None, ignore_tokens: bool = False) -> list[tuple[Pair, ...]]:
-    """Each pair's versions, in the order that most members have, and with its text if one has it."""
+    """Return each pair's versions, in the order that most members have, and with its text if one has it."""
     orders = [tuple(pair.triple_id for pair in pairs_of(member)) for member in members]
     best = max(range(len(members)), key=lambda at: (members[at].has_words, orders.count(orders[at]), orders[at]))
     aligned = [answers_to(members[best], member, ignore_tokens) for member in members]
@@ -63,7 +65,7 @@ def has_probabilities(corpus: Corpus) -> bool:
 
 
 def stated(pair: Pair) -> Mapping[str, float]:
-    """A label with no probabilities is certain."""
+    """Return a member's probabilities for a pair. A label with no probabilities is certain."""
     return pair.probabilities or {str(pair.label): 1.0}
 
 

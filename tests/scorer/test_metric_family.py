@@ -13,6 +13,7 @@ from sklearn.metrics import fbeta_score, jaccard_score
 
 from scorer import Corpus, Counts, Metric, Problem, Sentence, Span, Task, load_task, read, score
 from scorer.analysis.breakdown import breakdown, over_seeds
+from scorer.analysis.errors import analyse_errors
 from scorer.analysis.significance import compare
 from scorer.metric.scoring import evaluate
 from scorer.spans import span_of
@@ -153,6 +154,8 @@ def test_the_gap_of_a_discontinuous_entity_earns_nothing():
     for match, size in (("exact", 1), ("overlap", 1), ("token", 2), ("character", 4)):
         assert score(gap, gold, match=match, nesting="all").overall.tp == 0
         assert score(gold, gold, match=match, nesting="all").overall == Counts(size, 0, 0)
+    over_the_gap = Corpus([text.with_spans([Span("X", 0, 3)])])
+    assert analyse_errors(over_the_gap, Corpus(gold)).classes["wrong_boundary"] == Counts(0, 1, 1)
 
 
 def test_characters_cannot_be_counted_without_words():

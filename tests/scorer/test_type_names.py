@@ -64,3 +64,9 @@ def test_ensemble_refuses_teammates_with_other_names(harness, file):
     file("b.jsonl", record % ("PER", "LOC"))
     said = harness("ensemble a.jsonl b.jsonl", 1).stderr
     assert "location, person" in said and "LOC, PER" in said
+
+
+def test_a_vote_of_pairs_refuses_other_names_for_the_labels(harness, file):
+    for name, label in (("a.txt", "born_in"), ("b.txt", "birthplace")):
+        file(name, "".join(f"t{at}\t{label}\n" for at in range(10)))
+    assert "has born_in where b.txt has birthplace" in harness("ensemble a.txt b.txt --negative ''", 1).stderr
