@@ -12,22 +12,18 @@ from scorer.formats.decoder import Decoder
 from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.formats.reader import read
 from scorer.problem import Problem
-from scorer.task import Task, load_task
+from scorer.task import Task
 
 Annotations = str | PathLike[str] | Iterable[Sentence] | Iterable[Sequence[str]]
 # A task, the name of a built-in one, or the path of a task file.
-AnyTask = Task | str | PathLike[str] | None
-
-
-def as_task(given: AnyTask) -> Task | None:
-    return given if given is None or isinstance(given, Task) else load_task(fspath(given))
+AnyTask = Task | str | Path | None
 
 
 def as_corpus(
     given: Annotations,
     side: str,
     *,
-    task: Task | str | Path | None = None,
+    task: AnyTask = None,
     kind: KindName | None = None,
     against: Corpus | None = None,
     **reading: Unpack[ReadingOptions],

@@ -37,7 +37,7 @@ def score(form: str, **arguments: Any) -> None:
     "--by", type=click.Choice(["type", "domain", "seed"]), help="A paper's table, in place of the leaderboard."
 )
 @options.result_format
-@click.option("--average", type=click.Choice(["micro", "macro"]), default="micro", help="The F1 to rank by.")
+@click.option("--average", type=click.Choice(["micro", "macro", "document"]), help="[the task's, else micro]")
 @options.match
 @options.view
 @options.reading

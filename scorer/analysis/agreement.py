@@ -7,11 +7,12 @@ from typing import Any
 
 from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.inputs import AnyTask, as_task
+from scorer.inputs import AnyTask
 from scorer.metric.counts import Counts
 from scorer.metric.rules import Rules
 from scorer.relations.pair import pairs_of
 from scorer.result import Result
+from scorer.task import as_task
 from scorer.type_names import require_same_type_names
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from scorer.alignment import align
 from scorer.analysis.mistakes import CLASSES, FINE_CLASSES, Mistake, fine_class, mistakes
 from scorer.corpus import Corpus, Nesting, Sentence
-from scorer.inputs import AnyTask, as_task
+from scorer.inputs import AnyTask
 from scorer.metric.counts import Counts
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import score_aligned
 from scorer.result import Result
 from scorer.spans import enclosed
-from scorer.task import task_for
+from scorer.task import as_task, task_for
 
 NOTHING = "(none)"
 LENGTHS = ("1", "2", "3", "4", "5+")

@@ -12,11 +12,12 @@ import numpy as np
 
 from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting
-from scorer.inputs import AnyTask, as_task
+from scorer.inputs import AnyTask
 from scorer.metric.definition import MICRO_F1, Average, Match, Metric
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Score, score_aligned, scored_units, unit_statistics
 from scorer.result import Result
+from scorer.task import as_task
 
 RESAMPLES = 10_000
 SEED = 1

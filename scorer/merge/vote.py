@@ -5,10 +5,11 @@ from fractions import Fraction
 from math import fsum, isfinite, lcm
 
 from scorer.corpus import Corpus, Sentence
-from scorer.inputs import AnyTask, as_task
+from scorer.inputs import AnyTask
 from scorer.merge.inputs import aligned_members, common_layout, common_text
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
+from scorer.task import as_task
 
 
 def vote(

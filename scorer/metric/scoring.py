@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 from scorer.alignment import align, note_if_one_file
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.formats.options import ReadingOptions, require_reading_options
-from scorer.inputs import Annotations, AnyTask, as_corpus, as_task
+from scorer.inputs import Annotations, AnyTask, as_corpus
 from scorer.metric.counts import Counts
 from scorer.metric.definition import Average, Match, Metric
 from scorer.metric.matching import count
 from scorer.metric.rules import Rules
 from scorer.problem import Problem
 from scorer.result import Result
-from scorer.task import Task
+from scorer.task import Task, as_task
 from scorer.type_names import require_same_type_names
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def score(
     task = as_task(task)
     rules = Rules.of(task, metric, nesting=nesting, match=match, average=average, ignore_tokens=ignore_tokens)
     theirs = as_corpus(gold, "gold", task=task, **reading)
-    ours = as_corpus(prediction, "prediction", task=task, kind=theirs.kind, **reading)
+    ours = as_corpus(prediction, "prediction", task=task, against=theirs, **reading)
     note_if_one_file(ours, theirs)
     ours, theirs = align(ours, theirs.require_entities("gold"), ignore_tokens=ignore_tokens)
     return score_aligned(ours, theirs, rules)

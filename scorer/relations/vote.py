@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 
 from scorer.corpus import Corpus, Layout
-from scorer.inputs import AnyTask, as_task
+from scorer.inputs import AnyTask
 from scorer.merge.vote import whole_votes
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
 from scorer.relations.pair import Pair, pairs_of
 from scorer.relations.task_inference import task_of
-from scorer.task import Task
+from scorer.task import Task, as_task
 from scorer.type_names import require_same_type_names
 
 log = logging.getLogger(__name__)
