@@ -20,9 +20,10 @@ from systems.encoding.pretrained import load_pretrained
 from systems.heads.head import HeadSpec
 from systems.heads.tagger import BATCH_SUBWORDS, Tagger
 from systems.runs.fitting import describe
+from systems.runs.migration import FIRST_DEFAULTS
 from systems.runs.run import Run
 from systems.runtime import hardware
-from systems.settings import FIRST_DEFAULTS, Settings
+from systems.settings import Encoding, updated
 from systems.system import Data
 from systems.training.loop import Loop
 from systems.training.tagging import Tagging
@@ -33,18 +34,24 @@ TRAIN, TEST = read(WOJOOD / "train.txt"), read(WOJOOD / "test.txt")
 Work = Callable[[int], float]
 
 
-def planned(system: str, encoder: str, precision: str = "float32") -> Data:
-    return describe(
-        system, [TRAIN], None, load_task("adaptner"), Settings(encoder, precision=precision, **FIRST_DEFAULTS)
+def published_settings(system: str, **changes: str) -> Encoding:
+    settings = registry.find(system).Settings()
+    return updated(
+        settings, {name: value for name, value in FIRST_DEFAULTS.items() if hasattr(settings, name)} | changes
     )
+
+
+def planned(system: str, encoder: str, precision: str = "float32") -> Data:
+    settings = published_settings(system, encoder=encoder, precision=precision)
+    return describe(system, registry.find(system), [TRAIN], None, load_task("adaptner"), settings)
 
 
 def new_head(system: str, encoder: str, seed: int = 1) -> torch.nn.Module:
     torch.manual_seed(seed)
     manifest = planned(system, encoder).manifest
     width = AutoConfig.from_pretrained(encoder).hidden_size
-    head = registry.system_class(system)(
-        HeadSpec(width, manifest.task, manifest.longest_entity, Settings(**FIRST_DEFAULTS))
+    head = registry.find(system).head_class()(
+        HeadSpec(width, manifest.task, manifest.longest_entity, published_settings(system))
     )
     head.start_at_prior(TRAIN.sentences)
     return head
@@ -63,7 +70,7 @@ def quantiles(batches: list, size: Callable, count: int) -> list:
 
 
 def plain_training(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
-    model, size = plain_model(system, encoder, precision=precision), Settings().batch_size
+    model, size = plain_model(system, encoder, precision=precision), Encoding().batch_size
     optimiser = model.optimiser(5e-5, 3e-3)
     order = random.Random(1).sample(TRAIN.sentences, len(TRAIN))
     batches = [order[at : at + size] for at in range(0, len(order) - size + 1, size)]
@@ -80,7 +87,7 @@ def plain_training(system: str, encoder: str, turns: int, precision: str = "floa
 
 def our_training(system: str, encoder: str, turns: int, precision: str = "float32") -> Work:
     data, run = planned(system, encoder, precision), Run(Path("unused"))
-    loop = Loop(Tagging(registry.system_class(system), data, run), data.settings, data.manifest, run)
+    loop = Loop(Tagging(registry.find(system).head_class(), data, run), data.settings, data.manifest, run)
     loop.stepper.model.train()
     examples, sizes = loop.lesson.epoch(random.Random(1))
     batches = training_batches(sizes, data.settings.batch_size, random.Random(1))
@@ -99,7 +106,7 @@ def plain_prediction(system: str, encoder: str, turns: int, precision: str = "fl
 
 
 def bare_encoder(name: str, precision: str) -> Encoder:
-    encoder = Encoder(*load_pretrained(name, AutoModel)[:2], Settings()).to(hardware.device())
+    encoder = Encoder(*load_pretrained(name, AutoModel)[:2], Encoding()).to(hardware.device())
     encoder.precision = precision
     return encoder
 

@@ -25,7 +25,7 @@ from scorer import Corpus, Layout, Span, read, write
 from scorer.merge.tuned import has_probabilities
 from scorer.metric.scoring import micro
 from scorer.spans import outermost
-from systems.settings import FIRST_DEFAULTS
+from systems.runs.migration import FIRST_DEFAULTS
 
 WNUT, DANPLUS, ARABIC = DATA / "wnut17", DATA / "danplus", DATA / "arabic-shift"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -88,8 +88,8 @@ def against_the_vote(project: Project, target: Path) -> dict[str, Row]:
     found = {"vote": vote._replace(predicting=vote.predicting + sum(row.predicting for row in rows))}
     found |= dict(zip(systems, rows, strict=True))
 
-    [first] = members(Workspace(project.folder), fast=True)
-    fast = project.train(first.system, name=first.member, settings=first.settings, reuse=True)
+    first = members(Workspace(project.folder)).requests[0]
+    fast = project.train(first.system, name=first.name, settings=first.settings, reuse=True)
     found["run --fast"] = kept("fast", target, [fast], lambda: project.run(fast=True).prediction)
     outcome = project.run()
     names = [run.folder.name for run in outcome.members]

@@ -10,13 +10,13 @@ from benchmarks.contenders import PREDICTION_BATCH, TRAIN, plain_model
 from benchmarks.shell import MINILM, WOJOOD, enter, show
 from scorer import read
 from scorer.metric.scoring import micro
-from systems.settings import Settings
+from systems.settings import Encoding
 from systems.training.optimiser import SMALL_RATE
 
 
 def plain_run(epochs: int, seed: int) -> tuple[float, float]:
     """The best epoch's dev F1, and the seconds spent on training steps."""
-    settings, dev, rng = Settings(), read(WOJOOD / "val.txt").sentences, random.Random(seed)
+    settings, dev, rng = Encoding(), read(WOJOOD / "val.txt").sentences, random.Random(seed)
     model = plain_model("sigmoid", MINILM, seed)
     optimiser = model.optimiser(SMALL_RATE, settings.head_learning_rate)
     starts = range(0, len(TRAIN), settings.batch_size)

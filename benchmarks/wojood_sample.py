@@ -2,7 +2,7 @@
 
 from benchmarks.shell import MBERT, MINILM, WOJOOD, XLMR, enter, show
 from harness import Project
-from systems.settings import FIRST_DEFAULTS
+from systems.runs.migration import FIRST_DEFAULTS
 
 MEMBERS = ["crf", "globalpointer", "sigmoid"]
 RUNS = {system: {"system": system} for system in [*MEMBERS, "softmax", "flat", "joint"]} | {

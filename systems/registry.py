@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from functools import cache, partial
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -12,63 +12,55 @@ from typing import Any
 from scorer import Corpus
 from scorer.problem import Problem, choices
 from systems.heads.system import HeadSystem
-from systems.settings import HybridSettings, Settings
 from systems.system import System
 
 GROUP = "nested_ner_harness.systems"
-HEADS = {
-    "crf": "systems.heads.crf:CrfHead",
-    "globalpointer": "systems.heads.globalpointer:GlobalPointerHead",
-    "hybrid": "systems.heads.hybrid:HybridHead",
-    "sigmoid": "systems.heads.sigmoid:SigmoidHead",
-    "softmax": "systems.heads.softmax:SoftmaxHead",
-    "flat": "systems.heads.flat:FlatHead",
-    "joint": "systems.heads.joint:JointHead",
-}
-# These import torch only to fit or to load.
-FAMILIES = {
+# None of these modules imports torch, which takes seconds, until it fits or loads.
+BUILT_IN = {
+    "crf": "systems.heads.built_in:crf",
+    "globalpointer": "systems.heads.built_in:globalpointer",
+    "hybrid": "systems.heads.built_in:hybrid",
+    "sigmoid": "systems.heads.built_in:sigmoid",
+    "softmax": "systems.heads.built_in:softmax",
+    "flat": "systems.heads.built_in:flat",
+    "joint": "systems.heads.built_in:joint",
+    "released": "systems.heads.built_in:Released",
     "marker": "systems.relations.marker:Marker",
     "lora": "systems.language.lora:Lora",
     "prompt": "systems.language.prompt:Prompt",
 }
-BUILT_IN = HEADS | {"released": "systems.heads.released:Released"} | FAMILIES
 
 
 def installed() -> dict[str, str]:
-    """Each system's name and its `module:Class`."""
+    """Return each system's name and its `module:Class`."""
     return BUILT_IN | {point.name: point.value for point in entry_points(group=GROUP) if point.name not in BUILT_IN}
 
 
 def find(name: str, base: Path = Path()) -> System:
     """Only a name that the user gave may be a `module:Class`, whose module may be in the folder `base`."""
-    if name in HEADS:  # torch takes seconds to import, and their settings are checked without it
-        return HeadSystem(partial(system_class, name), HybridSettings if name == "hybrid" else Settings)
     found = system_class(name, base)
-    if isinstance(found, type) and all(hasattr(found, part) for part in ("Settings", "fit", "load")):
-        return found()
-    from systems.heads.head import Head
+    if isinstance(found, System):
+        return found
+    if isinstance(found, type):
+        if all(hasattr(found, part) for part in ("Settings", "fit", "load")):
+            return found() if issubclass(found, System) else type(found.__name__, (found, System), {})()
+        from systems.heads.head import Head
 
-    if isinstance(found, type) and issubclass(found, Head):
-        return HeadSystem(lambda: found, found.Settings)
+        if issubclass(found, Head):
+            return HeadSystem(found, found.Settings)
     message = f"{name} is not a system. Subclass systems.heads.head.Head, or give it Settings, fit and load."
     raise Problem(None, None, message)
 
 
-def built_in_defaults(name: str) -> Any:
-    """The settings that a system starts from. For one from elsewhere, the heads'."""
-    return find(name).Settings() if name in FAMILIES else Settings()
-
-
-def built_in_settings() -> set[str]:
-    return {setting for name in ("crf", *FAMILIES) for setting in find(name).Settings.__struct_fields__}
+def built_in_settings(family: type[System] = System) -> set[str]:
+    """Return the name of every setting that some built-in system of this family has."""
+    systems = [system for system in map(find, BUILT_IN) if isinstance(system, family)]
+    return {setting for system in systems for setting in system.Settings.__struct_fields__}
 
 
 def require_kind(name: str, system: System, data: Corpus) -> None:
-    def suits(candidate: System) -> bool:
-        return data.kind in getattr(candidate, "kinds", ("entities",))
-
-    if not suits(system):
-        others = ", ".join(other for other in (*HEADS, *FAMILIES) if suits(find(other)))
+    if data.kind not in system.kinds:
+        others = ", ".join(other for other in BUILT_IN if data.kind in find(other).kinds)
         raise Problem(data.path, None, f"is a file of {data.kind}, which {name} does not learn. These do: {others}.")
 
 

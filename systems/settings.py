@@ -1,6 +1,6 @@
-"""The settings of the systems that train, and the recipes that set them."""
+"""What a setting can change, the settings that the training loop reads, and the recipes that set them."""
 
-from collections.abc import Mapping
+from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,7 +11,19 @@ from scorer.problem import Problem, choices
 
 RECIPES = Path(__file__).with_name("recipes")
 
+
+class Effect(Enum):
+    """What a setting changes, and so what is made again when it has another value."""
+
+    TRAINING = auto()  # the model is trained again
+    PREDICTION = auto()  # the weights stay, and the predictions are made again
+    MACHINE = auto()  # nothing is made again
+
+
+T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
+ForPrediction = Annotated[T, Effect.PREDICTION]
+ForMachine = Annotated[T, Effect.MACHINE]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Rate = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -19,7 +31,7 @@ Precision = Literal["auto", "float32", "bf16", "fp16"]
 
 
 class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What the one loop needs. docs/training.md explains each setting."""
+    """The settings of the training loop. docs/training.md explains each setting."""
 
     encoder: str = "UBC-NLP/ARBERTv2"
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 1
@@ -39,10 +51,10 @@ class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weight_averaging: Share = 0.0
     seed_offset: Annotated[int, msgspec.Meta(ge=0, lt=2**16)] = 0
     precision: Precision = "auto"
-    gradient_accumulation: Count = 1
-    gradient_checkpointing: bool = False
-    checkpoint_minutes: Annotated[float, msgspec.Meta(ge=0)] = 5.0
-    track: Literal["tensorboard", "wandb", "mlflow"] | None = None
+    gradient_accumulation: ForMachine[Count] = 1
+    gradient_checkpointing: ForMachine[bool] = False
+    checkpoint_minutes: ForMachine[Annotated[float, msgspec.Meta(ge=0)]] = 5.0
+    track: ForMachine[Literal["tensorboard", "wandb", "mlflow"] | None] = None
 
     @property
     def own_seed(self) -> int:
@@ -51,7 +63,7 @@ class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Encoding(Fitting, frozen=True):
-    """For an encoder that gives each word a vector."""
+    """The further settings of an encoder that gives each word a vector."""
 
     encoder_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
     freeze_word_embeddings: bool = False
@@ -59,46 +71,32 @@ class Encoding(Fitting, frozen=True):
     word_vector: Literal["first", "pooled"] = "first"
 
 
-class Settings(Encoding, frozen=True):
-    """For a head that finds entities."""
-
-    class_weighted_loss: bool = False
-    swap_entities: Share = 0.0
-    lowercase: Share = 0.0
-    invent_names: Share = 0.0
-    resplit: Share = 0.0
-    word_terms: bool = True
-    decoding: Literal["spans", "argmax"] = "spans"
+def effects(kind: type[msgspec.Struct]) -> dict[str, Effect]:
+    """Return what each of a system's settings changes. One that does not say is taken to change the training."""
+    found = {}
+    for field in msgspec.structs.fields(kind):
+        marks = [mark for mark in getattr(field.type, "__metadata__", ()) if isinstance(mark, Effect)]
+        found[field.encode_name] = marks[-1] if marks else Effect.TRAINING
+    return found
 
 
-class HybridSettings(Settings, frozen=True):
-    """With word terms its two heads would learn nearly the same, and their mean would gain little."""
-
-    word_vector: Literal["first", "pooled"] = "pooled"
-    word_terms: bool = False
+def as_stored(settings: msgspec.Struct) -> dict[str, Any]:
+    """Return the settings as they come back from JSON."""
+    return msgspec.json.decode(msgspec.json.encode(settings))
 
 
-# What release 0.3 and those before it did, where today's defaults differ. Their runs have no setting `decoding`.
-FIRST_DEFAULTS: dict[str, Any] = {"word_terms": False, "decoding": "argmax"}
-
-
-def defaults_of(stored: Mapping[str, Any], kind: type[Any] = Settings) -> dict[str, Any]:
-    """Where the run with these settings had other defaults than today's."""
-    return FIRST_DEFAULTS if issubclass(kind, Settings) and "decoding" not in stored else {}
+def deciding(settings: msgspec.Struct) -> dict[str, Any]:
+    """Return the settings that change the training or the prediction, as they come back from JSON."""
+    effect = effects(type(settings))
+    return {name: value for name, value in as_stored(settings).items() if effect.get(name) != Effect.MACHINE}
 
 
 def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = None) -> S:
-    """Any system's settings with these changes, checked. `origin` is the file that they come from."""
+    """Return any system's settings with these changes, checked. `origin` is the file that they come from."""
     for name in changes:
         if name not in settings.__struct_fields__:
             raise Problem(origin, None, f"{name} is not a setting. {choices(name, settings.__struct_fields__)}")
     return validated(msgspec.structs.asdict(settings) | changes, type(settings), origin)
-
-
-# These change how a training fits the machine, not what it learns, so a resumed one may differ in them.
-RESOURCE_SETTINGS = frozenset(
-    {"gradient_accumulation", "gradient_checkpointing", "checkpoint_minutes", "track", "timeout", "retries", "parallel"}
-)
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

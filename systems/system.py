@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
-from typing import Any, Protocol
-
-import msgspec
+from typing import Any, ClassVar, Protocol
 
 from scorer import Corpus, Counts, Problem, Sentence, Task, align
 from scorer.metric.scoring import micro
-from systems.runs.manifest import Epoch, Manifest
+from systems.runs.manifest import Epoch, Manifest, SeenText
 from systems.runs.run import Run
+from systems.runs.step import Input
 
 
 class Watcher:
@@ -55,21 +54,34 @@ class Predictor(Protocol):
         """The same sentences in the same order, each `with_spans`; pairs, each `with_label`."""
 
 
-class System(Protocol):
-    """A system that trains on the shared loop also sets `resumes = True`. It is then fitted by every process, and
-    finds what it left in `run`. Any other is fitted by one process, into an empty folder.
+class System:
+    """A system has its own `Settings`, in which every field has a default, a `fit` and a `load`.
 
-    One for relations sets `kinds = ("relations",)`.
+    A user's class needs only those three, and gets the rest from here.
     """
 
-    @property
-    def Settings(self) -> type[msgspec.Struct]:
-        """Every field has a default."""
+    Settings: Any
+    kinds: ClassVar[tuple[str, ...]] = ("entities",)
+    # A system on the shared loop is fitted by every process, and finds what it left in the run. Any other is fitted
+    # by one process, into an empty folder.
+    resumes: ClassVar[bool] = False
+    # The names that it may write into a run. Without any, all that `fit` leaves there is the model's.
+    model_files: ClassVar[tuple[str, ...]] = ()
 
     def fit(self, data: Data, run: Run) -> None:
         """Write the model into `run.folder`."""
+        raise NotImplementedError
 
-    def load(self, run: Run) -> Predictor: ...
+    def load(self, run: Run) -> Predictor:
+        raise NotImplementedError
+
+    def further_inputs(self, settings: Any, base: Path) -> list[Input]:
+        """Return the files that these settings name, besides the encoder, for the run's step record."""
+        return []
+
+    def further_texts(self, settings: Any, base: Path) -> list[SeenText]:
+        """Return the texts that reach the model through those files, for the search for leaks."""
+        return []
 
 
 def is_tagger(predictor: Predictor) -> bool:

@@ -106,20 +106,34 @@ def language_model(encoder, tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick(encoder):
     """Settings with which the tiny encoder learns a tiny set by heart."""
-    from systems.settings import Settings
+    from systems.heads.settings import HeadSettings
 
-    return Settings(str(encoder), epochs=12, patience=12, batch_size=1, learning_rate=1e-2, head_learning_rate=3e-2)
+    return HeadSettings(str(encoder), epochs=12, patience=12, batch_size=1, learning_rate=1e-2, head_learning_rate=3e-2)
 
 
 @pytest.fixture(scope="session")
-def train():
+def describe():
+    """Describes a training of a system, which adds the defaults of its own to the given settings."""
+    from systems import registry
+    from systems.runs import fitting
+    from systems.settings import as_stored, updated
+
+    def described(name, data, dev, task, settings):
+        system = registry.find(name)
+        return fitting.describe(name, system, [data], dev, task, updated(system.Settings(), as_stored(settings)))
+
+    return described
+
+
+@pytest.fixture(scope="session")
+def train(describe):
     """Fits a system into a folder, below the project's checks: these tests may score on what they train on."""
     from systems import registry
     from systems.runs import fitting
     from systems.runs.run import Run
 
     def fit(folder, system, data, dev, task, settings, force=False):
-        described = fitting.describe(system, [data], dev, task, settings)
+        described = describe(system, data, dev, task, settings)
         return fitting.fit(Run(folder), registry.find(system), described, force=force)
 
     return fit

@@ -26,6 +26,7 @@ def validate(**arguments: Any) -> None:
 @click.option("--team", metavar="NAME", help="One word. [`team` in harness.toml]")
 @click.option("-o", "--output", metavar="ZIP", help="[submissions/TEAM_pred_FILE.zip]")
 @click.option("--force", is_flag=True, help="Replace a zip that is packed already.")
+@options.allow_test_labels
 @options.reading
 def submit(**arguments: Any) -> None:
     """Pack a prediction for upload, if the rules would accept it."""

@@ -65,7 +65,7 @@ def train(**arguments: Any) -> None:
 )
 @click.option("--trials", type=int, metavar="N", help="In all, over every worker. [the whole grid, or 20]")
 @click.option("--minutes", type=click.FloatRange(0), metavar="M", help="Begin no trial after this time.")
-@click.option("--keep", type=int, metavar="N", default=1, show_default=True, help="How many runs keep their weights.")
+@click.option("--keep", type=int, metavar="N", help="How many runs keep their weights. [as before, at first 1]")
 @click.option("--name", metavar="NAME", help="The runs are runs/NAME-N. [SYSTEM-sweep]")
 @click.option("--recipe", metavar="R", help="The recipe to start from.")
 @click.option("--storage", metavar="URL", help="An Optuna database, for machines that share no folder.")

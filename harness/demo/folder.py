@@ -1,6 +1,5 @@
 """Laying out the demo's working folder."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -15,29 +14,19 @@ SYSTEMS = ("crf", "globalpointer", "sigmoid")
 
 
 def lay_out(folder: Path, encoder: str, epochs: int) -> None:
+    import tomlkit  # every command imports this file, for the name of the encoder
+
     config = folder / "harness.toml"
     is_ours = config.is_file() and config.read_bytes().startswith(MARK.encode())
     if folder.is_dir() and any(folder.iterdir()) and not is_ours:
         raise Problem(folder, None, "holds files of yours. Give the demo a new folder: harness demo DIR.")
     domains = sorted(file.stem for file in (DATA / "test").glob("*.txt"))
+    data = {"task": "task.toml", "train": "data/train.txt", "dev": "data/dev.txt", "test": "data/test"}
+    settings = data | {"encoder": encoder, "team": "demo", "training": {"epochs": epochs, "batch_size": 8}}
+    task = {"name": "demo", "types": list(built_in_tasks()[DEFAULT].types), "domains": domains}
     files = {
-        config: f"""{MARK}
-task = "task.toml"
-train = "data/train.txt"
-dev = "data/dev.txt"
-test = "data/test"
-encoder = {json.dumps(encoder, ensure_ascii=False)}
-team = "demo"
-
-[training]
-epochs = {epochs}
-batch_size = 8
-""",
-        folder / "task.toml": f"""# AdaptNER's types and rules, with the demo's test domains.
-name = "demo"
-types = {json.dumps(built_in_tasks()[DEFAULT].types)}
-domains = {json.dumps(domains)}
-""",
+        config: f"{MARK}\n{tomlkit.dumps(settings)}",
+        folder / "task.toml": f"# AdaptNER's types and rules, with the demo's test domains.\n{tomlkit.dumps(task)}",
     }
     for path, text in files.items():
         with whole_file(path) as stream:

@@ -11,7 +11,6 @@ from harness.tables.render import Cell, Table, markdown_text, render
 from harness.tables.results import score_tables
 from scorer import Score
 from systems.runs.manifest import Manifest
-from systems.settings import RESOURCE_SETTINGS
 
 LANGUAGES = {"arabic": "ar", "english": "en"}
 # Made up, as no training text may appear: a sentence, and two mentions in it.
@@ -35,11 +34,9 @@ def model_card(name: str, manifest: Manifest, loader: str, scores: Sequence[Meas
         loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"text": markdown_text, "python": repr, "table": lambda table: render([table], "markdown")}
-    chosen = manifest.settings | {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
-    settings: list[list[Cell]] = [
-        [key, str(value)] for key, value in chosen.items() if value is not None and key not in RESOURCE_SETTINGS
-    ]
-    read: list[list[Cell]] = [[r.role, r.data.path, r.data.sentences, r.data.sha256[:12]] for r in manifest.readings]
+    chosen = manifest.deciding_settings | {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
+    settings: list[list[Cell]] = [[key, str(value)] for key, value in chosen.items() if value is not None]
+    read: list[list[Cell]] = [[r.role, r.data.path, r.data.sentences, r.data.sha256[:12]] for r in manifest.seen_texts]
     items = "Pairs" if manifest.task.of_relations else "Sentences"
     return environment.get_template("card.md").render(
         metadata=_metadata(name, manifest, loader, scores, LANGUAGES.get(language)),
@@ -50,7 +47,7 @@ def model_card(name: str, manifest: Manifest, loader: str, scores: Sequence[Meas
         example=EXAMPLES[LANGUAGES.get(language, "en")],
         scores=[(one, score_tables(one.score)[0]) for one in scores],
         data=Table("", ["Role", "File", items, "Fingerprint"], read),
-        saw_test=any(r.data.is_test and r.labels != "unseen" for r in manifest.readings),
+        saw_test=any(r.data.is_test and r.labels != "unseen" for r in manifest.seen_texts),
         settings=Table("", ["Setting", "Value"], settings),
         versions=Table("", ["Library", "Version"], list(manifest.versions.items())),
     )

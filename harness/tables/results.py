@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from harness.tables import paper
 from harness.tables.inspection import inspection_tables, relation_tables
 from harness.tables.render import Cell, Figure, Table, percent
+from harness.tables.status import status_tables
 from scorer import Counts, Score
 from scorer.analysis.agreement import Agreement
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
 
 if TYPE_CHECKING:
-    from harness.project.verbs.status import Status
     from harness.project.verbs.tune import TunedMerge
     from scorer.analysis.significance import Leaderboard
 
@@ -121,31 +121,6 @@ def tuning_tables(tuned: "TunedMerge") -> list[Table]:
         [f"tuned merge, cross-validated over {tuned.folds}", *count_cells(tuned.merged)],
     ]
     return [Table("Merge", ["On the test set" if tuned.on_test else "On dev", *COUNTS], rows)]
-
-
-def status_tables(status: "Status") -> list[Table]:
-    runs: list[list[Cell]] = [
-        [
-            run.name,
-            run.system,
-            run.encoder,
-            " ".join(f"{name}={value}" for name, value in run.settings.items()),
-            Figure("" if run.learning_rate is None else f"{run.learning_rate:.2g}"),
-            percent(run.dev_f1),
-            Figure("" if run.seconds is None else f"{run.seconds / 60:.1f}"),
-            run.state,
-            run.why,
-        ]
-        for run in status.runs
-    ]
-    kinds = {"prediction": status.predictions, "merge": status.merges, "zip": status.zips}
-    files = [[row.path, kind, row.state, row.why] for kind, rows in kinds.items() for row in rows]
-    return [
-        Table(
-            "Runs", ["Run", "System", "Encoder", "Settings", "Learning rate", "Dev F1", "Minutes", "State", "Why"], runs
-        ),
-        Table("Files", ["File", "Kind", "State", "Why"], files),
-    ]
 
 
 # By name, since importing some of these classes would slow the start of every command.

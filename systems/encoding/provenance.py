@@ -9,7 +9,7 @@ import msgspec
 
 from scorer.problem import Problem
 from systems.runs.checksums import checksum
-from systems.runs.manifest import Adaptation, Manifest, Reading
+from systems.runs.manifest import Adaptation, Manifest, SeenText
 from systems.runs.run import Run
 
 NOTE = "adaptations.json"
@@ -72,12 +72,12 @@ def save_adaptations(folder: Path, history: list[Adaptation]) -> None:
     (folder / NOTE).write_bytes(msgspec.json.format(msgspec.json.encode(history)) + b"\n")
 
 
-def inherited(encoder: str) -> list[Reading]:
+def inherited(encoder: str) -> list[SeenText]:
     """What a run that serves as an encoder has read, besides its adaptations."""
     if not (run := _as_run(encoder)):
         return []
     Run(Path(encoder)).require_intact(run, knn=False)
-    return [Reading(f"encoder's {r.role}", r.labels, r.data) for r in run.readings if r.role != "adaptation"]
+    return [SeenText(f"encoder's {r.role}", r.labels, r.data) for r in run.seen_texts if r.role != "adaptation"]
 
 
 def _as_run(encoder: str) -> Manifest | None:

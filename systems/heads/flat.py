@@ -1,6 +1,7 @@
 """Ordinary flat NER."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -8,11 +9,14 @@ from torch import Tensor, nn
 from scorer import Sentence, Span
 from scorer.spans import outermost
 from systems.heads.head import Found, Head, HeadSpec
+from systems.heads.settings import TagSettings
 from systems.heads.tags import BEGIN, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class FlatHead(Head):
     """One softmax over O and each main type's B and I, for the outermost entities."""
+
+    Settings: ClassVar[type[TagSettings]] = TagSettings
 
     def __init__(self, spec: HeadSpec, types: Sequence[str] = ()) -> None:
         super().__init__(spec)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import log
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from scorer import Sentence, Span
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
+from systems.heads.settings import PointerSettings
 from systems.runtime.hardware import sent
 
 KEY_SIZE = 32
@@ -18,6 +20,8 @@ LEAST_BAND = 16
 
 class GlobalPointerHead(Head):
     """A score for each type, start and end: query · key, with rotary positions."""
+
+    Settings: ClassVar[type[PointerSettings]] = PointerSettings
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
@@ -85,7 +89,7 @@ def banded_products(queries: Tensor, keys: Tensor, band: int) -> Tensor:
     blocks = nn.functional.pad(queries, (0, 0, 0, spare)).unflatten(-2, (-1, band))  # (..., blocks, band, key)
     reach = nn.functional.pad(keys, (0, 0, 0, spare + band - 1)).unfold(-2, 2 * band - 1, band)
     products = (blocks @ reach).flatten(-2)  # (..., blocks, band * (2 * band - 1))
-    # Reading rows one longer than they were written moves row i left by i.
+    # SeenText rows one longer than they were written moves row i left by i.
     skewed = nn.functional.pad(products, (0, band)).unflatten(-1, (band, 2 * band))[..., :band]
     return skewed.flatten(-3, -2)[..., :size, :]
 

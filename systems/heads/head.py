@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from scorer import Sentence, Span, Task
-from systems import settings
+from systems.heads.settings import HeadSettings
 
 # Rejected spans at least this probable are kept as candidates for a merge.
 CANDIDATE_FLOOR = 0.01
@@ -21,7 +21,7 @@ class HeadSpec:
     width: int
     task: Task
     longest_entity: int
-    settings: Any = field(default_factory=settings.Settings)  # an instance of the head's `Settings`
+    settings: Any  # an instance of the head's `Settings`
 
 
 class Found(NamedTuple):
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 class Head(nn.Module, ABC):
     """A head sees whole sentences: `words` is (batch, words, width) in float32, `mask` is (batch, words)."""
 
-    Settings: ClassVar[type[settings.Settings]] = settings.Settings  # a subclass adds settings of the head's own
+    Settings: ClassVar[type[HeadSettings]] = HeadSettings  # a subclass adds settings of the head's own
     class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
 
     def __init__(self, spec: HeadSpec) -> None:

@@ -9,7 +9,7 @@ from scorer.spans import outermost, strongest_first
 from systems.heads.crf import CrfHead
 from systems.heads.globalpointer import GlobalPointerHead
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
-from systems.settings import HybridSettings
+from systems.heads.settings import HybridSettings
 
 
 class HybridHead(Head):

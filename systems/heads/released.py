@@ -1,6 +1,5 @@
 """A released Hugging Face token-classification model as a system, which learns nothing."""
 
-import msgspec
 import torch
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification
@@ -10,34 +9,14 @@ from scorer.formats.bio import TAG
 from scorer.problem import quoted
 from scorer.task import task_for
 from systems.encoding.encoder import Encoder
-from systems.encoding.pretrained import load_pretrained, save_pretrained
-from systems.encoding.provenance import located
+from systems.encoding.pretrained import load_pretrained
 from systems.heads.flat import FlatHead
 from systems.heads.head import HeadSpec
+from systems.heads.settings import TagSettings
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.tagger import Tagger
-from systems.runs.run import Run
 from systems.runtime import hardware
-from systems.settings import Settings
-from systems.system import Data
-
-
-class Released:
-    """Fitting copies the model into the run, which then loads offline and is a member like any other."""
-
-    class Settings(msgspec.Struct, frozen=True):
-        encoder: str = ""
-        normalise_arabic: bool = False
-
-    def fit(self, data: Data, run: Run) -> None:
-        if not data.settings.encoder:
-            raise Problem(None, None, "name the released model, as `encoder=...`.")
-        encoder = load_released(located(data.settings.encoder, data.base), data.task, strict=True).encoder
-        save_pretrained(run.folder, encoder.tokenizer, encoder.model)
-
-    def load(self, run: Run) -> Tagger:
-        normalise = run.settings(self.Settings).normalise_arabic
-        return load_released(str(run.folder), run.manifest().task, normalise_arabic=normalise)
+from systems.settings import Encoding
 
 
 class Reorder(nn.Module):
@@ -75,11 +54,11 @@ def load_released(
     if strict and task and not task.fits(types):
         raise Problem(name, None, f"has types that {task.name} lacks. Give `task='auto'`.")
     task = task_for(types, task)
-    spec = HeadSpec(len(tags), task, 0, Settings(decoding="argmax"))
+    spec = HeadSpec(len(tags), task, 0, TagSettings(decoding="argmax"))
     head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
     ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
     head.add_module("output", Reorder(tags, ours))
     encoder = Encoder(
-        model, tokenizer, Settings(normalise_arabic=normalise_arabic), "separate"
+        model, tokenizer, Encoding(normalise_arabic=normalise_arabic), "separate"
     )  # as taggers are trained
     return Tagger(encoder, head).to(hardware.device()).eval()

@@ -1,17 +1,21 @@
 """The nested head of NAMAA's released checkpoint."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
+from systems.heads.settings import TagSettings
 from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class SigmoidHead(Head):
     """An independent B and I output for each type, and no O."""
+
+    Settings: ClassVar[type[TagSettings]] = TagSettings
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)

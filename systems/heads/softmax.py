@@ -1,16 +1,20 @@
 """The organisers' baseline."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
+from systems.heads.settings import TagSettings
 from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class SoftmaxHead(Head):
     """A three-way softmax over O, B and I for each type."""
+
+    Settings: ClassVar[type[TagSettings]] = TagSettings
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)

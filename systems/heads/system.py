@@ -1,30 +1,31 @@
 """Any head, on any encoder, as a system. Torch is imported only to fit or to load."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import Any
 
-from systems import settings
+from systems.encoding.files import ENCODER_FILES
 from systems.runs.run import Run
-from systems.system import Data
-
-if TYPE_CHECKING:
-    from systems.heads.head import Head
-    from systems.heads.tagger import Tagger
+from systems.system import Data, Predictor, System
 
 
-@dataclass(frozen=True)
-class HeadSystem:
-    head: Callable[[], type["Head"]]
-    Settings: type[settings.Settings] = settings.Settings
+class HeadSystem(System):
+    """`head` is a subclass of `Head`, or its `module:Class`, which is imported when it is needed."""
+
     resumes = True
+    model_files = ENCODER_FILES
+
+    def __init__(self, head: Any, settings: type[Any]) -> None:
+        self.head, self.Settings = head, settings
+
+    def head_class(self) -> Any:
+        return resolve_name(self.head) if isinstance(self.head, str) else self.head
 
     def fit(self, data: Data, run: Run) -> None:
         from systems.training.tagging import train_tagger
 
-        train_tagger(self.head(), data, run)
+        train_tagger(self.head_class(), data, run)
 
-    def load(self, run: Run) -> "Tagger":
+    def load(self, run: Run) -> Predictor:
         from systems.heads.tagger_files import load_tagger
 
-        return load_tagger(self.head(), run, run.settings(self.Settings))
+        return load_tagger(self.head_class(), run, run.settings(self.Settings))

@@ -13,15 +13,18 @@ from transformers import AutoModel
 from scorer import Problem
 from scorer.formats.atomic import whole_path
 from systems.encoding.encoder import Encoder
+from systems.encoding.files import NEEDED_FILES
 from systems.encoding.pretrained import load_pretrained, save_pretrained
 from systems.heads.head import Head, HeadSpec
+from systems.heads.settings import HeadSettings
 from systems.heads.tagger import Tagger
-from systems.runs.run import COPY_AGAIN, HEAD_FILE, Run
+from systems.runs.run import COPY_AGAIN, Run
 from systems.runs.tensor_files import fill, open_tensors
 from systems.runtime import hardware
-from systems.settings import Encoding, Settings
+from systems.settings import Encoding
 
 HEAD = "harness_head."
+HEAD_FILE = "head.safetensors"  # in an export whose weights are those of a transformers model
 # Transformers would give a run's encoder a random classifier, and tag with it. Weights that fit none make it refuse.
 NO_CLASSIFIER = ("classifier.weight", "classifier.out_proj.weight", "score.weight")
 H = TypeVar("H", bound=nn.Module)
@@ -41,7 +44,7 @@ def save_tagger(tagger: Any, encoder_weights: dict[str, Tensor], run: Run) -> No
                     file.replace(run.folder / file.name)
 
 
-def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
+def load_tagger(kind: type[Head], run: Run, settings: HeadSettings) -> Tagger:
     manifest = run.manifest()
     parts = load_parts(
         lambda width: kind(HeadSpec(width, manifest.task, manifest.longest_entity, settings)), run, settings
@@ -51,6 +54,7 @@ def load_tagger(kind: type[Head], run: Run, settings: Settings) -> Tagger:
 
 def load_parts(new_head: Callable[[int], H], run: Run, settings: Encoding) -> tuple[Encoder, H]:
     manifest = run.manifest()
+    run.require_files(NEEDED_FILES)
     with open_tensors(run.weights_path, COPY_AGAIN) as file:
         names = [name for name in file.keys() if name.startswith(HEAD)]  # noqa: SIM118 (not a dict)
         weights = {name.removeprefix(HEAD): file.get_tensor(name) for name in names}

@@ -14,7 +14,7 @@ from systems.heads.tagger import Tagger
 from systems.knn.store import Store
 from systems.runs.checksums import checksum
 from systems.runs.loading import Loaded
-from systems.runs.manifest import KnnChoice, Reading
+from systems.runs.manifest import KnnChoice, SeenText
 from systems.runs.run import Run
 from systems.runtime import hardware
 
@@ -22,7 +22,7 @@ NEIGHBOURS = (8, 16, 32, 64, 128, 256, 512)
 MODEL_WEIGHTS = tuple(tenth / 10 for tenth in range(11))
 
 
-def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read: list[Reading]) -> KnnChoice:
+def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read: list[SeenText]) -> KnnChoice:
     """Build the store from `train`, tune it on `dev`, and keep both in the run, which the caller has locked."""
     tagger, manifest = loaded
     if not (isinstance(tagger, Tagger) and isinstance(tagger.head, FlatHead)) or manifest.system == "released":

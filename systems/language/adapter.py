@@ -16,9 +16,10 @@ from scorer.formats.atomic import whole_file
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding import provenance
 from systems.language.causal import Choices, LanguageModel, Tokens
+from systems.language.files import ADAPTER_FILES
 from systems.relations.marks import GAP, marked, tell_placing
 from systems.runs.manifest import Manifest
-from systems.runs.run import ADAPTER_FILES, Run
+from systems.runs.run import Run
 from systems.runs.tensor_files import save_tensors
 from systems.runtime import hardware
 from systems.system import Data
@@ -84,7 +85,7 @@ class Adapting:
         tell_placing(pairs)
         data.manifest.relations.typed = any(pair.subject.type for pair in pairs)
         self.model = Adapted(name, data.settings, data.manifest)
-        data.manifest.encoder_sha256 = provenance.weights_fingerprint(name)  # it is downloaded by now
+        data.manifest.record_encoder(provenance.weights_fingerprint(name))
         if data.settings.gradient_checkpointing:
             checkpoint_gradients(self.model.encoder.model, name)
         self.rows = [(self.model.prompt(pair), str(pair.label)) for pair in pairs]
@@ -108,6 +109,7 @@ class Adapting:
 
 def load_adapted(run: Run, settings: Any) -> Adapted:
     manifest, name = run.manifest(), provenance.located_from(settings.encoder, run)
+    run.require_files(ADAPTER_FILES)
     model = Adapted(name, settings, manifest)
     provenance.require_same_weights(name, run)
     weights = load_file(run.folder / ADAPTER_FILES[0])

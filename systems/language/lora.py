@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 
 from systems import settings
+from systems.language.files import ADAPTER_FILES
 from systems.runs.run import Run
 from systems.runtime.extras import require_extra
-from systems.system import Data
+from systems.system import Data, System
 
 if TYPE_CHECKING:
     from systems.language.adapter import Adapted
 
 
-class Lora:
+class Lora(System):
     kinds = ("relations",)
     resumes = True
+    model_files = ADAPTER_FILES
 
     class Settings(settings.Fitting, frozen=True):
         encoder: str = "Qwen/Qwen3-8B"

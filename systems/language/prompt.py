@@ -15,7 +15,7 @@ from systems import settings
 from systems.language.answers import Answers, Message, Question, Respondent
 from systems.language.questions import Asking, asking_for
 from systems.runs.run import Run
-from systems.system import Data
+from systems.system import Data, System
 
 log = logging.getLogger(__name__)
 OPENING = "prompt.json"
@@ -31,21 +31,21 @@ class Opening(msgspec.Struct):
     fallback: str
 
 
-class Prompt:
+class Prompt(System):
     kinds = ("entities", "relations")
 
     class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         encoder: str = "Qwen/Qwen3-8B"
-        server: str | None = None
+        server: settings.ForPrediction[str | None] = None
         shots: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 8
         instructions: str = ""
         seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 1
-        max_answer_tokens: settings.Count = 512
-        precision: settings.Precision = "auto"
-        four_bit: bool = False
-        parallel: Annotated[int, msgspec.Meta(ge=1, le=256)] = 4
-        timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 120.0
-        retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 6
+        max_answer_tokens: settings.ForPrediction[settings.Count] = 512
+        precision: settings.ForPrediction[settings.Precision] = "auto"
+        four_bit: settings.ForPrediction[bool] = False
+        parallel: settings.ForMachine[Annotated[int, msgspec.Meta(ge=1, le=256)]] = 4
+        timeout: settings.ForMachine[Annotated[float, msgspec.Meta(gt=0, le=86_400)]] = 120.0
+        retries: settings.ForMachine[Annotated[int, msgspec.Meta(ge=0, le=100)]] = 6
 
         def __post_init__(self) -> None:
             if self.server and any(mark in self.server for mark in "@?#"):

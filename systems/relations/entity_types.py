@@ -14,10 +14,11 @@ from scorer.fingerprint import DataFile
 from scorer.formats.atomic import whole_file
 from scorer.relations.mentions import Place, placed, squeezed
 from scorer.relations.pair import Pair
-from systems.runs.manifest import TYPES, Reading
-from systems.runs.run import TYPES_RUN, TYPES_TABLE, Run
+from systems.runs.manifest import TYPES, SeenText
+from systems.runs.run import Run
 
 log = logging.getLogger(__name__)
+TYPES_TABLE, TYPES_RUN = "types.json", "types"
 
 # A sentence's entities, in characters of its squeezed text, so that its tokenisation has no say.
 Entities = list[tuple[str, int, int]]
@@ -30,11 +31,11 @@ def types_fingerprint(source: Path) -> str | None:
     return Run(source).manifest().model if Run(source).exists() else DataFile.of(_corpus(source)).sha256
 
 
-def readings(source: str, base: Path) -> list[Reading]:
+def seen_texts(source: str, base: Path) -> list[SeenText]:
     """No relation's label is among them."""
     if Run(base / source).exists():
-        return [Reading(f"{TYPES}' {r.role}", "unseen", r.data) for r in Run(base / source).manifest().readings]
-    return [Reading(TYPES, "unseen", DataFile.of(replace(_corpus(base / source), path=source)))]
+        return [SeenText(f"{TYPES}' {r.role}", "unseen", r.data) for r in Run(base / source).manifest().seen_texts]
+    return [SeenText(TYPES, "unseen", DataFile.of(replace(_corpus(base / source), path=source)))]
 
 
 def keep_source(source: Path, run: Run) -> None:

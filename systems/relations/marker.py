@@ -1,20 +1,26 @@
 """`marker`: an encoder that reads the sentence with marks around the two mentions."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
 from systems import settings
+from systems.encoding.files import ENCODER_FILES
+from systems.relations import entity_types
+from systems.runs.manifest import SeenText
 from systems.runs.run import Run
-from systems.system import Data
+from systems.runs.step import Input
+from systems.system import Data, System
 
 if TYPE_CHECKING:
     from systems.relations.classifier import Classifier
 
 
-class Marker:
+class Marker(System):
     kinds = ("relations",)
     resumes = True
+    model_files = (*ENCODER_FILES, entity_types.TYPES_TABLE, entity_types.TYPES_RUN)
 
     class Settings(settings.Encoding, frozen=True):
         epochs: settings.Count = 4
@@ -33,3 +39,10 @@ class Marker:
         from systems.relations.classifier import load_classifier
 
         return load_classifier(run, run.settings(self.Settings))
+
+    def further_inputs(self, settings: Settings, base: Path) -> list[Input]:
+        source = settings.types_from
+        return [Input("source of types", source, entity_types.types_fingerprint(base / source))] if source else []
+
+    def further_texts(self, settings: Settings, base: Path) -> list[SeenText]:
+        return entity_types.seen_texts(settings.types_from, base) if settings.types_from else []

@@ -14,11 +14,12 @@ from scorer.formats.splitting import Splitting
 from systems.encoding.pretrained import save_pretrained
 from systems.heads.flat import FlatHead
 from systems.heads.sigmoid import SigmoidHead
-from systems.heads.tagger_files import save_tagger
+from systems.heads.tagger_files import HEAD_FILE, save_tagger
+from systems.language.files import ADAPTER_FILES
 from systems.runs.checksums import checksums
 from systems.runs.loading import load_run
 from systems.runs.manifest import Manifest
-from systems.runs.run import ADAPTER_FILES, HEAD_FILE, MODEL_FILES, Run
+from systems.runs.run import Run
 from systems.runs.tensor_files import save_tensors
 from systems.system import has_encoder
 
@@ -83,9 +84,9 @@ def _public(manifest: Manifest, target: Run, base: Path) -> Manifest:
     if manifest.settings.get("types_from"):
         log.warning("The source of types is not exported. The model needs subject_type and object_type in its records.")
         manifest.settings["types_from"] = None
-    manifest.request, manifest.knn, manifest.replaces = None, None, []
+    manifest.step, manifest.knn, manifest.replaces = msgspec.structs.replace(manifest.step, arguments={}), None, []
     public = msgspec.convert(_without_paths(msgspec.to_builtins(manifest), base), Manifest)
-    public.files = checksums(target.folder, MODEL_FILES)
+    public.files = checksums(target.folder, [path.name for path in target.folder.iterdir()])
     return public
 
 

@@ -17,19 +17,22 @@ from scorer.kinds import kind_of
 from scorer.relations.mentions import has_subject_first
 from scorer.relations.pair import pairs_of
 from systems.encoding import provenance
-from systems.relations import entity_types
 from systems.runs.checksums import checksums
 from systems.runs.manifest import Epoch, Manifest
 from systems.runs.progress import read_progress
-from systems.runs.run import MODEL_FILES, Run
+from systems.runs.run import SPLITTING, Run
+from systems.runs.step import Change, Step, changes
+from systems.runs.training_step import ENCODER, training_step
 from systems.runtime import processes
+from systems.settings import Effect, as_stored, deciding, effects
 from systems.system import Data, System
 
 log = logging.getLogger(__name__)
 
 
 def describe(
-    system: str,
+    name: str,
+    system: System,
     train: Sequence[Corpus],
     dev: Corpus | None,
     task: Task | None,
@@ -45,46 +48,110 @@ def describe(
             raise Problem(corpus.path, None, "has labels without their sentences. Give the records.")
     sentences = [sentence for corpus in train for sentence in corpus if sentence.tokens]
     manifest = Manifest(
-        system=system,
+        system=name,
         task=task,
         settings=as_stored(settings),
+        step=Step("train"),
         longest_entity=max((span.length for sentence in sentences for span in sentence.spans), default=0),
         train=[DataFile.of(corpus) for corpus in train],
         dev=DataFile.of(dev) if dev else None,
+        file_names=list(system.model_files),
     )
-    if encoder := manifest.settings.get("encoder"):
+    if encoder := manifest.settings.get(ENCODER):
         encoder = provenance.located(encoder, base)
         manifest.adaptations, manifest.inherited = provenance.adaptations(encoder), provenance.inherited(encoder)
-        manifest.encoder_sha256 = provenance.weights_fingerprint(encoder)
     if task.of_relations:
         seen = {pair.label for pair in pairs_of(sentences)}
         manifest.relations.labels = [label for label in task.labels if label in seen]
         manifest.relations.subject_first = has_subject_first(pairs_of(sentences))
-    if source := task.of_relations and manifest.settings.get("types_from"):
-        manifest.relations.types_sha256 = entity_types.types_fingerprint(base / source)
-        manifest.inherited += entity_types.readings(source, base)
+    manifest.inherited += system.further_texts(settings, base)
+    manifest.step = step_of(manifest, system, settings, base)
     return Data(sentences, dev, settings, manifest, base)
 
 
-def as_stored(settings: Any) -> dict[str, Any]:
-    return msgspec.json.decode(msgspec.json.encode(settings))
+def step_of(manifest: Manifest, system: System, settings: Any, base: Path) -> Step:
+    """Return a fresh record of training on the manifest's task and data, with the encoder's weights as they are now."""
+    encoder = getattr(settings, ENCODER, None)
+    return training_step(
+        manifest.system,
+        deciding(settings),
+        manifest.task,
+        manifest.train,
+        manifest.dev,
+        manifest.self_training,
+        weights=provenance.weights_fingerprint(provenance.located(encoder, base)) if encoder else None,
+        further_inputs=system.further_inputs(settings, base),
+    )
 
 
-def is_trained(run: Run, wanted: Manifest) -> bool:
+def changes_since(earlier: Manifest, fresh: Step, kind: type[Any]) -> list[Change]:
+    """Return how a fresh record differs from a run's. A setting that is newer than the run had its default."""
+    if earlier.system != fresh.settings["system"]:
+        return [Change(f"the system was {earlier.system} and is now {fresh.settings['system']}")]
+    return changes(msgspec.structs.replace(earlier.step, settings=deciding(kind()) | earlier.step.settings), fresh)
+
+
+def needs_training(found: Sequence[Change], kind: type[Any]) -> bool:
+    """Whether any of these changes goes beyond the settings that change only the prediction."""
+    effect = effects(kind)
+    return any(effect.get(change.setting or "") != Effect.PREDICTION for change in found)
+
+
+def differences(earlier: Manifest, data: Data) -> list[Change]:
+    return changes_since(earlier, data.manifest.step, type(data.settings))
+
+
+def is_trained(run: Run, data: Data) -> bool:
     """Whether `run` is this very training, finished."""
-    return run.exists() and (found := run.manifest()).finished and not wanted.changes_since(found)
+    return run.exists() and (found := run.manifest()).finished and not differences(found, data)
+
+
+def reuse(run: Run, system: System, data: Data) -> bool:
+    """Give a finished run the wanted settings, if that needs no training. Returns whether the run is as wanted now."""
+    if not run.exists() or not (manifest := run.manifest()).finished:
+        return False
+    found = differences(manifest, data)
+    if needs_training(found, type(data.settings)):
+        return False
+    run.require_intact(manifest, knn=False)
+    wanted = data.manifest
+    is_as_wanted = not found and all(
+        manifest.settings.get(name, value) == value for name, value in wanted.settings.items()
+    )
+    processes.wait_for_all()
+    if not is_as_wanted and processes.is_first():
+        with run.locked():
+            manifest.settings |= {name: value for name, value in wanted.settings.items() if name != ENCODER}
+            manifest.step = msgspec.structs.replace(
+                manifest.step, arguments=wanted.step.arguments, settings=wanted.step.settings
+            )
+            if found:
+                log.info("%s keeps its weights: %s.", run.folder, "; ".join(change.why for change in found))
+                _score_again(run, system, data, manifest)
+            run.save_manifest(manifest)
+    processes.wait_for_all()
+    return True
+
+
+def _score_again(run: Run, system: System, data: Data, manifest: Manifest) -> None:
+    """The system loads its settings from the folder, so they are saved first, without the old dev score."""
+    at = (manifest.best_epoch or 1) - 1
+    manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=None)
+    run.save_manifest(manifest)
+    if counts := data.dev_counts(system.load(run)):
+        manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=counts.as_dict())
 
 
 def fit(
     run: Run, system: System, data: Data, *, force: bool = False, keys: Mapping[str, Set[str]] | None = None
 ) -> Manifest:
     """Train into `run`, or resume it. What else it holds is replaced only by `force`, and only by a finished model."""
-    resumes, first = getattr(system, "resumes", False), processes.is_first()
+    resumes, first = system.resumes, processes.is_first()
     with run.locked() if first else nullcontext():
         processes.wait_for_all()
-        in_place = _is_free(run, data.manifest, force) and resumes
+        in_place = _is_free(run, data, force) and resumes
         place = run if in_place else run.successor
-        afresh = not in_place and not (resumes and holds_start_of(place, data.manifest))
+        afresh = not in_place and not (resumes and holds_start_of(place, data))
         processes.wait_for_all()
         if first and afresh:
             shutil.rmtree(place.folder, ignore_errors=True)
@@ -93,7 +160,7 @@ def fit(
                 place.folder.mkdir(parents=True, exist_ok=True)
             processes.wait_for_all()
             started = time.monotonic()
-            if not in_place and not afresh and is_trained(place, data.manifest):  # it was stopped at the last moment
+            if not in_place and not afresh and is_trained(place, data):  # it was stopped at the last moment
                 data = replace(data, manifest=place.manifest())
             elif first or resumes:
                 system.fit(data, place)
@@ -119,35 +186,35 @@ def _seal(
     manifest = data.manifest
     if not manifest.task.of_relations:
         place.save_splitting(Splitting.of(data.train))
-    own = [path.relative_to(place.folder).as_posix() for path in place.folder.rglob("*")]
-    manifest.files = checksums(place.folder, MODEL_FILES if getattr(system, "resumes", False) else own)
+    written = [path.relative_to(place.folder).as_posix() for path in place.folder.rglob("*")]
+    manifest.files = checksums(place.folder, [*system.model_files, SPLITTING] if system.model_files else written)
     if not manifest.epochs:  # a system with no epochs of its own
         place.save_manifest(manifest)
         counts = data.dev_counts(system.load(place))
         manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, counts.as_dict() if counts else None)], 1
-    if not manifest.encoder_sha256 and (encoder := manifest.settings.get("encoder")):  # it is downloaded by now
-        manifest.encoder_sha256 = provenance.weights_fingerprint(provenance.located(encoder, data.base))
+    if not manifest.encoder_sha256 and (encoder := manifest.settings.get(ENCODER)):
+        manifest.record_encoder(provenance.weights_fingerprint(provenance.located(encoder, data.base)))
     with suppress(Problem):
         if replaced:
             earlier = replaced.manifest()
             manifest.replaces = [*earlier.replaces, earlier.model]
     manifest.finished = True
-    place.save_sentence_keys(keys)
+    place.save_text_keys(keys)
     place.save_manifest(manifest)
     place.checkpoint_path.unlink(missing_ok=True)
 
 
-def _is_free(run: Run, wanted: Manifest, force: bool) -> bool:
+def _is_free(run: Run, data: Data, force: bool) -> bool:
     """Whether `run` holds nothing, or the start of this training. Anything else is refused without `force`."""
     try:
         found = begun(run)
-        changes = wanted.changes_since(found) if found else []
+        reasons = [change.why for change in differences(found, data)] if found else []
         if found and found.finished:
-            message = "; ".join(["is a finished run", *changes])
+            message = "; ".join(["is a finished run", *reasons])
             raise Problem(run.folder, None, f"{message}. Choose another `name=...`, or replace it with `force=True`.")
-        if changes:
+        if reasons:
             message = (
-                f"holds an interrupted training that differs: {'; '.join(changes)}. "
+                f"holds an interrupted training that differs: {'; '.join(reasons)}. "
                 "Undo that to resume, choose another `name=...`, or start again with `force=True`."
             )
             raise Problem(run.folder, None, message)
@@ -158,14 +225,14 @@ def _is_free(run: Run, wanted: Manifest, force: bool) -> bool:
     return True
 
 
-def holds_start_of(run: Run, wanted: Manifest) -> bool:
+def holds_start_of(run: Run, data: Data) -> bool:
     with suppress(Problem):
-        return bool((found := begun(run)) and not wanted.changes_since(found))
+        return bool((found := begun(run)) and not differences(found, data))
     return False
 
 
 def begun(run: Run) -> Manifest | None:
-    """The training in a folder, however far it has come."""
+    """Return the manifest of the training in a folder, however far it has come."""
     if run.checkpoint_path.exists() and not (run.exists() and run.manifest().finished):
         return read_progress(run.checkpoint_path).manifest
     return run.manifest() if run.exists() else None

@@ -5,19 +5,22 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from scorer import Task
 from scorer.fingerprint import DataFile
-from systems.settings import RESOURCE_SETTINGS, Settings, defaults_of
+from systems.runs.migration import migrated
+from systems.runs.step import Step
+from systems.runs.training_step import ENCODER
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TYPES = "types"  # the role of what typed a relation run's mentions
 LIBRARIES = ("nested-ner-harness", "torch", "transformers", "tokenizers", "pytorch-crf", "accelerate")
 # A final fit, or another seed, is still the same recipe.
-NOT_OF_THE_RECIPE = RESOURCE_SETTINGS | {"seed", "epochs", "patience", "precision"}
+NOT_OF_THE_RECIPE = {"seed", "epochs", "patience", "precision"}
 
 
-class Reading(msgspec.Struct, frozen=True):
+class SeenText(msgspec.Struct, frozen=True):
     """One text that went into a result. Its labels were learnt, or chosen on, or never seen."""
 
     role: str
@@ -46,7 +49,7 @@ class KnnChoice(msgspec.Struct, frozen=True):
     model_weight: float
     dev_f1: float
     dev_f1_without: float
-    read: list[Reading] = []
+    read: list[SeenText] = []
     sha256: str | None = None  # of the store
 
 
@@ -56,25 +59,8 @@ class Relations(msgspec.Struct, omit_defaults=True):
     labels: list[str] = []
     subject_first: bool = False
     typed: bool = False
-    types_sha256: str | None = None
     schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}  # where the task has none
     type_penalty: float = 0.0
-
-
-class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What was asked for besides the working folder's configuration, so that the same can be asked again."""
-
-    member: str | None = None
-    system: str | None = None
-    recipe: str | None = None
-    train: list[str] = []
-    dev: str | None = None
-    no_dev: bool = False
-    folds: int | None = None
-    self_train: list[str] = []
-    settings: dict[str, Any] = {}
-    reading: dict[str, Any] = {}
-    allow_test_labels: bool = False
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -84,15 +70,15 @@ class Manifest(msgspec.Struct, kw_only=True):
     system: str
     task: Task
     settings: dict[str, Any]
+    step: Step  # its arguments are empty for a run from before they were recorded
+    earlier_defaults: dict[str, Any] = {}  # those that it began with, where a later release has others
     longest_entity: int
     train: list[DataFile]
     dev: DataFile | None
     self_training: DataFile | None = None  # the model-labelled sentences, named after their predictions
     adaptations: list[Adaptation] = []
-    inherited: list[Reading] = []  # through an encoder that is a run, or the runs behind those predictions
-    encoder_sha256: str | None = None
+    inherited: list[SeenText] = []  # through an encoder that is a run, or the runs behind those predictions
     relations: Relations = msgspec.field(default_factory=Relations)
-    request: Request | None = None
     learning_rate: float | None = None  # the encoder's, as really used
     device: str | None = None
     precision: str | None = None
@@ -102,13 +88,19 @@ class Manifest(msgspec.Struct, kw_only=True):
     epochs: list[Epoch] = []
     best_epoch: int | None = None
     finished: bool = False
+    file_names: list[str] = []  # what its system may write
     files: dict[str, str] = {}  # the SHA-256 of each of the finished model's files
     replaces: list[str] = []  # the models that this folder held before
     knn: KnnChoice | None = None
 
+    @classmethod
+    def of(cls, table: Any) -> "Manifest":
+        """Convert decoded JSON of any format version. Raises `msgspec.ValidationError` if it is damaged."""
+        return msgspec.convert(migrated(msgspec.convert(table, dict[str, Any])), cls)
+
     @property
     def dev_f1(self) -> float | None:
-        """Of the epoch that was kept."""
+        """The dev F1 of the epoch that was kept."""
         return next((epoch.dev["f1"] for epoch in self.epochs if epoch.dev and epoch.epoch == self.best_epoch), None)
 
     @property
@@ -121,44 +113,33 @@ class Manifest(msgspec.Struct, kw_only=True):
         return sha256(msgspec.json.encode(self.files or self.epochs, order="sorted")).hexdigest()
 
     @property
+    def encoder_sha256(self) -> str | None:
+        """The fingerprint of the weights that the training started from."""
+        encoder = self.step.input_as(ENCODER)
+        return encoder.fingerprint if encoder else None
+
+    def record_encoder(self, weights: str | None) -> None:
+        """An encoder from the hub has a fingerprint only once it has been downloaded."""
+        inputs = [replace(given, fingerprint=weights) if given.role == ENCODER else given for given in self.step.inputs]
+        self.step = replace(self.step, inputs=inputs)
+
+    @property
+    def deciding_settings(self) -> dict[str, Any]:
+        """The settings without those that only fit the work to a machine."""
+        return {name: value for name, value in self.settings.items() if name in (ENCODER, *self.step.settings)}
+
+    @property
     def recipe(self) -> dict[str, str]:
-        kept = {name: str(value) for name, value in self.settings.items() if name not in NOT_OF_THE_RECIPE}
+        kept = {name: str(value) for name, value in self.deciding_settings.items() if name not in NOT_OF_THE_RECIPE}
         return {"system": self.system, **kept}
 
     @property
-    def readings(self) -> list[Reading]:
+    def seen_texts(self) -> list[SeenText]:
         """All that the model has read, without its nearest neighbours."""
         return [
-            *(Reading("train", "learnt", file) for file in self.train),
-            *(Reading("dev", "chosen on", file) for file in [self.dev] if file),
-            *(Reading("self-training", "unseen", file) for file in [self.self_training] if file),
-            *(Reading("adaptation", "unseen", text) for step in self.adaptations for text in step.texts),
+            *(SeenText("train", "learnt", file) for file in self.train),
+            *(SeenText("dev", "chosen on", file) for file in [self.dev] if file),
+            *(SeenText("self-training", "unseen", file) for file in [self.self_training] if file),
+            *(SeenText("adaptation", "unseen", text) for step in self.adaptations for text in step.texts),
             *self.inherited,
         ]
-
-    def changes_since(self, earlier: "Manifest") -> list[str]:
-        """What makes this another training than `earlier`, in words."""
-        if self.system != earlier.system:
-            return [f"the system was {earlier.system} and is now {self.system}"]
-        then, now = earlier._contents(), self._contents()
-        changes = [f"{name} has other content" for name in now if then[name] != now[name]]
-        weights = {self.encoder_sha256, earlier.encoder_sha256}
-        # A setting that came later than a run had its default there.
-        before = msgspec.structs.asdict(Settings()) | defaults_of(earlier.settings) | earlier.settings
-        for name, value in self.settings.items():
-            moved = name == "encoder" and len(weights) == 1 and None not in weights
-            if before.get(name, value) != value and name not in RESOURCE_SETTINGS and not moved:
-                changes.append(f"{name} was {before[name]} and is now {value}")
-            elif name == "encoder" and len(weights - {None}) == 2:
-                changes.append(f"the encoder {value} has other weights")
-        return changes
-
-    def _contents(self) -> dict[str, Any]:
-        return {
-            "the task": (self.task.types, self.task.subtypes, self.task.negative, self.task.schema),
-            "the source of the types": self.relations.types_sha256,
-            "the training data": [file.sha256 for file in self.train],
-            "the self-training data": self.self_training and self.self_training.sha256,
-            "the encoder's adaptation data": [[text.sha256 for text in a.texts] for a in self.adaptations],
-            "the dev data": self.dev and self.dev.sha256,
-        }

@@ -26,6 +26,7 @@ def read_progress(path: Path) -> Progress:
 
     try:
         with safe_open(path, framework="numpy") as file:
-            return msgspec.json.decode((file.metadata() or {}).get("progress", ""), type=Progress)
+            table = msgspec.json.decode((file.metadata() or {}).get("progress", ""), type=dict)
+        return msgspec.convert(table | {"manifest": Manifest.of(table.get("manifest"))}, Progress)
     except (SafetensorError, OSError, msgspec.MsgspecError) as error:
         raise Problem(path, None, f"is damaged ({error}). {START_OVER}") from None

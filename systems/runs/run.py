@@ -1,7 +1,7 @@
 """A run is a folder that loads offline on any machine: a model's files and their manifest. No pickle."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,22 +14,14 @@ from scorer.formats.toml import validated
 from scorer.problem import Problem, choices
 from systems.runs.checksums import checksums
 from systems.runs.manifest import FORMAT_VERSION, Manifest
-from systems.settings import defaults_of
 
 if TYPE_CHECKING:
     from scorer.formats.splitting import Splitting
 
 COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
 SPLITTING = "splitting.json"
-# What a run on an encoder cannot do without, and what some tokenizers add.
-NEEDED_FILES = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"]
-ADAPTER_FILES = ["adapter_model.safetensors", "adapter_config.json"]
-HEAD_FILE = "head.safetensors"  # in an export whose weights are those of a transformers model
-TYPES_TABLE, TYPES_RUN = "types.json", "types"
-MODEL_FILES = [*NEEDED_FILES, "special_tokens_map.json", "added_tokens.json", "chat_template.jinja", SPLITTING]
-MODEL_FILES += [*ADAPTER_FILES, HEAD_FILE, TYPES_TABLE, TYPES_RUN]
 
-T = TypeVar("T")
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 class Versioned(msgspec.Struct):
@@ -74,7 +66,7 @@ class Run:
             if (found := msgspec.json.decode(content, type=Versioned).format_version) > FORMAT_VERSION:
                 message = f"has format version {found}, from a later release. Upgrade nested-ner-harness."
                 raise Problem(self.manifest_path, None, message)
-            return msgspec.json.decode(content, type=Manifest)
+            return Manifest.of(msgspec.json.decode(content))
         except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
             raise Problem(self.manifest_path, None, f"is damaged ({error}). {COPY_AGAIN}") from None
 
@@ -84,18 +76,19 @@ class Run:
         return self.manifest_path.is_file()
 
     def settings(self, kind: type[T]) -> T:
-        """Those that the run was trained with."""
-        stored = self.manifest().settings
-        return validated(defaults_of(stored, kind) | stored, kind, self.manifest_path)
+        """Return the run's settings. Earlier releases also stored settings that its system does not use."""
+        names = {field.encode_name for field in msgspec.structs.fields(kind)}
+        stored = {name: value for name, value in self.manifest().settings.items() if name in names}
+        return validated(stored, kind, self.manifest_path)
 
     def save_manifest(self, manifest: Manifest) -> None:
+        current = msgspec.structs.replace(manifest, format_version=FORMAT_VERSION)
         with whole_file(self.manifest_path) as stream:
-            stream.write(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+            stream.write(msgspec.json.format(msgspec.json.encode(current)) + b"\n")
 
     def require_intact(self, manifest: Manifest, *, knn: bool = True) -> None:
-        """A run without checksums, being unfinished or from an earlier release, must at least have its files."""
-        needed = ADAPTER_FILES if (self.folder / ADAPTER_FILES[0]).exists() else NEEDED_FILES
-        recorded: dict[str, str | None] = {**manifest.files} or dict.fromkeys(needed)
+        """Refuse a run whose files fail their checksums."""
+        recorded: dict[str, str | None] = {**manifest.files}
         if knn and manifest.knn:
             recorded[self.store_path.name] = manifest.knn.sha256
         found = checksums(self.folder, [name for name, digest in recorded.items() if digest])
@@ -106,13 +99,19 @@ class Run:
                 )
                 raise Problem(self.folder / name, None, f"is missing or damaged. {remedy}")
 
-    def sentence_keys(self) -> dict[str, set[str]]:
-        """By each text's fingerprint, a hash per sentence that was read: leaks show even once the file is gone."""
+    def require_files(self, names: Iterable[str]) -> None:
+        """A run that is unfinished or from an early release has no checksums, so its system checks that much."""
+        for name in names:
+            if not (self.folder / name).is_file():
+                raise Problem(self.folder / name, None, f"is missing or damaged. {COPY_AGAIN}")
+
+    def text_keys(self) -> dict[str, set[str]]:
+        """Return the hashes of each text that was read, by its fingerprint. Leaks show even once the file is gone."""
         with suppress(OSError, msgspec.MsgspecError):
             return msgspec.json.decode(self.keys_path.read_bytes(), type=dict[str, set[str]])
         return {}
 
-    def save_sentence_keys(self, keys: Mapping[str, Set[str]]) -> None:
+    def save_text_keys(self, keys: Mapping[str, Set[str]]) -> None:
         with whole_file(self.keys_path) as stream:
             stream.write(msgspec.json.encode(keys, order="sorted"))
 
@@ -169,9 +168,10 @@ class Run:
 
     def _own_names(self) -> set[str]:
         paths = (self.manifest_path, self.checkpoint_path, self.store_path, self.int8_path, self.keys_path)
-        names = {*MODEL_FILES, *(path.name for path in paths)}
+        names = {SPLITTING, *(path.name for path in paths)}
         with suppress(Problem):
-            names |= {Path(name).parts[0] for name in self.manifest().files}
+            manifest = self.manifest()
+            names |= {Path(name).parts[0] for name in (*manifest.file_names, *manifest.files)}
         return names & {path.name for path in self.folder.iterdir()}
 
     def _beside(self, suffix: str) -> Path:

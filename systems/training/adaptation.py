@@ -12,16 +12,18 @@ from torch import Tensor, nn
 from transformers import AutoModelForMaskedLM
 
 from scorer import Corpus, Problem
-from scorer.fingerprint import DataFile, sentence_keys
+from scorer.fingerprint import DataFile, text_keys
 from scorer.task import auto_task
 from systems.encoding import provenance
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained, save_pretrained
-from systems.runs.fitting import as_stored, holds_start_of
+from systems.runs.fitting import holds_start_of
 from systems.runs.manifest import Adaptation, Manifest
 from systems.runs.run import Run
+from systems.runs.training_step import training_step
 from systems.runtime import hardware, processes
-from systems.settings import Settings, updated
+from systems.settings import Encoding, as_stored, deciding, updated
+from systems.system import Data
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.loop import Loop
 
@@ -30,7 +32,7 @@ RATE = 5e-5
 
 
 def adapt(
-    folder: Path, texts: Sequence[Corpus], settings: Settings, *, test: Corpus | None = None, base: Path = Path()
+    folder: Path, texts: Sequence[Corpus], settings: Encoding, *, test: Corpus | None = None, base: Path = Path()
 ) -> None:
     """Write the adapted encoder to a new folder, which appears only when whole. The texts' labels are never used."""
     if folder.exists():
@@ -40,25 +42,21 @@ def adapt(
     history = [*provenance.adaptations(source), Adaptation(settings.encoder, files, settings.epochs, rate)]
     settings = updated(settings, {"learning_rate": rate})
     lesson = Masking(_language_model(source, settings), texts)
+    system, task = "masked-language", auto_task(["MASK"])
+    step = training_step(system, deciding(settings), task, files, None, weights=provenance.weights_fingerprint(source))
     manifest = Manifest(
-        system="masked-language",
-        task=auto_task(["MASK"]),
-        settings=as_stored(settings),
-        longest_entity=0,
-        train=files,
-        dev=None,
-        encoder_sha256=provenance.weights_fingerprint(source),
+        system=system, task=task, settings=as_stored(settings), step=step, longest_entity=0, train=files, dev=None
     )
     result, place = Run(folder), Run(folder).successor
     with result.locked() if processes.is_first() else nullcontext():
-        if processes.is_first() and not holds_start_of(place, manifest):
+        if processes.is_first() and not holds_start_of(place, Data([], None, settings, manifest)):
             shutil.rmtree(place.folder, ignore_errors=True)
         processes.wait_for_all()
         with hardware.memory_advice("Lower max_subwords or, with several processes, raise gradient_accumulation."):
             Loop(lesson, settings, manifest, place).fit()
         if processes.is_first():
-            keys = {file.sha256: sentence_keys(text) for file, text in zip(files, texts, strict=True)}
-            place.save_sentence_keys(Run(Path(source)).sentence_keys() | keys)
+            keys = {file.sha256: text_keys(text) for file, text in zip(files, texts, strict=True)}
+            place.save_text_keys(Run(Path(source)).text_keys() | keys)
             save_pretrained(place.folder, lesson.model.encoder.tokenizer, lesson.model.encoder.model)
             provenance.save_adaptations(place.folder, history)
             result.hand_over()
@@ -101,7 +99,7 @@ class Masking:
         return None
 
 
-def _language_model(source: str, settings: Settings) -> Encoder:
+def _language_model(source: str, settings: Encoding) -> Encoder:
     torch.manual_seed(settings.seed)
     model, tokenizer, missing = load_pretrained(source, AutoModelForMaskedLM, settings.encoder_dropout)
     if missing or tokenizer.mask_token_id is None:

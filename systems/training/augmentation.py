@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from scorer import Sentence, Span
 from scorer.spans import reading_order
-from systems.settings import Settings
+from systems.heads.settings import HeadSettings
 
 
 class Augmenter:
-    def __init__(self, train: Sequence[Sentence], settings: Settings) -> None:
+    def __init__(self, train: Sequence[Sentence], settings: HeadSettings) -> None:
         self.train = train
         self.settings = settings
         self.mentions: dict[str, list[Sentence]] = defaultdict(list)

@@ -4,13 +4,14 @@ import json
 import shlex
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file, save_file
 
 from harness import Project
-from scorer import Counts, Problem, Sentence, Span, read, write
+from scorer import Counts, Problem, Sentence, Span, read, score, write
 from scorer.merge import tuning
 
 MEMBERS = "crf globalpointer sigmoid"
@@ -187,7 +188,7 @@ def test_other_weights_in_the_encoders_folder_are_noticed(project, harness, enco
     assert "trained already" in harness(line).stderr
     weights = load_file("mine/model.safetensors")
     save_file({name: tensor + 0.01 for name, tensor in weights.items()}, "mine/model.safetensors", {"format": "pt"})
-    assert "the encoder mine has other weights" in harness(line, 1).stderr
+    assert "the encoder mine has changed" in harness(line, 1).stderr
     assert states(project) == {"crf": "stale"}
     shutil.rmtree("mine")
     assert states(project) == {"crf": "current"}
@@ -246,13 +247,12 @@ def test_one_model_never_has_two_votes(week, harness):
 
 def test_run_packs_the_vote_when_the_merge_loses(week, harness, monkeypatch):
     real = tuning.tune
-    monkeypatch.setattr(
-        tuning, "tune", lambda *a, **k: tuning.Tuning(real(*a, **k).merge, Counts(1, 5, 5), "2 domains")
-    )
+    poor = score(prediction=[["B-X", "B-Y", "O"]], gold=[["B-X", "O", "B-Y"]])
+    monkeypatch.setattr(tuning, "tune", lambda *a, **k: replace(real(*a, **k), score=poor))
     Path("submissions/merge.toml").unlink()
     assert "so the vote is packed" in harness("run").stderr
     outcome = week.run()
-    assert outcome.method == "vote" and "vote" in json.loads(outcome.record.read_text())["prediction"]["origin"]
+    assert outcome.method == "vote" and not json.loads(outcome.record.read_text())["compared_test_sentences"]
     assert spans(outcome.path) == spans(week.ensemble(MEMBERS.split(), output="vote.txt"))
 
 
@@ -292,7 +292,7 @@ def test_status_is_the_table_of_the_week_in_every_format(week, harness, file):
     assert [len(status[kind]) for kind in ("runs", "predictions", "merges", "zips")] == [4, 14, 1, 1]
     assert states(week)["theirs.txt"] == "no lineage"
     week.train("crf", force=True, epochs=1)
-    assert week.status().zips[0].why == "runs/crf has changed since it predicted submissions/crf.jsonl"
+    assert week.status().zips[0].why == "the run runs/crf has changed since submissions/crf.jsonl was made"
     for form in ("table", "csv", "markdown", "latex"):
         assert all(part in harness(f"status --format {form}").stdout for part in ("epochs=2", "0.0002", "stale"))
     assert "<td>quick</td>" in week.status()._repr_html_()

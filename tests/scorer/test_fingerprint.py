@@ -3,7 +3,7 @@ import random
 import pytest
 
 from scorer import Sentence, read
-from scorer.fingerprint import DataFile, sentence_keys, shared
+from scorer.fingerprint import DataFile, shared, text_keys
 
 
 def text(name, count, domain=None):
@@ -28,12 +28,12 @@ TRAIN, TEST = text("train", 2000), text("test", 1000)
     ],
 )
 def test_a_copy_is_told_from_chance(read_before, is_copy):
-    assert shared(sentence_keys(read_before), TEST).is_copy == is_copy
+    assert shared(text_keys(read_before), TEST).is_copy == is_copy
 
 
 def test_one_small_domain_is_a_copy():
     art = text("art", 4, "Art")
-    assert shared(sentence_keys(TRAIN + art), TEST + art) == (4, True)
+    assert shared(text_keys(TRAIN + art), TEST + art) == (4, True)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_one_small_domain_is_a_copy():
     [("wojood-sample/train.txt", "wojood-sample/test.txt", 3), ("danplus/train.tsv", "danplus/dev", 2)],
 )
 def test_real_splits_repeat_a_few_sentences(public, train, test, count):
-    assert shared(sentence_keys(read(public / train)), read(public / test)) == (count, False)
+    assert shared(text_keys(read(public / train)), read(public / test)) == (count, False)
 
 
 def test_a_fingerprint_ignores_the_form_and_may_ignore_the_labels(file):

@@ -21,7 +21,7 @@ GOLD = [(Span("X", 0, 3), Span("X", 3, 5), Span("Y", 1, 2)), (Span("Y", 0, 1),),
 def case(request):
     """Our head, a copy whose library CRFs hold the constraints themselves, and word vectors."""
     torch.manual_seed(request.param)
-    head = CrfHead(HeadSpec(6, Task("t", ("X", "Y")), 3))
+    head = CrfHead(HeadSpec(6, Task("t", ("X", "Y")), 3, CrfHead.Settings()))
     for parameter in head.parameters():
         parameter.data.normal_(std=0.7)
     library = copy.deepcopy(head)

@@ -20,7 +20,7 @@ from scorer import Problem, read
 from systems import registry
 from systems.encoding.encoder import Encoder
 from systems.heads.sigmoid import SigmoidHead
-from systems.runs import fitting
+from systems.heads.system import HeadSystem
 from systems.runs.progress import read_progress
 from systems.runs.run import Run
 from systems.runtime import hardware, threads
@@ -28,6 +28,7 @@ from systems.training.steps import Stepper
 from systems.training.tagging import Tagging
 from tests.systems.pretend_gpu import PretendGpu
 
+HEADS = [name for name in registry.BUILT_IN if isinstance(registry.find(name), HeadSystem)]
 REAL = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
 
 
@@ -41,7 +42,7 @@ def gpu(request, monkeypatch):
     return request.param, PretendGpu(request.param)
 
 
-@pytest.mark.parametrize("system", registry.HEADS)
+@pytest.mark.parametrize("system", HEADS)
 def test_training_saving_loading_and_prediction(project, gpu, system):
     device, machine = gpu
     with machine:
@@ -70,11 +71,11 @@ def test_half_precision_on_a_real_gpu(project, precision):
     assert project.train("crf", device="cuda", precision=precision).dev_f1 > 0.8
 
 
-@pytest.mark.parametrize("system", registry.HEADS)
-def test_a_step_waits_only_for_the_encoders_look_at_its_mask(system, quick, nested, monkeypatch, tmp_path):
+@pytest.mark.parametrize("system", HEADS)
+def test_a_step_waits_only_for_the_encoders_look_at_its_mask(system, describe, quick, nested, monkeypatch, tmp_path):
     monkeypatch.setattr(hardware, "device", lambda: torch.device("cuda"))
     lesson = Tagging(
-        registry.system_class(system), fitting.describe(system, [read(nested)], None, None, quick), Run(tmp_path)
+        registry.find(system).head_class(), describe(system, read(nested), None, None, quick), Run(tmp_path)
     )
     examples, sizes = lesson.epoch(random.Random(0))
     with PretendGpu("cuda") as machine:
@@ -101,11 +102,11 @@ def fake_devices():
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
-@pytest.mark.parametrize("system", registry.HEADS)
-def test_the_loss_on_torchs_fake_tensors(system, device, quick, nested, fake_devices, tmp_path):
+@pytest.mark.parametrize("system", HEADS)
+def test_the_loss_on_torchs_fake_tensors(system, device, describe, quick, nested, fake_devices, tmp_path):
     """They have no values, and without the device's runtime no backward pass. They do refuse a mix of devices."""
-    data = fitting.describe(system, [read(nested)], None, None, quick)
-    tagger = Tagging(registry.system_class(system), data, Run(tmp_path)).model.eval()
+    data = describe(system, read(nested), None, None, quick)
+    tagger = Tagging(registry.find(system).head_class(), data, Run(tmp_path)).model.eval()
     tagger.encoder.model.set_attn_implementation("eager")  # a fused one would be chosen by the device's runtime
     windows, spans = tagger.encoder.split([s.tokens for s in data.train]), data.train
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
@@ -118,7 +119,7 @@ def test_the_loss_on_torchs_fake_tensors(system, device, quick, nested, fake_dev
 
 @pytest.mark.parametrize("system", ["crf", "globalpointer"])
 def test_fp16_learns_with_its_head_in_float32(project, system, monkeypatch, caplog):
-    head, seen = registry.system_class(system), set()
+    head, seen = registry.find(system).head_class(), set()
     loss = head.loss
 
     def watched(self, words, mask, gold):

@@ -12,12 +12,12 @@ from systems.encoding.batching import padded_batches, training_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.encoding.subwords import Splitter
-from systems.settings import Settings
+from systems.settings import Encoding
 
 
 @pytest.fixture(scope="module")
 def bert(encoder):
-    return Encoder(*load_pretrained(str(encoder), transformers.AutoModel)[:2], Settings())
+    return Encoder(*load_pretrained(str(encoder), transformers.AutoModel)[:2], Encoding())
 
 
 @torch.no_grad()
@@ -32,7 +32,7 @@ def test_a_word_is_its_first_subword_as_transformers_gives_it(bert):
 @torch.no_grad()
 def test_a_pooled_word_is_the_mean_over_its_subwords_and_four_layers(bert):
     config = transformers.BertConfig(**bert.model.config.to_dict() | {"num_hidden_layers": 8})
-    deep = Encoder(transformers.BertModel(config).eval(), bert.tokenizer, Settings(word_vector="pooled"))
+    deep = Encoder(transformers.BertModel(config).eval(), bert.tokenizer, Encoding(word_vector="pooled"))
     words = ["Hello", "نابلس", "a.b", "x"]
     inputs = bert.tokenizer(words, is_split_into_words=True, return_tensors="pt")
     states = torch.cat(deep.model(**inputs, output_hidden_states=True).hidden_states[2::2]).mean(0)

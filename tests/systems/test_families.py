@@ -19,7 +19,7 @@ from systems import load
 from systems.encoding import pretrained
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
-from systems.settings import Settings
+from systems.settings import Encoding
 from systems.training.resplitting import Resplitter
 
 TEXT = "Barack Obama visited Oslo , and he doesn't know U.S. rule 3.5 زار مدينة نابلس ."
@@ -108,7 +108,7 @@ def our_ids(encoder, words):
 
 
 def test_our_subwords_are_the_tokenizers_own_on_running_text(family):
-    encoder = Encoder(*load_pretrained(str(family), transformers.AutoModel)[:2], Settings(normalise_arabic=False))
+    encoder = Encoder(*load_pretrained(str(family), transformers.AutoModel)[:2], Encoding(normalise_arabic=False))
     theirs = transformers.AutoTokenizer.from_pretrained(family)(f" {TEXT}")["input_ids"]
     assert our_ids(encoder, TEXT.split()) == theirs and len(set(theirs)) > 12
 

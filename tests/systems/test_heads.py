@@ -10,16 +10,22 @@ from seqeval.metrics.sequence_labeling import get_entities
 
 from scorer import Sentence, Span, Task, load_task, read, score
 from scorer.corpus import Corpus
-from systems import load
+from systems import load, registry
 from systems.heads.flat import FlatHead
 from systems.heads.globalpointer import KEY_SIZE, GlobalPointerHead, summed_terms
 from systems.heads.head import CANDIDATE_FLOOR, HeadSpec
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.softmax import SoftmaxHead
-from systems.registry import HEADS, system_class
-from systems.settings import Settings
+from systems.heads.system import HeadSystem
 
-SPEC = HeadSpec(4, Task("t", ("X",)), 3, Settings(word_terms=False, decoding="argmax"))
+HEADS = [name for name in registry.BUILT_IN if isinstance(registry.find(name), HeadSystem)]
+
+
+class Published(registry.find("sigmoid").Settings):
+    word_terms: bool = False
+
+
+SPEC = HeadSpec(4, Task("t", ("X",)), 3, Published(decoding="argmax"))
 
 
 @pytest.fixture(scope="module", params=HEADS)
@@ -70,7 +76,7 @@ def test_subtypes_are_learnt(system, train, tmp_path, quick, fine):
 
 @pytest.mark.parametrize("system", HEADS)
 def test_class_weights_favour_rare_types_and_priors_say_outside(system):
-    head = system_class(system)(HeadSpec(4, Task("t", ("X", "Y")), 1))
+    head = (kind := registry.find(system).head_class())(HeadSpec(4, Task("t", ("X", "Y")), 1, kind.Settings()))
     common, rare = (Sentence(tuple("abcdef"), (Span(kind, 0, 1),)) for kind in "XY")
     head.start_at_prior([common] * 9 + [rare])
     words, mask = torch.zeros(1, 6, 4), torch.ones(1, 6, dtype=torch.bool)
@@ -127,7 +133,7 @@ def test_where_b_and_i_both_pass_the_likelier_wins():
 @torch.no_grad()
 def test_span_decoding_against_all_well_formed_taggings(kind):
     torch.manual_seed(0)
-    head, words = kind(HeadSpec(4, Task("t", ("X", "Y")), 3)), 4 * torch.randn(2, 6, 4)
+    head, words = kind(HeadSpec(4, Task("t", ("X", "Y")), 3, kind.Settings())), 4 * torch.randn(2, 6, 4)
     logits, marginals = head.output(words[0, :4]), Counter()
     if kind is FlatHead:
         groups = [(("O", "B-X", "I-X", "B-Y", "I-Y"), logits)]

@@ -9,10 +9,11 @@ from transformers import AutoTokenizer
 
 from scorer import Problem, load_task, read
 from systems import load, registry
+from systems.heads.settings import HeadSettings
 from systems.heads.sigmoid import SigmoidHead
 from systems.runs.run import Run
 from systems.runtime import hardware
-from systems.settings import RECIPES, Settings, load_recipe, updated
+from systems.settings import RECIPES, load_recipe, updated
 from systems.training import cpu_dropout
 from systems.training.augmentation import Augmenter
 from systems.training.optimiser import rate_factor
@@ -84,7 +85,7 @@ def test_every_setting_takes_effect(weights, change, file, nested, monkeypatch):
 
 def test_schedules():
     def rates(**changes):
-        return [rate_factor(Settings(epochs=5, **changes), epoch, 0, 1) for epoch in range(5)]
+        return [rate_factor(HeadSettings(epochs=5, **changes), epoch, 0, 1) for epoch in range(5)]
 
     assert rates(warmup=0.2) == pytest.approx([0.5, 0.875, 0.625, 0.375, 0.125])
     assert rates(warmup=0, schedule="exponential", decay=0.5) == [1, 0.5, 0.25, 0.125, 0.0625]
@@ -157,7 +158,7 @@ def test_swapped_entities_bring_their_nesting(nested):
         }
 
     gold = read(nested).sentences
-    swapped = Augmenter(gold, Settings(swap_entities=1.0)).epoch(random.Random(0))
+    swapped = Augmenter(gold, HeadSettings(swap_entities=1.0)).epoch(random.Random(0))
     assert [s.tokens for s in swapped] != [s.tokens for s in gold]
     assert entities(swapped) <= entities(gold)
     assert [s.spans[0].type for s in swapped if s.spans] == [s.spans[0].type for s in gold if s.spans]
@@ -165,7 +166,7 @@ def test_swapped_entities_bring_their_nesting(nested):
 
 def test_invented_names_keep_their_opening_and_spare_ordinary_words(file):
     gold = read(file("data", "lake B-LOC\nGarda I-LOC\n\nthe O\nlake O\nat O\nOslo B-LOC\n\n" * 20)).sentences
-    invented = Augmenter(gold, Settings(invent_names=1.0)).epoch(random.Random(0))
+    invented = Augmenter(gold, HeadSettings(invent_names=1.0)).epoch(random.Random(0))
     assert [(s.tokens[:-1], s.tokens[-1][:2], s.spans) for s in invented] == [
         (s.tokens[:-1], s.tokens[-1][:2], s.spans) for s in gold
     ]

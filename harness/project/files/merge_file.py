@@ -36,7 +36,7 @@ def load_merge(path: Path) -> AnyMerge:
 
 
 def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> list[Prediction]:
-    """Each member's prediction, by the first kind of evidence that singles it out. Position is none."""
+    """Return each member's prediction, by the first kind of evidence that singles it out. Position never counts."""
     if len(given) != len(merge.members):
         names = ", ".join(member.name for member in merge.members)
         raise Problem(path, None, f"was tuned for {names}. Give one prediction for each.")
@@ -62,7 +62,7 @@ def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> l
 
 
 def _differences(member: AnyMember, prediction: Prediction) -> list[str]:
-    """Between the two recipes, as far as both are known."""
+    """Return the differences between the two recipes, as far as both are known."""
     then, now = member.recipe, prediction.model.recipe if prediction.model else {}
     return [
         f"{name} was {then[name]} and is now {now[name]}" for name in then if now.get(name, then[name]) != then[name]
@@ -74,7 +74,7 @@ def _name(prediction: Prediction) -> str:
 
 
 def _stem(name: str) -> str:
-    """`crf.val` is `crf`'s."""
+    """Return the run's name in a prediction's, such as `crf` in `crf.val`."""
     return Path(name).name.removesuffix(".txt").removesuffix(".jsonl").rsplit(".", 1)[0]
 
 

@@ -13,13 +13,15 @@ from msgspec.structs import replace
 
 from harness.project.files.config import CONFIG
 from harness.project.files.workspace import Workspace
-from harness.project.lineage.notes import Origin, Record, describe, may_have_origin, sha256, write_note
+from harness.project.lineage.inputs import PREDICTION, RELEASED_MODEL, RUN, TEXT, is_held_out, sha256
+from harness.project.lineage.notes import describe, may_have_note, write_note
 from scorer import Layout, Problem, Sentence, Task
 from scorer.corpus import Form
 from scorer.formats.atomic import rename, whole_file, whole_path
 from scorer.formats.like import Template
 from scorer.formats.sources import sources
 from scorer.formats.writer import Writer, named_layout, packed_as_named
+from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
 LIKE = "test"  # the form of a test file that is filled in
@@ -48,7 +50,7 @@ class Output:
 
     space: Workspace
     name: str
-    is_own: Callable[[Origin], bool]
+    is_own: Callable[[Step], bool]
     inputs: Iterable[str | None] = ()
 
     def __post_init__(self) -> None:
@@ -57,29 +59,29 @@ class Output:
         self.is_stream = self.name == "-" or (self.path.exists() and not self.path.is_file() and not self.path.is_dir())
         self._occupant()
 
-    def _occupant(self) -> Record | None:
+    def _occupant(self) -> Input | None:
         if self.is_stream or not self.path.exists():
             return None
         if not (any(self.path.iterdir()) if self.path.is_dir() else self.path.stat().st_size):
             return None
-        if self.path.is_dir() and not may_have_origin(self.path):
+        if self.path.is_dir() and not may_have_note(self.path):
             raise InTheWay(self.path, None, f"is a folder of yours. {ELSEWHERE}")
         found = describe(self.path)
-        if found.edited_from:
+        if found.edited:
             raise InTheWay(self.path, None, f"was edited by hand, and would be lost. {ELSEWHERE}")
-        if found.origin and not self.is_own(found.origin):
-            raise InTheWay(self.path, None, f"is {_in_words(found.origin)}, and would be lost. {ELSEWHERE}")
+        if found.step and not self.is_own(found.step):
+            raise InTheWay(self.path, None, f"is {_in_words(found.step)}, and would be lost. {ELSEWHERE}")
         return found
 
-    def _claim(self, part: Path, origin: Origin) -> None:
-        """The last step before the finished `part` takes the output's place."""
+    def _claim(self, part: Path, step: Step) -> None:
+        """Write the note, just before the finished `part` takes the output's place."""
         digest, before = sha256(part), self._occupant()
-        if before and not before.origin and before.sha256 != digest:
+        if before and not before.step and before.fingerprint != digest:
             raise InTheWay(self.path, None, f"is not this command's, and would be lost. {ELSEWHERE}")
-        write_note(self.path, digest, replace(origin, at=self.space.relative(self.name)), before)
+        write_note(self.path, digest, step, before)
 
     @contextmanager
-    def open(self, origin: Origin) -> Iterator[IO[bytes]]:
+    def open(self, step: Step) -> Iterator[IO[bytes]]:
         if self.is_stream:
             with whole_file(self.path) as stream:
                 yield stream
@@ -89,29 +91,29 @@ class Output:
         with whole_path(self.path) as part:
             with part.open("wb", buffering=2**20) as stream, packed_as_named(stream, self.name) as packed:
                 yield packed
-            self._claim(part, origin)
+            self._claim(part, step)
 
-    def write(self, sentences: Iterable[Sentence], layout: Layout, task: Task | None, origin: Origin) -> Written:
-        with self.open(replace(origin, form=layout.form)) as stream:
+    def write(self, sentences: Iterable[Sentence], layout: Layout, task: Task | None, step: Step) -> Written:
+        with self.open(replace(step, settings=step.settings | {"form": layout.form})) as stream:
             writer = Writer(stream, layout, task)
             for sentence in sentences:
                 writer.add(sentence)
         return self._written(layout.form, writer.dropped)
 
     def fill(
-        self, template: Template, sentences: Iterable[Sentence], origin: Origin, ignore_tokens: bool = False
+        self, template: Template, sentences: Iterable[Sentence], step: Step, ignore_tokens: bool = False
     ) -> Written:
-        """The test file with these entities; a folder for a folder."""
+        """Write the test file with these entities, or a folder for a test folder."""
         files = template.filled(sentences, ignore_tokens)
         if template.reader.is_folder and not self.is_stream:
-            self._fill_folder(files, origin)
+            self._fill_folder(files, step)
         else:
-            with self.open(origin) as stream:
+            with self.open(step) as stream:
                 for _, chunks in files:
                     stream.writelines(chunks)
         return self._written(LIKE, template.dropped)
 
-    def _fill_folder(self, files: Iterable[tuple[str, Iterable[bytes]]], origin: Origin) -> None:
+    def _fill_folder(self, files: Iterable[tuple[str, Iterable[bytes]]], step: Step) -> None:
         if self.path.is_file():
             raise InTheWay(self.path, None, f"is a file, and this is written as a folder. {ELSEWHERE}")
         target = self.path.resolve()
@@ -121,7 +123,7 @@ class Output:
             for name, chunks in files:
                 with whole_file(part / name) as stream:
                     stream.writelines(chunks)
-            self._claim(part, origin)
+            self._claim(part, step)
             if target.exists():
                 answers = {Path(source.name).name for source in sources(target)} if any(target.iterdir()) else set()
                 for other in [path for path in target.iterdir() if path.name not in answers]:  # such as a README
@@ -130,13 +132,11 @@ class Output:
             rename(part, target)
 
     def _written(self, form: str, dropped: int) -> Written:
-        where, holder = (
-            "standard output" if self.name == "-" else self.path,
-            "layout" if form == LIKE else f"{form} form",
-        )
-        log.info(
-            "Wrote %s.%s", where, f" Spans dropped because the {holder} cannot hold them: {dropped}." * bool(dropped)
-        )
+        message = f"Wrote {'standard output' if self.name == '-' else self.path}."
+        if dropped:
+            holder = "layout" if form == LIKE else f"{form} form"
+            message += f" Spans dropped because the {holder} cannot hold them: {dropped}."
+        log.info("%s", message)
         return Written(self.path if self.name == "-" else self.path.absolute(), form, dropped)
 
 
@@ -158,14 +158,14 @@ def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] =
 
 
 def layout_for(output: str, asked: Form | None, usual: Layout, task: Task) -> Layout:
-    """The form that was asked for, else JSON Lines for a `.jsonl` name, else the usual one."""
+    """Return the form that was asked for, else JSON Lines for a `.jsonl` name, else the usual one."""
     form: Form | None = asked or ("jsonl" if output.lower().endswith(".jsonl") else None)
     return named_layout(form, task, usual.newline) if form else usual
 
 
-def _in_words(origin: Origin) -> str:
-    if origin.input and (maker := origin.run or origin.model):
-        return f"the prediction of {origin.input.path} by {maker}"
-    if origin.held_out:
+def _in_words(step: Step) -> str:
+    if is_held_out(step):
         return "a held-out prediction"
-    return f"made of {', '.join(source.path for source in origin.sources)}"
+    if (text := step.input_as(TEXT)) and (maker := step.input_as(RUN, RELEASED_MODEL)):
+        return f"the prediction of {text.path} by {maker.path}"
+    return f"made of {', '.join(source.path for source in step.inputs_as(PREDICTION))}"

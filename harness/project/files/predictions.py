@@ -4,27 +4,29 @@ import dataclasses
 import io
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from harness.project.files.workspace import SUBMISSIONS, Workspace
-from harness.project.lineage.notes import Origin, Record, describe, may_have_origin
-from scorer import Corpus, Problem
+from harness.project.files.workspace import ANSWER_SUFFIXES, SUBMISSIONS, Workspace
+from harness.project.lineage.inputs import PREDICTION, RUN, TEXT, behind, manifest_of, text_fingerprint
+from harness.project.lineage.models import Model, model_of
+from harness.project.lineage.notes import describe, may_have_note
+from scorer import Corpus, Problem, Sentence
 from scorer.formats.writer import Writer
+from systems.runs.step import Input, Step
 
 if TYPE_CHECKING:
-    from harness.project.lineage.staleness import Model, Stale
+    from harness.project.lineage.staleness import Stale
     from systems.runs.manifest import Manifest
 
 log = logging.getLogger(__name__)
-# By the family of the input. `.jsonl` is taken, by the probabilities.
-ANSWER_SUFFIXES = {"columns": ".txt", "csv": ".csv", "json": ".json", "parquet": ".parquet"}
 
 
 @dataclass
@@ -40,53 +42,68 @@ class Prediction:
 
     def read(self, **options: Any) -> Corpus:
         """What the harness wrote is known to be of relations, however short, and to have its task's labels."""
-        origin = self.record.origin if self.has_lineage else None
-        options |= {"kind": "relations"} if origin and origin.form == "labels" else {}
+        step = self.step if self.step and not self.record.edited else None
+        if step and step.settings.get("form") == "labels":
+            options["kind"] = "relations"
         corpus = self.space.read(self.path, **options)
-        return dataclasses.replace(corpus, vetted=True) if origin and not origin.converted_from else corpus
+        return dataclasses.replace(corpus, vetted=True) if step and step.verb != "convert" else corpus
 
-    def answering(self, gold: Corpus) -> Corpus:
-        return self.read(kind=gold.kind) if gold.kind == "relations" else self.corpus
+    def answering(self, asked: Corpus) -> Corpus:
+        """Read it as the answers to this gold or test set."""
+        self.require_text(asked)
+        return self.read(kind=asked.kind) if asked.kind == "relations" else self.corpus
+
+    def require_text(self, asked: Corpus) -> None:
+        """Refuse answers that are matched by their ids, if their record says that they were given for another text."""
+        if asked.kind != "relations" or not asked.has_words or not self.step:
+            return
+        for text in _texts_behind(self.step):
+            if not _covers(self.space, text, asked):
+                remedy = f"Predict {asked.path} again."
+                if self.stale:
+                    remedy = f"Refresh it with: {' && '.join(self.stale.commands)}"
+                was = f"{text.path} as it was then" if self.space.same(text.path, asked.path) else text.path
+                raise Problem(self.path, None, f"answers {was}, which is another text than {asked.path}. {remedy}")
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> Input:
+        """The file as the input of a further step."""
         return describe(self.space.path(self.path), self.space.relative(self.path))
 
     @cached_property
+    def step(self) -> Step | None:
+        """What made the file, also if it has been edited since."""
+        return self.record.step if may_have_note(self.space.path(self.path)) else None
+
+    @property
     def has_lineage(self) -> bool:
-        return may_have_origin(self.space.path(self.path)) and bool(self.record.ancestry)
+        return self.step is not None
 
     @cached_property
     def stale(self) -> "Stale | None":
-        if not self.has_lineage:
+        if not self.step:
             return None
         from harness.project.lineage.staleness import staleness
 
-        stale = staleness(self.space, replace(self.record, origin=self.record.ancestry))
-        if self.record.edited_from and stale and stale.unusable:
+        stale = staleness(self.space, replace(self.record, edited=False))
+        if self.record.edited and stale and stale.unusable:
             log.warning("%s was edited by hand, and is used as it is. But %s.", self.path, stale.why)
-        return None if self.record.edited_from else stale
+        return None if self.record.edited else stale
 
     @cached_property
-    def model(self) -> "Model | None":
-        if not self.has_lineage:
-            return None
-        from harness.project.lineage.staleness import model_of
-
-        return model_of(self.record)
+    def model(self) -> Model | None:
+        return model_of(self.step)
 
     @cached_property
     def manifest(self) -> "Manifest | None":
-        """Of the run that made it, as that was then."""
-        if not self.has_lineage or not (origin := self.record.origin) or not origin.run:
+        """The manifest of the run that predicted it, as that was then."""
+        if not self.step or self.step.verb != "predict" or self.record.edited:
             return None
-        from harness.project.lineage.staleness import manifest_of
-
-        return manifest_of(origin)
+        return manifest_of(run) if (run := self.step.input_as(RUN)) else None
 
     @property
-    def current_origin(self) -> Origin | None:
-        return self.record.origin if self.has_lineage and not self.stale else None
+    def is_current(self) -> bool:
+        return bool(self.step and not self.record.edited and not self.stale)
 
     @property
     def is_unusable(self) -> bool:
@@ -98,6 +115,29 @@ class Prediction:
         return self
 
 
+def _texts_behind(step: Step | None) -> list[Input]:
+    """Return the distinct texts that the runs behind a file were given to predict."""
+    if not step:
+        return []
+    texts = step.inputs_as(TEXT) if step.verb == "predict" else []
+    texts += [text for source in step.inputs_as(PREDICTION) for text in _texts_behind(source.step)]
+    return list({text.fingerprint: text for text in texts if text.fingerprint}.values())
+
+
+def _covers(space: Workspace, text: Input, asked: Corpus) -> bool:
+    """Whether a recorded text has all that is asked, under the same ids. Its gold may have further fields."""
+
+    def identities(items: Iterable[Sentence]) -> set[tuple[str, str]]:
+        return {(getattr(item, "triple_id", ""), item.identity) for item in items}
+
+    if text.fingerprint == text_fingerprint(asked):
+        return True
+    with suppress(Problem):
+        recorded = list(space.reader(text.path)) if space.path(text.path).exists() else []
+        return text.fingerprint == text_fingerprint(recorded) and identities(asked) <= identities(recorded)
+    return False
+
+
 def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool = False) -> Prediction:
     """A name that is no file means its answer, such as NAME.txt, or with `scores` the NAME.jsonl beside it.
 
@@ -106,7 +146,7 @@ def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool 
     if name == "-" or space.path(name).is_file():
         return Prediction(space, name)
     stem = str(SUBMISSIONS / name) if Path(name).name == name else name
-    if space.path(name).exists() and stem == name and not (scores and may_have_origin(space.path(name))):
+    if space.path(name).exists() and stem == name and not (scores and may_have_note(space.path(name))):
         return Prediction(space, name)
     paths = [stem + suffix for suffix in (*ANSWER_SUFFIXES.values(), ".ann", "") if space.path(stem + suffix).exists()]
     answers, scored = [Prediction(space, path) for path in paths], Prediction(space, f"{stem}.jsonl")
@@ -122,45 +162,32 @@ def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool 
 
 
 def as_made(space: Workspace, names: Sequence[str]) -> Workspace:
-    """With the negative label that these predictions were made with, where neither the call nor a task names one."""
-    if space.negative is not None or (space.rules and space.rules.of_relations):
+    """Return the workspace with these predictions' negative label, where neither the call nor a task names one."""
+    if "negative" in space.reading or (space.task and space.task.of_relations):
         return space
-    files = (Prediction(space, path) for name in names for path in (name, f"{name}.txt", f"{SUBMISSIONS / name}.txt"))
-    stated = (label for one in files if one.has_lineage and (label := _negative_in(one.record.ancestry)))
-    return space.reading_as(negative=next(stated, None))
-
-
-def _negative_in(origin: Origin | None) -> str | None:
-    if not origin:
-        return None
-    earlier = map(_negative_in, [*origin.held_out, *(source.ancestry for source in origin.sources)])
-    return (origin.manifest or {}).get("task", {}).get("negative") or next(filter(None, earlier), None)
-
-
-def scores_beside(answer: str) -> str:
-    path = Path(answer)
-    return str(path.with_suffix(".jsonl")) if path.suffix in (*ANSWER_SUFFIXES.values(), ".ann") else f"{path}.jsonl"
+    paths = [path for name in names for path in (name, f"{name}.txt", f"{SUBMISSIONS / name}.txt")]
+    runs = (run for path in paths for run in behind(Prediction(space, path).step, RUN))
+    stated = ((run.content or {}).get("task", {}).get("negative") for run in runs)
+    return space.reading_as({"negative": next(filter(None, stated), None)})
 
 
 def _are_twins(one: Prediction, other: Prediction) -> bool:
     """Whether one command wrote both."""
-    ours, theirs = one.record.ancestry, other.record.ancestry
-    return bool(ours and theirs and replace(ours, at=None) == replace(theirs, at=None))
+    return bool(one.step) and one.step == other.step
 
 
 def _only_one(name: str, tagged: Prediction, scored: Prediction) -> Prediction | None:
-    """None where the two files are one prediction. Else the one that the name means, to every command."""
+    """Return the file that the name means to every command, or None where the two files are one prediction."""
     pair = (tagged, scored)
-    origins = [one.record.ancestry for one in pair]
     twins = _are_twins(tagged, scored)
-    edited = [one for one in pair if one.record.edited_from]
+    edited = [one for one in pair if one.record.edited]
     if twins and len(edited) == 1:
         log.info("%s was edited by hand, so %s means that file.", edited[0].path, name)
         return edited[0]
     if not edited:
         if twins:
             return None
-        if all(origins) and len(current := [one for one in pair if not one.stale]) == 1:
+        if tagged.step and scored.step and len(current := [one for one in pair if not one.stale]) == 1:
             return current[0]
         if _agree(tagged.corpus, scored.corpus):
             return next((one for one in pair if one.is_unusable), None)
@@ -176,7 +203,7 @@ def _agree(tagged: Corpus, scored: Corpus) -> bool:
 
 
 def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Prediction]:
-    """Predictions to combine: each current, and each of a model of its own."""
+    """Return predictions that may be combined: each is current, is of a model of its own, and answers the same text."""
     found = [find(space, name, scores=scores).require_current() for name in names]
     for one, other in combinations(found, 2):
         stems = {space.path(each.path).resolve().with_suffix("") for each in (one, other)}
@@ -187,13 +214,33 @@ def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Pre
                 f"and {one.path} are one model's prediction, given twice. Use `weights=...` to favour it in a vote."
             )
             raise Problem(other.path, None, message)
-        if one.record.sha256 and one.record.sha256 == other.record.sha256 and not (one.model and other.model):
+        if (
+            one.record.fingerprint
+            and one.record.fingerprint == other.record.fingerprint
+            and not (one.model and other.model)
+        ):
             log.warning("%s and %s are identical. If one is a copy, that model has two votes.", one.path, other.path)
+        _require_same_text(one, other)
     return found
 
 
+def _require_same_text(one: Prediction, other: Prediction) -> None:
+    """Answers that are matched by their ids would not show that they are of different texts."""
+    for ours, theirs in product(_texts_behind(one.step), _texts_behind(other.step)):
+        if ours.fingerprint == theirs.fingerprint or one.corpus.kind != "relations":
+            continue
+        with suppress(Problem):
+            asked = Corpus(list(one.space.reader(ours.path)))
+            if text_fingerprint(asked) == ours.fingerprint and _covers(one.space, theirs, asked):
+                continue
+        message = (
+            f"answers another text ({theirs.path}) than {one.path} does ({ours.path}). Predict the same text with both."
+        )
+        raise Problem(other.path, None, message)
+
+
 def short_names(paths: Sequence[str]) -> list[str]:
-    """What to call each prediction in a table: its stem, or its path where stems clash."""
+    """Return what to call each prediction in a table: its stem, or its path where stems clash."""
     stems = [re.sub(r"\.(txt|jsonl?|tsv|csv|conll|zip|parquet)$", "", Path(path).name) or path for path in paths]
     names = [stem if stems.count(stem) == 1 else path for stem, path in zip(stems, paths, strict=True)]
     return [name if name not in names[:at] else f"{name} ({at + 1})" for at, name in enumerate(names)]

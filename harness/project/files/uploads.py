@@ -12,9 +12,12 @@ from typing import Any
 import msgspec
 
 from harness.project.files.workspace import SUBMISSIONS, Workspace
-from harness.project.lineage.notes import Input, Record, sha256, write_json
+from harness.project.lineage.inputs import sha256
+from harness.project.lineage.migration.notes import migrated_upload_record
+from harness.project.lineage.notes import write_json
 from scorer.formats.atomic import whole_file
 from scorer.formats.sources import CLUTTER
+from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
 RECORD = ".record.json"
@@ -32,23 +35,34 @@ class Packed:
         return str(self.path)
 
 
+class Upload(msgspec.Struct):
+    path: str
+    sha256: str | None
+
+
 class UploadRecord(msgspec.Struct, kw_only=True):
-    """`file` is the first of `files`."""
+    """`file` is the first of `files`. The last four fields are the step that packed the upload."""
 
     team: str
     task: str
     packed_at: str
-    zip: Input
+    zip: Upload
     file: dict[str, str]
     files: dict[str, str] = {}
-    test: dict[str, Any]
     entities_by_domain: dict[str, int]
     used_test_labels: bool | None = None
     read_test_text: bool | None = None
     compared_test_sentences: bool | None = None
     read: list[dict[str, Any]] = []
     without_lineage: list[str] = []
-    prediction: Record
+    verb: str
+    arguments: dict[str, Any]
+    test: Input
+    prediction: Input
+
+    @property
+    def step(self) -> Step:
+        return Step(self.verb, self.arguments, inputs=[self.prediction, self.test])
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,7 @@ class Package:
 
     def save(self, space: Workspace, name: str | Path) -> Packed:
         target = space.path(name)
-        self.record.zip = Input(space.relative(name), self.fingerprint)
+        self.record.zip = Upload(space.relative(name), self.fingerprint)
         files = (
             {target: self.content}
             if isinstance(self.content, bytes)
@@ -108,9 +122,10 @@ def packed_as(upload: Path, record: UploadRecord) -> Packed:
 
 
 def packed_in(space: Workspace) -> Iterator[tuple[Path, UploadRecord]]:
-    """The project's uploads that have a record."""
+    """Yield the project's uploads that have a record."""
     for path in sorted([*space.path(".").glob(f"*{RECORD}"), *space.path(SUBMISSIONS).rglob(f"*{RECORD}")]):
         uploads = (path.with_name(path.name.removesuffix(RECORD) + suffix) for suffix in (".zip", ""))
         if upload := next(filter(Path.exists, uploads), None):
             with suppress(OSError, msgspec.MsgspecError, RecursionError, UnicodeError):
-                yield upload, msgspec.json.decode(path.read_bytes(), type=UploadRecord)
+                table = msgspec.json.decode(path.read_bytes(), type=dict)
+                yield upload, msgspec.convert(migrated_upload_record(table, space.relative(upload)), UploadRecord)

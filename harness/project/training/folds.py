@@ -9,15 +9,16 @@ from itertools import chain
 from typing import Any
 
 from harness.project.files.outputs import Output
-from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace, WrongCall
-from harness.project.lineage.notes import Origin
-from harness.project.lineage.staleness import input_of, run_origin
+from harness.project.lineage.inputs import is_held_out, run_input, text_input
+from harness.project.lineage.staleness import holds
 from harness.project.training.plan import Plan, plan
+from harness.project.training.request import Request
 from scorer import Corpus, Layout, Problem, Sentence
+from systems.runs import fitting
 from systems.runs.loading import load_run
-from systems.runs.manifest import Request
 from systems.runs.run import Run
+from systems.runs.step import Step
 from systems.runtime import processes
 from systems.system import tagged
 
@@ -29,7 +30,7 @@ Folds = Mapping[str, Sequence[int]]
 
 
 def divided(data: Corpus, count: int) -> Folds:
-    """Whole domains, largest first into the smallest fold. Without domains, consecutive parts keep documents whole."""
+    """Put whole domains, the largest first, into the smallest fold. Data without domains is cut between documents."""
     if not 2 <= count <= MOST_FOLDS:
         raise WrongCall(f"Give `folds=...` from 2 to {MOST_FOLDS}.")
     sizes = Counter(sentence.domain for sentence in data if sentence.domain)
@@ -79,36 +80,30 @@ class CrossValidation:
             train = replace(data, sentences=[s for at, s in enumerate(data) if at not in left_out])
             rest = dev and replace(dev, sentences=[s for s in dev if s.domain not in domains])
             run = Run(space.path(RUNS / f"{name}.holdout" / (f"{number}-" + re.sub(r"\W", "-", fold)[:40])))
-            self.runs[run] = plan(
-                space, request, ([train], rest if rest and rest.types else None), None if force else run
-            )
-            self.runs[run].data.manifest.task = self.task
+            parts = [train], rest if rest and rest.types else None
+            self.runs[run] = plan(space, request, parts, None if force else run, self.task)
 
-    def is_current(self) -> bool:
-        origin = Prediction(self.space, self.path).current_origin
-        made_by = [self.space.relative(run.folder) for run in self.runs]
-        return bool(origin and [made.run for made in origin.held_out] == made_by) and all(
-            planned.is_done(run) for run, planned in self.runs.items()
-        )
+    def step(self, verb: str, arguments: dict[str, Any], files: Sequence[str]) -> Step:
+        """Return the record of predicting the data, which is `files`, with the runs as they are now."""
+        runs = [run_input(self.space.relative(run.folder), run.manifest()) for run in self.runs]
+        return Step(verb, arguments, inputs=[*runs, *(text_input(self.space, file) for file in files)])
 
-    def predict(self, files: Sequence[str], options: dict[str, Any], replaced: Sequence[Run]) -> Corpus:
-        """Train what is not trained or is to be `replaced`, and write the prediction of the data, which is `files`."""
-        space = self.space
-        output = Output(space, self.path, lambda origin: bool(origin.held_out), [*files, self.dev_path])
+    def is_current(self, verb: str, files: Sequence[str]) -> bool:
+        if not all(fitting.is_trained(run, planned.data) and planned.reuse(run) for run, planned in self.runs.items()):
+            return False
+        return holds(self.space, self.path, self.step(verb, {}, files))
+
+    def predict(self, verb: str, arguments: dict[str, Any], files: Sequence[str], replaced: Sequence[Run]) -> Corpus:
+        """Train each run that is not trained or is to be `replaced`, and write the prediction of the data."""
+        output = Output(self.space, self.path, is_held_out, [*files, self.dev_path])
         found: dict[int, Sentence] = {}
-        origins = []
         for number, (fold, (run, planned)) in enumerate(zip(self.folds, self.runs.items(), strict=True), 1):
             log.info("Leaving out %s (%d of %d).", fold, number, len(self.runs))
-            if run in replaced or not planned.is_done(run):
-                planned.fit(run, force=run in replaced)
-            predictor, manifest = load_run(run, planned.data.manifest.system, base=space.folder)
-            places = self.folds[fold]
+            manifest = planned.complete(run, force=run in replaced)
+            predictor, places = load_run(run, manifest.system, base=self.space.folder).predictor, self.folds[fold]
             found.update(zip(places, tagged(predictor, (self.data[at] for at in places), shared=True), strict=True))
-            origins.append(run_origin(space, run, manifest))
         predicted = Corpus([found[at] for at in range(len(self.data))])
         if processes.is_first():
-            first, *further = (input_of(space, file) for file in files)
-            origin = Origin(options=options | space.reading, input=first, further_inputs=further, held_out=origins)
-            output.write(predicted, Layout("jsonl"), self.task, origin)
+            output.write(predicted, Layout("jsonl"), self.task, self.step(verb, arguments, files))
         processes.wait_for_all()
         return predicted

@@ -1,84 +1,102 @@
-"""How a run differs from what its request would give now: the rule of `lineage`, for runs."""
+"""A run's step, recorded afresh from its request and compared with the stored one. What is gone counts as it was."""
+
+from typing import NamedTuple
 
 import msgspec
 
 from harness.project.files import predictions
 from harness.project.files.workspace import Workspace
-from harness.project.lineage import leakage
-from harness.project.training.plan import (
-    Layers,
-    confident,
-    dev_path,
-    layers,
-    reading_for,
-    training_data,
-    training_files,
-)
+from harness.project.lineage import leaks
+from harness.project.training import plan
+from harness.project.training.request import Request
 from scorer import Problem
 from scorer.fingerprint import DataFile
 from systems import registry
-from systems.encoding import provenance
-from systems.relations.entity_types import types_fingerprint
+from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs import fitting
-from systems.runs.manifest import Manifest, Request
+from systems.runs.manifest import Manifest
 from systems.runs.run import Run
+from systems.runs.step import Step, changes
+from systems.runs.training_step import ENCODER, training_step
 
 
-def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) -> list[str]:
-    """How the request, asked now, differs from the run. An input that is gone counts as it was."""
+class RunChanges(NamedTuple):
+    """Why a run is stale, and whether it must be trained again."""
+
+    reasons: list[str]
+    need_training: bool
+
+
+def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) -> RunChanges:
     now = msgspec.structs.replace(then)
     try:
         chosen = known_layers(space, request)
-        space = reading_for(space, request, chosen) if chosen else space.reading_as(**request.reading)
-        if chosen and chosen.system:
-            settings = chosen.applied_to(registry.find(chosen.system, space.folder).Settings, then)
-            now.system, now.settings = chosen.system, fitting.as_stored(settings)
-        if chosen and (not space.task_file or space.task_file.exists()):
-            now.task = space.rules if space.rules and space.rules.kind == then.task.kind else then.task
-        encoder = now.settings.get("encoder")
-        if encoder and not space.same(encoder, run.folder):
-            encoder = provenance.located(encoder, space.path("."))
-            now.encoder_sha256 = provenance.weights_fingerprint(encoder)
-            now.adaptations = provenance.adaptations(encoder) if now.encoder_sha256 else then.adaptations
-        if source := then.task.of_relations and now.settings.get("types_from"):
-            found = types_fingerprint(space.path(source)) or then.relations.types_sha256
-            now.relations = msgspec.structs.replace(then.relations, types_sha256=found)
-        _data_now(space, run, now, request)
+        space = plan.reading_for(space, request, chosen) if chosen else space.reading_as(request.reading)
+        has_task = chosen and (not space.task_file or space.task_file.exists())
+        if has_task and space.task and space.task.kind == then.task.kind:
+            now.task = space.task
+        _read_data_again(space, run, now, request)
+        if not chosen or not chosen.system:
+            found = changes(then.step, _with_stored_settings(space, now))
+            return RunChanges([change.why for change in found], bool(found))
+        now.system, system = chosen.system, registry.find(chosen.system, space.folder)
+        settings = chosen.applied_to(system, then)
+        now.step = fitting.step_of(now, system, settings, space.path("."))
+        if space.same(getattr(settings, ENCODER, None), run.folder):  # it went on from the model that it replaced
+            now.record_encoder(None)
     except Problem as problem:
-        return [str(problem).rstrip(".")]
-    return now.changes_since(then)
+        return RunChanges([str(problem).rstrip(".")], True)
+    found = fitting.changes_since(then, now.step, system.Settings)
+    need_training = fitting.needs_training(found, system.Settings) if then.finished else bool(found)
+    return RunChanges([change.why for change in found], need_training)
 
 
-def known_layers(space: Workspace, request: Request) -> Layers | None:
-    """None where the recipe's file is gone, or the system is code that only the manifest names."""
+def known_layers(space: Workspace, request: Request) -> plan.Layers | None:
+    """Return None where the recipe's file is gone, or the system is code that only the manifest names."""
     try:
-        chosen = layers(space, request)
+        chosen = plan.layers(space, request)
     except Problem:
         if request.recipe and not space.path(request.recipe).exists():
             return None
         raise
-    named = [layers(space, Request(member=name)).system for name in space.config.members]
+    named = [plan.layers(space, Request(name=name)).system for name in space.config.members]
     return chosen if chosen.system in (None, *registry.installed(), *named) else None
 
 
-def _data_now(space: Workspace, run: Run, now: Manifest, request: Request) -> None:
+def _with_stored_settings(space: Workspace, now: Manifest) -> Step:
+    """Without the system's code, its settings and the files that they name are taken as they were."""
+    encoder = now.settings.get(ENCODER)
+    weights = weights_fingerprint(located(encoder, space.path("."))) if encoder else None
+    step = training_step(
+        now.system, now.deciding_settings, now.task, now.train, now.dev, now.self_training, weights=weights
+    )
+    roles = {given.role for given in step.inputs} | {"dev data"}
+    return msgspec.structs.replace(
+        step, inputs=step.inputs + [given for given in now.step.inputs if given.role not in roles]
+    )
+
+
+def _read_data_again(space: Workspace, run: Run, now: Manifest, request: Request) -> None:
     recorded = [file.path for file in (*now.train, now.dev) if file]
 
-    def gone(path: str) -> bool:
+    def is_gone(path: str) -> bool:
         return not space.path(space.data(path)).exists() and any(space.same(path, earlier) for earlier in recorded)
 
-    learnt = leakage.recalled(space, str(run.folder), now.readings)
+    learnt = leaks.recalled(space, str(run.folder), now.seen_texts)
     earlier = {space.relative(file.path): file for file in now.train}
-    if files := (request.train or space.config.train_files) and training_files(space, request):
+    files = plan.training_files(space, request) if request.train or space.config.train_files else []
+    if files:
         now.train = [
-            earlier.get(space.relative(f)) or now.train[0] if gone(f) else DataFile.of(space.labelled(f)) for f in files
+            earlier.get(space.relative(file), now.train[0]) if is_gone(file) else DataFile.of(space.labelled(file))
+            for file in files
         ]
-    path = dev_path(space, request)
+    path = plan.dev_path(space, request)
     if not path:
         now.dev = None if request.no_dev or space.config.train else now.dev
-    elif space.path(space.data(path)).exists() or (now.dev and not gone(path)):
+    elif space.path(space.data(path)).exists() or (now.dev and not is_gone(path)):
         dev = space.labelled(path)
-        now.dev = None if leakage.trained_on(learnt, dev) else DataFile.of(dev)
-    if request.self_train and not any(map(gone, files)) and all(space.path(p).exists() for p in request.self_train):
-        teachers = [predictions.Prediction(space, path) for path in request.self_train]
-        now.self_training = DataFile.of(confident(space, teachers, training_data(space, request)))
+        now.dev = None if leaks.trained_on(learnt, dev) else DataFile.of(dev)
+    has_teachers = request.self_train and all(space.path(teacher).exists() for teacher in request.self_train)
+    if has_teachers and not any(map(is_gone, files)):
+        teachers = [predictions.Prediction(space, teacher) for teacher in request.self_train]
+        now.self_training = DataFile.of(plan.confident(space, teachers, plan.training_data(space, request)))

@@ -8,7 +8,6 @@ from typing import Any
 from harness.project.files.predictions import short_names
 from harness.project.files.workspace import Workspace
 from systems.runs.run import Run
-from systems.settings import RESOURCE_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,10 @@ def settings_of(space: Workspace, names: Sequence[str]) -> RunSettings:
     for name, short in zip(names, short_names(names), strict=True):
         manifest = Run(space.run_folder(name)).manifest()
         used = {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
-        settings = manifest.settings | {key: value for key, value in used.items() if value}
+        settings = manifest.deciding_settings | {key: value for key, value in used.items() if value}
         runs[short] = {
             "system": manifest.system,
-            **{key: value for key, value in settings.items() if key not in RESOURCE_SETTINGS},
+            **settings,
             "train": ", ".join(Path(file.path).name for file in manifest.train),
             "epoch kept": manifest.best_epoch,
         }

@@ -12,6 +12,9 @@ from harness.project.files.workspace import WrongCall
 MOST_TRIALS = 10_000
 RANGE = re.compile(r"(\d[\d.e+-]*?|\.\d+)\s*\.\.\s*(\d[\d.e+-]*|\.\d+)")
 
+# A value for each varied setting.
+Point = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Range:
@@ -19,7 +22,7 @@ class Range:
     high: float
 
     def draw(self, trial: Any, name: str) -> float:
-        """On a log scale if it spans a factor of ten. Three digits are enough, and can be typed again."""
+        """The scale is logarithmic if the range spans a factor of ten. Three digits are enough, and can be typed."""
         log = 0 < 10 * self.low <= self.high * 1.000001
         if isinstance(self.low, int) and isinstance(self.high, int):
             return trial.suggest_int(name, self.low, self.high, log=log)
@@ -33,21 +36,21 @@ class SearchSpace:
         self.values = {name: _values(name, given) for name, given in sorted(vary.items())}
 
     @property
-    def corners(self) -> list[dict[str, Any]]:
-        """Each listed value and each end of a range, to be checked before any training."""
+    def corners(self) -> list[Point]:
+        """A point for each listed value and each end of a range, to be checked before any training."""
         ends = {name: (v.low, v.high) if isinstance(v, Range) else v for name, v in self.values.items()}
         first = {name: values[0] for name, values in ends.items()}
         return [first | {name: value} for name, values in ends.items() for value in values]
 
     @property
-    def grid(self) -> list[dict[str, Any]]:
-        """Every combination; none where there is a range, or too many."""
+    def grid(self) -> list[Point]:
+        """Every combination of the values. There is no grid where there is a range, or too many combinations."""
         lists = [values for values in self.values.values() if not isinstance(values, Range)]
         if len(lists) < len(self.values) or prod(map(len, lists)) > MOST_TRIALS:
             return []
         return [dict(zip(self.values, point, strict=True)) for point in product(*lists)]
 
-    def draw(self, trial: Any) -> dict[str, Any]:
+    def draw(self, trial: Any) -> Point:
         return {
             name: values.draw(trial, name) if isinstance(values, Range) else trial.suggest_categorical(name, values)
             for name, values in self.values.items()
@@ -64,7 +67,9 @@ def _values(name: str, given: Any) -> Range | list[str]:
         if not low < high:
             raise WrongCall(f"{given} is not a range for {name}. Write it as LOW..HIGH, like 1e-5..1e-4.")
         return Range(low, high)
-    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, list) else [given]
+    if isinstance(given, str):
+        given = given.split(",")
+    listed = given if isinstance(given, list) else [given]
     values = [str(value).lower() if isinstance(value, bool) else str(value).strip() for value in listed]
     if not any(values):
         raise WrongCall(f"Give values for {name}, as in {name}=A,B or {name}=LOW..HIGH.")

@@ -1,99 +1,99 @@
 """A sweep's trials in Optuna's storage, which any number of workers may share."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import optuna
 from filelock import FileLock, Timeout
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
+from harness.project.training.journal import open_storage
+from harness.project.training.search_space import Point, SearchSpace
 from scorer import Problem
 from systems.runs.manifest import Epoch
+from systems.runs.run import Run
 from systems.system import Watcher
 
-log = logging.getLogger(__name__)
 # Trials that run whole before any is stopped early, and that are drawn at random before the search learns from them.
 WHOLE_TRIALS, RANDOM_TRIALS = 3, 5
+# How often the search, and then chance, may propose a point that has been tried, before the sweep gives up.
+SEARCH_DRAWS, RANDOM_DRAWS = 10, 1_000
 
 
 class Pruning(Watcher):
-    """Stops a trial whose best dev F1 is below the median that finished trials had at this epoch."""
+    """Stops a trial whose best dev score is below the median that finished trials had at this epoch."""
 
     def __init__(self, trial: Any, epochs: int) -> None:
         self.trial, self.epochs = trial, epochs
+        self.reported = set(trial.study.get_trials(deepcopy=False)[trial.number].intermediate_values)
 
     def epoch(self, step: int, epoch: Epoch) -> None:
-        if epoch.dev and epoch.epoch not in self.trial.storage.get_trial(self.trial._trial_id).intermediate_values:
+        if epoch.dev and epoch.epoch not in self.reported:
             self.trial.report(epoch.dev["f1"], epoch.epoch)
         if epoch.epoch < self.epochs and self.trial.should_prune():
             raise optuna.TrialPruned
 
 
 class Trials:
-    """`definition` is all that makes two trials comparable. A sweep goes on only with the one that it began with."""
+    """One worker's view of a sweep. A point that had failed before this worker began is tried once more."""
 
-    def __init__(self, folder: Path, name: str, storage: str | None, definition: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path, name: str, address: str | None, search: SearchSpace) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self.folder, self.name = folder, name
+        self.folder, self.name, self.search = folder, name, search
         folder.mkdir(parents=True, exist_ok=True)
-        with self._alone():
-            self.study = self._open(storage)
-            began = self.study.user_attrs.get("definition", definition)
-            if changed := [key for key in definition if began.get(key) != definition[key]]:
-                message = (
-                    f"was begun with other {', '.join(changed)}. Undo that to go on, or choose another `name=...`."
-                )
-                raise Problem(f"The sweep {name}", None, message)
-            if not self.all and (taken := next(folder.glob(f"{name}-[0-9]*"), None)):
-                raise Problem(taken, None, "has the name of one of this sweep's runs. Choose another `name=...`.")
-            self.study.set_user_attr("definition", definition)
+        with self.alone():
+            self._open(address)
+        self.to_retry = {trial.number for trial in self.all if trial.state == TrialState.FAIL}
 
-    def _open(self, address: str | None) -> Any:
-        journal = str(self.folder / f"{self.name}.journal")
+    def _open(self, address: str | None) -> None:
+        journal = self.folder / f"{self.name}.journal"
         try:
-            storage = address or optuna.storages.JournalStorage(
-                JournalFileBackend(journal, JournalFileOpenLock(journal))
-            )
-            pruner = optuna.pruners.MedianPruner(WHOLE_TRIALS)
-            return optuna.create_study(
-                storage=storage, pruner=pruner, study_name=self.name, direction="maximize", load_if_exists=True
+            self.storage = open_storage(journal, address)
+            self.study = optuna.create_study(
+                storage=self.storage,
+                pruner=optuna.pruners.MedianPruner(WHOLE_TRIALS),
+                study_name=self.name,
+                direction="maximize",
+                load_if_exists=True,
             )
         except Exception as error:  # each database has its own, and may quote the address with its password
+            if isinstance(error, OSError) and not address:
+                raise
             remedy = "Check `storage=...`, as in postgresql://HOST/DATABASE, and install that database's driver."
-            message = (
-                f"cannot be opened ({type(error).__name__}). {remedy if address else 'Choose another `name=...`.'}"
-            )
-            raise Problem("The sweep's storage" if address else journal, None, message) from None
+            if not address:
+                remedy = "Choose another `name=...`."
+            place = "The sweep's storage" if address else journal
+            raise Problem(place, None, f"cannot be opened ({type(error).__name__}). {remedy}") from None
 
     @property
     def all(self) -> list[Any]:
-        return [trial for trial in self.study.get_trials(deepcopy=False) if trial.state != TrialState.WAITING]
+        """The trials that have begun, without a failed one whose point has been tried again since."""
+        begun = [trial for trial in self.study.get_trials(deepcopy=False) if trial.state != TrialState.WAITING]
+        latest = {str(self.point_of(trial)): trial.number for trial in begun}
+        return [t for t in begun if t.state != TrialState.FAIL or latest[str(self.point_of(t))] == t.number]
 
     @property
     def best_first(self) -> list[Any]:
         return sorted((t for t in self.all if t.state == TrialState.COMPLETE), key=lambda t: (-t.value, t.number))
 
-    def queue(self, grid: Sequence[dict[str, Any]]) -> None:
-        with self._alone():
-            queued = [t.system_attrs.get("fixed_params", t.params) for t in self.study.get_trials(deepcopy=False)]
-            for point in (point for point in grid if point not in queued):
-                self.study.enqueue_trial(point)
+    def point_of(self, trial: Any) -> Point | None:
+        """Return None for a trial that was stopped before it had drawn its settings."""
+        if trial.params.keys() != self.search.values.keys():
+            return None
+        return self.search.draw(optuna.trial.FixedTrial(trial.params))
+
+    def run_of(self, number: int) -> Run:
+        return Run(self.folder / f"{self.name}-{number}")
 
     @contextmanager
     def next(self, budget: int) -> Iterator[Any]:
-        """A trial that was stopped in this folder, else a new one, else None. It is this worker's within the block."""
-        with self._alone():
+        """Yield a trial that was stopped in this folder, else a new one, else None. Only this worker has it."""
+        with self.alone():
             trial, lock = self._stopped()
-            if not trial and len(self.all) < budget:
-                trial = self.study.ask()
-                self._claim(trial.number).touch()
+            if not trial and (trial := self._new(budget)):
                 (lock := self._lock(trial.number)).acquire()
-        if trial:  # seeded by its number, so that neither a restart nor another worker draws the same again
-            self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=trial.number)
         try:
             yield trial
             if trial:
@@ -101,6 +101,43 @@ class Trials:
         finally:
             if lock:
                 lock.release()
+
+    def _new(self, budget: int) -> Any:
+        begun = self.all
+        failed = (self.point_of(trial) for trial in begun if trial.number in self.to_retry)
+        point = next(filter(None, failed), None)
+        if not point and len(begun) >= budget:
+            return None
+        waiting = self.study.get_trials(deepcopy=False, states=[TrialState.WAITING])
+        if not waiting:
+            if not (point := point or self._untried_point(begun, budget)):
+                return None
+            self.study.enqueue_trial(point)
+            waiting = self.study.get_trials(deepcopy=False, states=[TrialState.WAITING])
+        for queued in waiting[:1]:  # claimed first, so that a full disk leaves no trial that belongs to nobody
+            self._claim(queued.number).touch()
+        trial = self.study.ask()
+        self._claim(trial.number).touch()
+        self.search.draw(trial)
+        return trial
+
+    def _untried_point(self, begun: list[Any], budget: int) -> Point | None:
+        """Return the grid's next point or, where the budget does not cover a grid, the search's next proposal."""
+        tried = [self.point_of(trial) for trial in begun]
+        untried = [point for point in self.search.grid if point not in tried]
+        if budget == len(self.search.grid):
+            return next(iter(untried), None)
+        # Proposals are drawn in a copy, so that a repeated one leaves no trace. The seed differs with each trial.
+        seed = len(self.study.get_trials(deepcopy=False))
+        copy = optuna.create_study(direction="maximize")
+        copy.add_trials([trial for trial in begun if trial.state in (TrialState.COMPLETE, TrialState.PRUNED)])
+        search = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+        for sampler, draws in ((search, SEARCH_DRAWS), (optuna.samplers.RandomSampler(seed), RANDOM_DRAWS)):
+            copy.sampler = sampler
+            for _ in range(draws):
+                if (point := self.search.draw(copy.ask())) not in tried:
+                    return point
+        return next(iter(untried), None)
 
     def _stopped(self) -> tuple[Any, Any]:
         """The system frees a dead worker's lock. A trial of a machine with another folder has no claim here."""
@@ -111,7 +148,9 @@ class Trials:
                 except Timeout:
                     continue
                 if self._claim(begun.number).exists():
-                    return optuna.Trial(self.study, begun._trial_id), lock
+                    study = self.storage.get_study_id_from_name(self.name)
+                    trial = self.storage.get_trial_id_from_study_id_trial_number(study, begun.number)
+                    return optuna.Trial(self.study, trial), lock
                 lock.release()
         return None, None
 
@@ -121,5 +160,6 @@ class Trials:
     def _lock(self, number: int) -> FileLock:
         return FileLock(f"{self._claim(number)}.lock")
 
-    def _alone(self) -> FileLock:
+    def alone(self) -> FileLock:
+        """Return the lock that keeps the workers of this folder from choosing at the same time."""
         return FileLock(self.folder / f".{self.name}.sweep.lock")

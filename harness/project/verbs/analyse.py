@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import scorer
 from harness.project.files.outputs import ELSEWHERE, protect
 from harness.project.files.predictions import Prediction, as_made, find, short_names
-from harness.project.files.workspace import Workspace, WrongCall, listed, required
+from harness.project.files.workspace import Workspace, WrongCall, required
 from scorer import Corpus, Problem, Score
 from scorer.analysis import agreement
 from scorer.analysis.errors import ErrorAnalysis
@@ -21,75 +21,58 @@ log = logging.getLogger(__name__)
 R = TypeVar("R", bound=Result)
 
 
-def score(space: Workspace, prediction: str, gold: str | None = None, **view: Any) -> Score:
-    """F1 by type and by domain. `gold` defaults to the test set; `view` is `nesting`, `match`, `ignore_tokens`."""
+def score(space: Workspace, prediction: str, gold: str | None, **view: Any) -> Score:
     found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
     [corpus] = _corpora(found, truth).values()
-    return _marked(scorer.score(corpus, truth, task=space.rules, **view), found)
+    return _marked(scorer.score(corpus, truth, task=space.task, **view), found)
 
 
 def compare(
-    space: Workspace, *names: str | Sequence[str], gold: str | None = None, by: str | None = None, **method: Any
-) -> Any:
-    """A leaderboard with intervals and a paired test. `method` is `average`, `resamples`, `seed` and a view.
-
-    With `by`, a table of F1 by "type" or by "domain", or of its mean over the runs that differ in their "seed".
-    """
+    space: Workspace, names: Sequence[str], gold: str | None, by: str | None, test: Mapping[str, Any], **view: Any
+) -> Result:
+    """`test` holds the arguments of the paired test."""
     from scorer.analysis import breakdown, significance
 
     require_choice(by or "type", ("type", "domain", "seed"), "a way to break scores down")
-    found = _named(space := as_made(space, listed(*names)), listed(*names))
+    found = _named(space := as_made(space, names), names)
     truth = _gold(space, gold, found)
-    if by:
-        view = {key: value for key, value in method.items() if key not in ("average", "resamples", "seed")}
-        scores = {
-            name: scorer.score(one, truth, task=space.rules, **view) for name, one in _corpora(found, truth).items()
-        }
-        return _marked(breakdown.over_seeds(scores) if by == "seed" else breakdown.breakdown(scores, by), found)
-    return _marked(significance.compare(_corpora(found, truth), truth, task=space.rules, **method), found)
+    corpora = _corpora(found, truth)
+    if not by:
+        return _marked(significance.compare(corpora, truth, task=space.task, **test, **view), found)
+    scores = {name: scorer.score(corpus, truth, task=space.task, **view) for name, corpus in corpora.items()}
+    return _marked(breakdown.over_seeds(scores) if by == "seed" else breakdown.breakdown(scores, by), found)
 
 
 def errors(
-    space: Workspace,
-    prediction: str,
-    gold: str | None = None,
-    *,
-    train: str | Sequence[str] = (),
-    top: int = 20,
-    **view: Any,
+    space: Workspace, prediction: str, gold: str | None, *, train: Sequence[str], top: int, **view: Any
 ) -> ErrorAnalysis:
-    """Where a prediction loses its points. With `train`, also on seen and on unseen mentions."""
     from scorer.kinds import kind_of
 
-    seen = [space.labelled(path).require_entities("training data") for path in listed(train)]
+    seen = [space.labelled(path).require_entities("training data") for path in train]
     found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
     [corpus] = _corpora(found, truth).values()
-    return _marked(kind_of(truth).analyse_errors(corpus, truth, seen, task=space.rules, top=top, **view), found)
+    return _marked(kind_of(truth).analyse_errors(corpus, truth, seen, task=space.task, top=top, **view), found)
 
 
 def agree(space: Workspace, first: str, second: str, **view: Any) -> agreement.Agreement:
-    """Cohen's kappa and F1 per tag between two annotations, and span F1."""
     found = _named(space, [first, second])
     one, other = found.values()
-    tags = space.rules.labels if space.task and space.rules else ()
-    return _marked(agreement.agree(one.corpus, other.read(gold=True), tags, task=space.rules, **view), found)
+    tags = space.task.labels if space.named_task and space.task else ()
+    return _marked(agreement.agree(one.corpus, other.read(gold=True), tags, task=space.task, **view), found)
 
 
-def report(
-    space: Workspace, *names: str | Sequence[str], gold: str | None = None, output: str = "report.html", **method: Any
-) -> Path:
-    """Write one offline HTML page: leaderboard, charts and a sentence browser."""
+def report(space: Workspace, names: Sequence[str], gold: str | None, output: str, **method: Any) -> Path:
     from harness.report.page import is_report, report_page
 
-    space = as_made(space, listed(*names))
-    found, target = _named(space, listed(*names)), space.path(output)
+    space = as_made(space, names)
+    found, target = _named(space, names), space.path(output)
     truth = _gold(space, gold, found)
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    page = report_page(_corpora(found, truth), truth, space.rules, stale=_stale(found), curves=_curves(found), **method)
+    page = report_page(_corpora(found, truth), truth, space.task, stale=_stale(found), curves=_curves(found), **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -108,19 +91,19 @@ def _corpora(found: Mapping[str, Prediction], gold: Corpus) -> dict[str, Corpus]
 
 def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:
     gold = space.gold(required(path or space.config.test, argument, "test"))
-    if (task := space.rules) and not task.test_has_negatives and not all(map(task.asks, gold)):
+    if (task := space.task) and not task.test_has_negatives and not all(map(task.asks, gold)):
         log.warning("%s has negative pairs, which runs for %s never answer, and so get wrong.", gold.path, task.name)
     for name, prediction in found.items():
         if prediction.has_lineage:
-            from harness.project.lineage import leakage
+            from harness.project.lineage import leaks
 
-            if learnt := leakage.trained_on(leakage.read_by(space, prediction.record, held_out=False), gold):
+            if learnt := leaks.trained_on(leaks.of_result(space, prediction.record, held_out=False), gold):
                 log.warning("%s has learnt %s, so this score flatters %s.", learnt.by, gold.path, name)
     return gold
 
 
 def _curves(found: Mapping[str, Prediction]) -> dict[str, list[tuple[float, float | None]]]:
-    """Of each prediction that a run of several epochs has made."""
+    """Return each epoch's loss and dev F1, for each prediction that a run of several epochs has made."""
     epochs = {name: one.manifest.epochs for name, one in found.items() if one.manifest}
     return {
         name: [(e.loss, e.dev["f1"] if e.dev else None) for e in own] for name, own in epochs.items() if len(own) > 1

@@ -1,48 +1,49 @@
 """Writing a file in another form, or into the organisers' own test file."""
 
 import logging
+from typing import Any
 
 from harness.project.files import predictions
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.workspace import Workspace, WrongCall
-from harness.project.lineage.notes import Origin
+from harness.project.lineage.inputs import TEMPLATE, sha256
 from scorer.corpus import Form
 from scorer.formats.like import Template
 from scorer.kinds import kind_of
+from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
 
 
 def convert(
-    space: Workspace,
-    file: str,
-    *,
-    output: str,
-    to: Form | None = None,
-    like: str | None = None,
-    ignore_tokens: bool = False,
+    space: Workspace, file: str, *, output: str, to: Form | None, like: str | None, ignore_tokens: bool
 ) -> Written:
-    """Write a file in the form `to`, or as the file `like` with these entities. A prediction keeps its lineage."""
     if bool(to) == bool(like):
         raise WrongCall("Give either `to=...` or `like=...`.")
     source, like = predictions.find(space, file), like and space.data(like)
 
-    def repeats(earlier: Origin) -> bool:
-        return bool(earlier.converted_from and space.same(earlier.converted_from.path, source.path))
+    def repeats(earlier: Step) -> bool:
+        return earlier.verb == "convert" and space.same(earlier.inputs[0].path, source.path)
 
     target = Output(space, output, repeats, [source.path, like])
-    corpus, rules = source.read(any_order=True), space.rules
-    options = {"like": space.relative(like), "to": None, "ignore_tokens": ignore_tokens} if like else {}
-    origin = Origin(options=options | space.reading, converted_from=source.record)
+    corpus, stated = source.read(any_order=True), space.task
+    arguments: dict[str, Any] = {"file": source.record.path, "to": to, "like": like and space.relative(like)}
+    arguments |= {"ignore_tokens": ignore_tokens, "output": space.relative(output)}
+    inputs = [source.record]
+    if like:
+        inputs.append(Input(TEMPLATE, space.relative(like), sha256(space.path(like))))
+    step = Step("convert", arguments | space.reading, inputs=inputs)
     if source.is_unusable:
         log.warning("%s is stale: %s", source.path, source.stale)
     if like:
-        template = Template(space.path(like), space.answering(corpus.types), **space.options)
-        return target.fill(template, corpus, origin, ignore_tokens=ignore_tokens)
-    if to == "columns" and rules and (space.config.task or len(corpus.layout.columns) == len(rules.labels)):
-        rules.require_types(corpus)  # a mistyped tag must not turn the task's columns into others
-    task = kind_of(corpus).answer_task([corpus], rules)
-    written = target.write(corpus, layout_for(output, to, corpus.layout, task), task, origin)
-    if to == "columns" and task is not rules:
+        template = Template(space.path(like), space.answering(corpus.types), **space.reader_options)
+        if corpus.kind == "relations":
+            source.require_text(template.corpus)
+        return target.fill(template, corpus, step, ignore_tokens=ignore_tokens)
+    if to == "columns" and stated and (space.config.task or len(corpus.layout.columns) == len(stated.labels)):
+        stated.require_types(corpus)  # a mistyped tag must not turn the task's columns into others
+    task = kind_of(corpus).answer_task([corpus], stated)
+    written = target.write(corpus, layout_for(output, to, corpus.layout, task), task, step)
+    if to == "columns" and task is not stated:
         log.info("The columns are: %s.", " ".join(task.labels))
     return written

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from harness.demo.folder import ENCODER, SYSTEMS, lay_out
+from harness.demo.folder import SYSTEMS, lay_out
 from harness.project.files.uploads import Packed
 from harness.project.files.workspace import Workspace
 from harness.project.lineage.command_lines import command_line
+from harness.project.training.request import Request
 from harness.project.verbs.analyse import compare, score
 from harness.project.verbs.ensemble import ensemble
 from harness.project.verbs.predict import predict
@@ -14,12 +15,11 @@ from harness.project.verbs.submit import submit, validate
 from harness.project.verbs.train import train
 
 
-def demo(space: Workspace, *, encoder: str = ENCODER, epochs: int = 6, watch: Watch = lambda step: None) -> Packed:
-    """Fill an empty folder with a small model-labelled Arabic corpus, and train, vote, score and pack there."""
+def demo(space: Workspace, *, encoder: str, epochs: int, watch: Watch) -> Packed:
     lay_out(space.folder, str(Path(encoder).resolve()) if Path(encoder).is_dir() else encoder, epochs)
     for system in SYSTEMS:
         watch(command_line("train", system=system, force=True))
-        watch(train(space, system, force=True))
+        watch(train(space, Request(name=system, system=system, reading=space.reading), force=True))
     for system in SYSTEMS:
         watch(command_line("predict", system=system))
         predict(space, system=system)
@@ -28,7 +28,7 @@ def demo(space: Workspace, *, encoder: str = ENCODER, epochs: int = 6, watch: Wa
     watch(command_line("score", "ensemble", "data/test"))
     watch(score(space, "ensemble", "data/test"))
     watch(command_line("compare", *SYSTEMS, "ensemble", gold="data/test"))
-    watch(compare(space, SYSTEMS, "ensemble", gold="data/test"))
+    watch(compare(space, [*SYSTEMS, "ensemble"], "data/test", None, {}))
     watch(command_line("submit", "ensemble", force=True))
     watch(packed := submit(space, "ensemble", force=True))
     watch(command_line("validate", space.relative(packed.path)))

@@ -7,17 +7,19 @@ import msgspec
 from harness.project.files import predictions
 from harness.project.files.merge_file import in_merge_order, load_merge
 from harness.project.files.outputs import Output, Written, layout_for
-from harness.project.files.workspace import SUBMISSIONS, Workspace, WrongCall, listed
-from harness.project.lineage.notes import Origin, describe
+from harness.project.files.predictions import Prediction
+from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall
+from harness.project.lineage.inputs import MERGE_FILE
+from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
 from scorer.kinds import kind_of
-
-ENSEMBLE = (SUBMISSIONS / "ensemble.txt").as_posix()
+from systems.runs.step import Step
 
 
 def ensemble(
     space: Workspace,
-    *names: str | Sequence[str],
+    names: Sequence[str],
+    *,
     min_votes: float | None = None,
     weights: Sequence[float] | None = None,
     merge: str | None = None,
@@ -25,29 +27,43 @@ def ensemble(
     to: Form | None = None,
     ignore_tokens: bool = False,
 ) -> Written:
-    """Keep the spans with `min_votes`, by default more than half; or apply the file `merge` from `tune`."""
     if merge and (min_votes is not None or weights):
         raise WrongCall("`merge=...` replaces the vote, so it takes no `min_votes=...` or `weights=...`.")
-    if len(listed(*names)) < 2 and not merge:
+    if len(names) < 2 and not merge:
         raise WrongCall("A vote needs at least two predictions.")
-    asked, space = space.reading, predictions.as_made(space, listed(*names))
-    members = predictions.members(space, listed(*names), scores=bool(merge))
-    inputs = [merge, *(member.path for member in members)]
-    target = Output(space, output, lambda earlier: bool(earlier.members and not earlier.tuned), inputs)
-    options = {name: value for name, value in {"to": to, "ignore_tokens": ignore_tokens}.items() if value}
-    origin = Origin(options=options | asked, members=[member.record for member in members])
+    as_asked, space = space, predictions.as_made(space, names)
+    members = predictions.members(space, names, scores=bool(merge))
+    target = Output(space, output, lambda earlier: earlier.verb == "ensemble", [merge, *(one.path for one in members)])
+    step = ensemble_step(as_asked, members, merge, output, min_votes, weights, to, ignore_tokens)
     if merge:
         tuned = load_merge(space.path(merge))
         corpora = [member.corpus for member in in_merge_order(tuned, merge, members)]
-        merged = tuned.apply(corpora, space.rules, ignore_tokens=ignore_tokens)
-        file = describe(space.path(merge), space.relative(merge))
-        origin = msgspec.structs.replace(origin, merge=msgspec.to_builtins(tuned), merge_file=file)
+        merged = tuned.apply(corpora, space.task, ignore_tokens=ignore_tokens)
     else:
         corpora = [member.corpus for member in members]
-        merged = kind_of(corpora[0]).vote(corpora, min_votes, weights, task=space.rules, ignore_tokens=ignore_tokens)
-        method = {"min_votes": min_votes or "more than half", "weights": weights, "repair": space.repair}
-        origin = msgspec.structs.replace(origin, vote=method)
-    task = kind_of(merged).answer_task([merged], space.rules)
-    by_character = task.follows_test and merged[0].offsets  # which only JSON Lines keeps
-    usual = Layout("jsonl") if by_character else task.layout() if merge else merged.layout
-    return target.write(merged, layout_for(output, to, usual, task), task, origin)
+        merged = kind_of(corpora[0]).vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
+    task = kind_of(merged).answer_task([merged], space.task)
+    usual = task.layout() if merge else merged.layout
+    if task.follows_test and merged[0].offsets:
+        usual = Layout("jsonl")  # no other form keeps character offsets
+    return target.write(merged, layout_for(output, to, usual, task), task, step)
+
+
+def ensemble_step(
+    space: Workspace,
+    members: Sequence[Prediction],
+    merge: str | None,
+    output: str = ENSEMBLE,
+    min_votes: float | None = None,
+    weights: Sequence[float] | None = None,
+    to: Form | None = None,
+    ignore_tokens: bool = False,
+) -> Step:
+    inputs = [member.record for member in members]
+    method = {"min_votes": min_votes, "weights": list(weights or ()) or None, "to": to, "ignore_tokens": ignore_tokens}
+    arguments = {"names": [given.path for given in inputs], "merge": merge and space.relative(merge), **method}
+    if merge:
+        file = describe(space.path(merge), space.relative(merge), MERGE_FILE)
+        inputs.append(msgspec.structs.replace(file, content=msgspec.to_builtins(load_merge(space.path(merge)))))
+    arguments |= space.reading | {"output": space.relative(output)}
+    return Step("ensemble", arguments, method | {"reading": space.reading}, inputs)

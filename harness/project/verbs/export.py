@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from harness.export.card import Measured, model_card
 from harness.project.files.outputs import ELSEWHERE, protect
-from harness.project.files.workspace import Workspace, listed, run_name
-from harness.project.lineage import leakage
+from harness.project.files.workspace import Workspace, run_name
+from harness.project.lineage import leaks
 from scorer import Corpus, Problem, score
 from scorer.fingerprint import shared
 from scorer.formats.atomic import rename
@@ -23,10 +23,7 @@ EXPORTS = Path("exports")
 CARD = "README.md"
 
 
-def export(
-    space: Workspace, run: str, *, gold: str | Sequence[str] = (), output: str | None = None, system: str | None = None
-) -> Path:
-    """Write exports/NAME with a model card. It is scored on `gold`, by default dev and the test set if labelled."""
+def export(space: Workspace, run: str, *, gold: Sequence[str], output: str | None, system: str | None) -> Path:
     from systems.runs.exporting import export_model
 
     saved = Run(space.run_folder(run))
@@ -36,8 +33,8 @@ def export(
     protect(space, name, [str(saved.folder)])
     if (target := space.path(name)).exists() and (not target.is_dir() or any(target.iterdir())):
         raise Problem(target, None, f"exists already, and would be lost. {ELSEWHERE}")
-    golds = [space.labelled(path).require_entities("gold") for path in listed(gold)] or _usual_gold(space, saved)
-    reads = leakage.recalled(space, str(saved.folder), manifest.readings)
+    golds = [space.labelled(path).require_entities("gold") for path in gold] or _usual_gold(space, saved)
+    reads = leaks.recalled(space, str(saved.folder), manifest.seen_texts)
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
         (made := Run(Path(scratch, "export"))).folder.mkdir()
@@ -66,8 +63,8 @@ def _usual_gold(space: Workspace, run: Run) -> list[Corpus]:
     return [one for one in found if one.types and one.kind == manifest.task.kind and manifest.task.fits(one.types)]
 
 
-def _met(reads: Sequence[leakage.Read], gold: Corpus) -> str:
-    if leakage.trained_on(reads, gold):
+def _met(reads: Sequence[leaks.Exposure], gold: Corpus) -> str:
+    if leaks.trained_on(reads, gold):
         return "The model has learnt this data, so the score flatters it."
-    chosen_on = [read.keys for read in reads if read.reading.labels == "chosen on" and read.keys]
-    return "The epoch was chosen on this data." * any(shared(keys, gold).is_copy for keys in chosen_on)
+    chosen_on = [read.keys for read in reads if read.text.labels == "chosen on" and read.keys]
+    return "The epoch was chosen on this data." if any(shared(keys, gold).is_copy for keys in chosen_on) else ""

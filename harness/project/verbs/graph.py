@@ -9,27 +9,19 @@ import msgspec
 
 from harness.project.files.outputs import Output
 from harness.project.files.workspace import Workspace
-from harness.project.lineage.staleness import input_of, run_origin
+from harness.project.lineage.inputs import run_input, text_input
 from harness.tables.render import Cell, Figure, Table, render
 from scorer import Problem
 from scorer.relations.triples import Triple, triples
 from systems.runs.loading import load_run
 from systems.runs.run import Run
+from systems.runs.step import Step
 from systems.system import tagged
 
 log = logging.getLogger(__name__)
 
 
-def graph(
-    space: Workspace,
-    source: str,
-    *,
-    entities: str,
-    relations: str,
-    output: str = "graph.jsonl",
-    raw: bool | None = None,
-) -> Path:
-    """Find the entities of a text with one run, and their relations with another. A .csv `output` is a table."""
+def graph(space: Workspace, source: str, *, entities: str, relations: str, output: str, raw: bool | None) -> Path:
     runs = [Run(space.run_folder(name)) for name in (entities, relations)]
     for run, kind in zip(runs, ("entities", "relations"), strict=True):
         if run.manifest().task.kind != kind:
@@ -40,35 +32,38 @@ def graph(
         raise Problem(runs[1].folder, None, message)
     if not output.lower().endswith((".jsonl", ".csv")) and output != "-":
         raise Problem(output, None, "must end in .jsonl or .csv.")
-    target = Output(space, output, lambda earlier: bool(earlier.entities), [source])
+    target = Output(space, output, lambda earlier: earlier.verb == "graph", [source])
     reader = space.reader(source, raw, task=runs[0].manifest().task, kind="entities")
     runs[0].manifest().task.require_kind(next(iter(reader)), f"the run {runs[0].folder}")
-    given, reader.splitting = input_of(space, source, reader), runs[0].splitting()
+    given, reader.splitting = text_input(space, source, reader), runs[0].splitting()
     tagger, labeller = (load_run(run, base=space.folder) for run in runs)
-    origin = msgspec.structs.replace(
-        run_origin(space, runs[1], labeller.manifest),
-        entities=run_origin(space, runs[0], tagger.manifest),
-        input=given,
-        options=space.reading,
-    )
+    inputs = [
+        run_input(space.relative(run.folder), one.manifest) for run, one in zip(runs, (tagger, labeller), strict=True)
+    ]
+    arguments = {"source": given.path, "entities": inputs[0].path, "relations": inputs[1].path, "raw": raw}
+    step = Step("graph", arguments | space.reading | {"output": space.relative(output)}, inputs=[*inputs, given])
     found = triples(
         map(tagger.manifest.task.answer, tagged(tagger.predictor, reader)),
         lambda pairs: tagged(labeller.predictor, pairs),
         manifest.schema_task,
         manifest.relations.subject_first,
     )
-    with target.open(origin) as stream:
+    with target.open(step) as stream:
         count = (_write_csv if output.lower().endswith(".csv") else _write_lines)(found, stream)
     log.info("Wrote %d triples to %s.", count, "standard output" if output == "-" else output)
     return target.path.absolute()
 
 
 def _write_lines(found: Iterable[Triple], stream: IO[bytes]) -> int:
-    return sum(bool(stream.write(msgspec.json.encode(triple) + b"\n")) for triple in found)
+    count = 0
+    for triple in found:
+        stream.write(msgspec.json.encode(triple) + b"\n")
+        count += 1
+    return count
 
 
 def _write_csv(found: Iterable[Triple], stream: IO[bytes]) -> int:
-    """With a byte-order mark, without which Excel garbles Arabic."""
+    """The file gets a byte-order mark, without which Excel garbles Arabic."""
     rows: list[list[Cell]] = [
         [Figure(str(cell)) if isinstance(cell, float) else cell for cell in msgspec.structs.astuple(triple)]
         for triple in found

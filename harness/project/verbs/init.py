@@ -1,14 +1,15 @@
 """Starting a project from the organisers' files."""
 
-import json
 import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import tomlkit
+
 from harness.project.files.config import CONFIG
-from harness.project.files.workspace import Workspace, WrongCall, listed
+from harness.project.files.workspace import Workspace, WrongCall
 from scorer import Corpus, Problem, Task, write
 from scorer.formats.atomic import whole_file
 from scorer.kinds import kind_of
@@ -40,29 +41,33 @@ class Started:
 def init(
     space: Workspace,
     *,
-    train: str | Sequence[str] = (),
-    dev: str | None = None,
-    test: str | None = None,
-    team: str = "MyTeam",
-    encoder: str | None = None,
-    name: str | None = None,
+    train: Sequence[str],
+    dev: str | None,
+    test: str | None,
+    team: str,
+    encoder: str | None,
+    name: str | None,
 ) -> Started:
-    """Write harness.toml and a task file from what the files hold. With no `dev`, a tenth of train is set aside."""
-    if not listed(train):
+    if not train:
         raise WrongCall("Give `train=...`.")
-    if space.encoding != "utf-8":
+    if "encoding" in space.reading:
         raise WrongCall("harness.toml has no place for an encoding. Save the files as UTF-8.")
     submission_name(team, None, "")
-    for file in (CONFIG, *[TASK] * (not space.task), *SPLIT * (not dev)):
+    to_write = [CONFIG] if space.named_task else [CONFIG, TASK]
+    for file in to_write if dev else [*to_write, *SPLIT]:
         if space.path(file).exists():
             raise Problem(space.path(file), None, "exists already, and would be lost. Edit it, or delete it first.")
     space.folder.mkdir(parents=True, exist_ok=True)
-    files = [space.relative(path) for path in listed(train)]
+    files = [space.relative(path) for path in train]
     labelled = [space.labelled(path) for path in (*files, *filter(None, [dev]))]
+    for other in (*labelled[1:], *([space.labelled(test)] if test else [])):
+        if other.kind != labelled[0].kind:
+            message = f"is a file of {other.kind}, but {files[0]} is one of {labelled[0].kind}. Give files of one task."
+            raise Problem(other.path, None, message)
     name = name or re.sub(r"[^\w-]+", "-", space.folder.name).strip("-") or "task"
     task = (
-        space.rules
-        if space.task and space.rules
+        space.task
+        if space.named_task and space.task
         else kind_of(labelled[0]).infer_task(labelled, space.labelled(test) if test else None, name)
     )
     for corpus in labelled:
@@ -76,8 +81,14 @@ def init(
         whole = space.joined(files)
         _write_split(space, kind_of(task).set_aside(whole, task))
         files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
-    task_name = space.task if space.rules and space.task else task.name if task in built_in_tasks().values() else TASK
-    if task_name == TASK and not (space.task and space.rules):
+    task_name = (
+        space.named_task
+        if space.task and space.named_task
+        else task.name
+        if task in built_in_tasks().values()
+        else TASK
+    )
+    if task_name == TASK and not (space.named_task and space.task):
         _write(space.path(TASK), task_toml(task))
         written.insert(1, TASK)
     keys = {"task": task_name, "train": files if len(files) > 1 else files[0], "dev": space.relative(dev)}
@@ -93,11 +104,16 @@ def _write_split(space: Workspace, parts: Sequence[Corpus]) -> None:
 
 
 def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str]) -> str:
-    lines = []
+    config = tomlkit.document()
     for key, value in keys.items():
-        lines += [f"# {' '.join(notes[key].split())}"] if key in notes else []
-        lines.append(f"{'' if value else '# '}{key} = {json.dumps(value, ensure_ascii=False)}")
-    return "\n".join([*lines, "", "[training]", "# For every run, such as: epochs = 8", ""])
+        if key in notes:
+            config.add(tomlkit.comment(" ".join(notes[key].split())))
+        if value:
+            config[key] = value
+        else:
+            config.add(tomlkit.comment(f'{key} = ""'))
+    config["training"] = tomlkit.table().add(tomlkit.comment("For every run, such as: epochs = 8"))
+    return tomlkit.dumps(config)
 
 
 def _write(path: Path, text: str) -> None:

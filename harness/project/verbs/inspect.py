@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.project.files.predictions import short_names
-from harness.project.files.workspace import Workspace, listed, required
+from harness.project.files.workspace import Workspace, required
 from scorer.kinds import kind_of
 from scorer.result import Result
 
 
-def inspect(space: Workspace, *files: str | Sequence[str], top: int = 10) -> Result:
-    """Sizes, overlap and doubtful labels of these files, or of train, dev and test. The first is the training set."""
-    if paths := listed(*files):
+def inspect(space: Workspace, paths: Sequence[str], *, top: int) -> Result:
+    if paths:
         splits = dict(zip(short_names(paths), map(space.gold, paths), strict=True))
     else:
         config = space.config

@@ -9,13 +9,18 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import msgspec
-
 from harness.project.files.outputs import LIKE, InTheWay, Output, Written, layout_for
-from harness.project.files.predictions import ANSWER_SUFFIXES, scores_beside
-from harness.project.files.workspace import SUBMISSIONS, Workspace, WrongCall, required, run_name
-from harness.project.lineage.notes import Origin, Record
-from harness.project.lineage.staleness import input_of, model_of, run_origin
+from harness.project.files.workspace import (
+    ANSWER_SUFFIXES,
+    RUNS,
+    SUBMISSIONS,
+    Workspace,
+    WrongCall,
+    required,
+    run_name,
+    scores_beside,
+)
+from harness.project.lineage.inputs import RELEASED_MODEL, RUN, manifest_of, run_input, text_input
 from scorer import Layout, Problem, Sentence, Task
 from scorer.corpus import Form
 from scorer.formats.like import Template
@@ -24,6 +29,7 @@ from scorer.formats.writer import Writer
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs.loading import load_run
 from systems.runs.run import Run
+from systems.runs.step import Input, Step
 from systems.runtime import processes
 from systems.system import Predictor, has_encoder, tagged
 
@@ -34,7 +40,7 @@ class Maker(NamedTuple):
     name: str
     predictor: Predictor
     task: Task
-    origin: Origin
+    record: Input
 
 
 def predict(
@@ -52,7 +58,6 @@ def predict(
     no_knn: bool = False,
     normalise_arabic: bool = False,
 ) -> Written:
-    """Tag the test set, or `source`, with a run or a released `model`. Probabilities go to a .jsonl beside it."""
     if bool(model) == bool(system or run):
         raise WrongCall("Give `system=...` or `run=...` for a run of yours, or `model=...` for a released model.")
     source = space.data(required(source or space.config.test, "the input", "test"))
@@ -62,25 +67,21 @@ def predict(
     if saved:
         saved.manifest().task.require_kind(next(iter(reader)), f"the run {saved.folder}")
     counter = count()  # of the sentences in this first pass, which finds a bad row before the model is loaded
-    given = input_of(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
+    given = text_input(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
     total = next(counter)
 
     maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
     task, reader.splitting = answer_task(space, maker.task), saved.splitting() if saved else None
     precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
-    options = {"system": system if ":" in str(system) else None, "to": to, "raw": raw, "no_knn": no_knn}
-    options |= {"precision": precision != "float32" and precision, "normalise_arabic": normalise_arabic} | space.reading
     usual, suffix = (to, ".jsonl" if to == "jsonl" else ".txt") if to else usual_answer(reader, task)
     if not output:
-        stem = maker.name if given.role == "test" else f"{maker.name}.{space.path(source).resolve().stem}"
+        stem = maker.name if given.key == "test" else f"{maker.name}.{space.path(source).resolve().stem}"
         output = "-" if source == "-" else str(SUBMISSIONS / (stem + suffix))
     layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
     form = layout.form if to or output.lower().endswith(".jsonl") else usual
-    options = {name: value for name, value in options.items() if value}
-    origin = msgspec.structs.replace(
-        maker.origin, options=options, input=given, form=form, precision=precision, answer=space.relative(output)
-    )
-    target = Output(space, output, lambda earlier: _repeats(space, earlier, origin), [source])
+    options = {"to": to, "raw": raw, "no_knn": no_knn, "normalise_arabic": normalise_arabic}
+    step = prediction_step(space, maker.record, given, output, form, precision, system=system, **options)
+    target = Output(space, output, lambda earlier: _repeats(space, earlier, step), [source])
 
     found = tagged(maker.predictor, reader, shared=True)
     if not processes.is_first():
@@ -88,22 +89,47 @@ def predict(
         return Written(target.path.absolute(), form, 0)
     from tqdm import tqdm
 
-    with _probabilities(target, origin) if form != "jsonl" else nullcontext() as beside:
+    with _probabilities(target, step) if form != "jsonl" else nullcontext() as beside:
         shown = tqdm(found, total=total, unit=" sentences", leave=False, disable=output == "-" or None)
         sentences = _also(shown, Writer(beside, Layout("jsonl"), task)) if beside else shown
         if form == LIKE:
-            return target.fill(Template(reader, task), sentences, origin)
-        return target.write(sentences, Layout("jsonl") if form == "jsonl" else layout, task, origin)
+            return target.fill(Template(reader, task), sentences, step)
+        return target.write(sentences, Layout("jsonl") if form == "jsonl" else layout, task, step)
+
+
+def prediction_step(
+    space: Workspace,
+    maker: Input,
+    text: Input,
+    output: str,
+    form: str,
+    precision: str = "float32",
+    *,
+    system: str | None = None,
+    **options: Any,
+) -> Step:
+    """`maker` is the run or the released model, and `options` are further arguments of `predict`."""
+    arguments: dict[str, Any] = {"source": None if text.key == "test" else text.path}
+    if maker.role == RELEASED_MODEL:
+        arguments["model"] = maker.path
+    else:
+        arguments["run"] = Path(maker.path).name if Path(maker.path).parent == RUNS else maker.path
+    if system and ":" in system:  # a run never imports its system's code unless that is named again
+        arguments["system"] = system
+    if precision != "float32":
+        arguments["precision"] = precision
+    arguments |= options | space.reading | {"output": space.relative(output)}
+    return Step("predict", arguments, {"form": form, "precision": precision}, [maker, text])
 
 
 def answer_task(space: Workspace, trained_for: Task) -> Task:
     """How to answer may change in the project's task without retraining."""
-    stated = space.rules if space.task or space.config.task else None
+    stated = space.task if space.named_task or space.config.task else None
     return stated if stated and stated.kind == trained_for.kind and stated.labels == trained_for.labels else trained_for
 
 
 def usual_answer(reader: Reader, task: Task) -> tuple[str, str]:
-    """The form and the ending of a prediction of this input. A folder that is filled in has none."""
+    """Return the form and the file ending of a prediction of this input. A folder that is filled in has no ending."""
     first = next(iter(reader))
     if task.follows_test and reader.layout.family != "text":
         return LIKE, "" if reader.is_folder else ANSWER_SUFFIXES.get(reader.layout.family, ".ann")
@@ -121,17 +147,17 @@ def _saved(space: Workspace, run: Run, system: str | None, no_knn: bool) -> Make
     if system and system != (trained_as := run.manifest().system):
         raise Problem(run.folder, None, f"is a {trained_as} run, not {system}. Name it with `run=...` alone.")
     predictor, manifest = load_run(run, system, knn=not no_knn, base=space.folder)
-    origin = msgspec.structs.replace(run_origin(space, run, manifest), knn=bool(manifest.knn) and not no_knn)
-    return Maker(run.folder.name or run.folder.resolve().name, predictor, manifest.task, origin)
+    record = run_input(space.relative(run.folder), manifest, knn=not no_knn)
+    return Maker(run.folder.name or run.folder.resolve().name, predictor, manifest.task, record)
 
 
 def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:
     from systems.heads.released import load_released
 
     place = located(model, space.path("."))
-    tagger = load_released(place, space.rules, normalise_arabic=normalise_arabic, strict=bool(space.task))
-    origin = Origin(model=model, weights=weights_fingerprint(place), normalise_arabic=normalise_arabic)
-    return Maker(Path(place).resolve().name, tagger, tagger.task, origin)
+    tagger = load_released(place, space.task, normalise_arabic=normalise_arabic, strict=bool(space.named_task))
+    record = Input(RELEASED_MODEL, model, weights_fingerprint(place))
+    return Maker(Path(place).resolve().name, tagger, tagger.task, record)
 
 
 def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_subwords: int | None) -> str:
@@ -143,38 +169,33 @@ def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_
     from systems.runtime import hardware
 
     tagger.batch_subwords = batch_subwords
-    cache = Run(space.path(maker.origin.run)).int8_path if maker.origin.run else None
-    precision = set_precision(tagger.encoder, precision, cache, _fingerprint(maker.origin).removesuffix("+knn"))
+    cache, model = None, ""
+    if maker.record.role == RUN:
+        cache, model = Run(space.path(maker.record.path)).int8_path, manifest_of(maker.record).model[:16]
+    precision = set_precision(tagger.encoder, precision, cache, model)
     hardware.announce("Predicting", tagger.encoder.device, precision)
     return precision
 
 
-def _repeats(space: Workspace, earlier: Origin, now: Origin) -> bool:
+def _repeats(space: Workspace, earlier: Step, now: Step) -> bool:
     """Whether this is the same run, or the same model under another name, on the same input."""
-    if not earlier.input or not now.input or earlier.held_out or earlier.entities:
-        return False
-    maker = space.same(earlier.run, now.run) if now.run else earlier.model == now.model
-    same_text = now.input.text == earlier.input.text or (now.input.sha256 and now.input.sha256 == earlier.input.sha256)
-    same_input = space.same(earlier.input.path, now.input.path) or (
-        now.input.role and now.input.role == earlier.input.role
-    )
-    return (maker or _fingerprint(earlier) == _fingerprint(now)) and bool(same_input or same_text)
 
+    def is_same(then: Input, given: Input) -> bool:
+        marks = [(then.fingerprint, given.fingerprint), (then.sha256, given.sha256), (then.key, given.key)]
+        return space.same(then.path, given.path) or any(ours and ours == theirs for ours, theirs in marks)
 
-def _fingerprint(origin: Origin) -> str:
-    model = model_of(Record("", None, origin))
-    return model.fingerprint if model else ""
+    return earlier.verb == now.verb and all(map(is_same, earlier.inputs, now.inputs))
 
 
 @contextmanager
-def _probabilities(target: Output, origin: Origin) -> Iterator[IO[bytes] | None]:
-    """The .jsonl beside the answer, unless another file has that name."""
+def _probabilities(target: Output, step: Step) -> Iterator[IO[bytes] | None]:
+    """Open the .jsonl file beside the answer, unless another file has that name."""
     if target.is_stream or target.path.is_symlink():
         yield None
         return
     name, opened = scores_beside(target.name), False
     try:
-        with replace(target, name=name).open(origin) as stream:
+        with replace(target, name=name).open(step) as stream:
             opened = True
             yield stream
     except Problem as problem:

@@ -12,14 +12,14 @@ import msgspec
 from harness.project.files import predictions
 from harness.project.files.outputs import protect
 from harness.project.files.predictions import Prediction
-from harness.project.files.uploads import Package, Packed, UploadRecord
+from harness.project.files.uploads import Package, Packed, Upload, UploadRecord
 from harness.project.files.workspace import SUBMISSIONS, Workspace, required
-from harness.project.lineage import leakage
-from harness.project.lineage.notes import Input
-from harness.project.lineage.staleness import input_of
-from scorer import Corpus, Problem
+from harness.project.lineage import leaks
+from harness.project.lineage.inputs import text_input
+from scorer import Problem
 from scorer.kinds import kind_of
 from scorer.upload.naming import submission_name
+from systems.runs.step import Step
 
 log = logging.getLogger(__name__)
 WARNINGS_SHOWN = 10
@@ -40,11 +40,12 @@ class Valid:
         return f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
 
 
-def validate(space: Workspace, file: str, *, against: str | None = None) -> Valid:
-    """Check a prediction or an upload against the submission rules. The first fault is raised."""
+def validate(space: Workspace, file: str, against: str | None = None) -> Valid:
     prediction, against = predictions.find(space, file, as_written=True), against or space.config.test
     path, test = space.path(prediction.path), space.gold(against) if against else None
-    verdict = kind_of(test or space.rules).validate(path, space.rules, test, **space.options)
+    if test:
+        prediction.require_text(test)
+    verdict = kind_of(test or space.task).validate(path, space.task, test, **space.reader_options)
     if prediction.is_unusable:
         verdict.warnings.insert(0, Problem(path, None, f"is stale: {prediction.stale}"))
     _warn(verdict.warnings)
@@ -61,32 +62,37 @@ def submit(
     team: str | None = None,
     output: str | None = None,
     force: bool = False,
+    allow_test_labels: bool = False,
 ) -> Packed:
-    """Pack a current prediction for upload, if the rules would accept it."""
+    arguments = {"against": against, "team": team, "allow_test_labels": allow_test_labels} | space.reading
     against = space.data(required(against or space.config.test, "`against=...`", "test"))
     team = required(team or space.config.team, "`team=...`", "team")
     prediction, suffix = predictions.find(space, file).require_current(), upload_suffix(space)
-    target = output or SUBMISSIONS / (submission_name(team, space.rules, Path(prediction.path).stem) + suffix)
+    target = output or SUBMISSIONS / (submission_name(team, space.task, Path(prediction.path).stem) + suffix)
     if (Path(target).suffix.lower() == ".zip") != bool(suffix):
         raise Problem(target, None, "must end in .zip." if suffix else "must not end in .zip: the task takes no zip.")
     protect(space, target, [prediction.path, against])
     if space.path(target).exists() and not force:
         raise Problem(target, None, "is packed already. Choose another `output=...`, or replace it with `force=True`.")
-    made = package(space, prediction, against, team)
+    arguments = {"file": prediction.record.path, "output": space.relative(target)} | arguments
+    made = package(space, prediction, against, team, Step("submit", arguments))
     if output and Path(output).suffix and not isinstance(made.content, bytes) and len(made.content) == 1:
         made = replace(made, content=next(iter(made.content.values())))
     return made.save(space, target)
 
 
 def upload_suffix(space: Workspace) -> str:
-    return "" if space.rules and not space.rules.zip else ".zip"
+    return "" if space.task and not space.task.zip else ".zip"
 
 
-def package(space: Workspace, prediction: Prediction, against: str, team: str) -> Package:
+def package(space: Workspace, prediction: Prediction, against: str, team: str, command: Step) -> Package:
+    """`command` gives the verb and the arguments for the record."""
     test = space.gold(against)
+    exposures = {(one.by, one.text): one for one in leaks.of_result(space, prediction.record)}.values()
+    leaks.require_no_past_leak(exposures, test, bool(command.arguments.get("allow_test_labels")))
     answers = prediction.answering(test)
-    task = space.rules or space.answering(answers.types)
-    made = kind_of(test).submission(answers, test, task, team, **space.options)
+    task = space.task or space.answering(answers.types)
+    made = kind_of(test).submission(answers, test, task, team, **space.reader_options)
     _warn([warning for warning in made.warnings if warning.line is None])  # the reader has counted the repairs
     if made.dropped:
         log.info("Spans dropped because the task's form cannot hold them: %d.", made.dropped)
@@ -95,32 +101,34 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str) -
         team=team,
         task=made.task,
         packed_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        zip=Input("", None),
+        zip=Upload("", None),
         file=dict(zip(("name", "sha256"), next(iter(digests.items())), strict=True)),
         files=digests,
-        test=msgspec.structs.asdict(input_of(space, against)) | {"sentences": len(test)},
+        verb=command.verb,
+        arguments=command.arguments,
+        test=text_input(space, against),
         entities_by_domain=made.entities,
         prediction=prediction.record,
     )
-    _state_readings(space, record, test)
+    _state_exposures(record, [exposure.against(test) for exposure in exposures])
     return Package(made.zipped() if upload_suffix(space) else made.files, record, test.kind)
 
 
-def _state_readings(space: Workspace, record: UploadRecord, test: Corpus) -> None:
-    """Held against the test set that is packed, which may have come after the training."""
-    distinct = {(read.by, read.reading): read for read in leakage.read_by(space, record.prediction)}
-    reads = [read.against(test) for read in distinct.values()]
-    record.used_test_labels = any(read.leaks for read in reads)
-    record.read_test_text = any(read.reading.data.is_test for read in reads)
-    record.compared_test_sentences = leakage.compares_sentences(record.prediction)
+def _state_exposures(record: UploadRecord, exposures: Sequence[leaks.Exposure]) -> None:
+    """The exposures have been compared with the test set that is packed, which may have come after the training."""
+    record.used_test_labels = any(exposure.leaks for exposure in exposures)
+    record.read_test_text = any(exposure.text.data.is_test for exposure in exposures)
+    record.compared_test_sentences = leaks.compares_sentences(record.prediction)
     record.read = [
-        {"by": by, "role": reading.role, "labels": reading.labels, **msgspec.structs.asdict(reading.data)}
-        for by, reading, _ in reads
+        {"by": one.by, "role": one.text.role, "labels": one.text.labels, **msgspec.structs.asdict(one.text.data)}
+        for one in exposures
     ]
-    record.without_lineage = leakage.without_lineage(record.prediction)
-    for read in reads:
-        if read.leaks:
-            log.warning("%s read the test set's labels in %s. The record says so.", read.by, read.reading.data.path)
+    record.without_lineage = leaks.without_lineage(record.prediction)
+    for exposure in exposures:
+        if exposure.leaks:
+            log.warning(
+                "%s read the test set's labels in %s. The record says so.", exposure.by, exposure.text.data.path
+            )
 
 
 def _warn(warnings: Sequence[Problem]) -> None:

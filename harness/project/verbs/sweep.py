@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from harness.project.files.workspace import RUNS, Workspace, WrongCall, run_name
+from harness.project.lineage.migration.sweeps import migrated_sweep
 from harness.project.training.plan import Plan, layers, plan, system_of
-from harness.project.training.search_space import MOST_TRIALS, SearchSpace
+from harness.project.training.request import Request
+from harness.project.training.search_space import MOST_TRIALS, Point, SearchSpace
 from scorer import Problem
-from systems import registry
-from systems.runs.manifest import Request
-from systems.runs.run import Run
+from systems.runs import fitting
+from systems.runs.step import Step, changes
 from systems.runtime import processes
 from systems.runtime.extras import require_extra
-from systems.settings import RESOURCE_SETTINGS
 
 if TYPE_CHECKING:
     from harness.project.training.trials import Trials
@@ -59,53 +59,46 @@ class Swept:
 
 def sweep(
     space: Workspace,
-    system: str | None = None,
+    request: Request,
+    search: SearchSpace,
     *,
-    vary: dict[str, Any] | None = None,
-    name: str | None = None,
-    recipe: str | None = None,
-    trials: int | None = None,
-    minutes: float | None = None,
-    keep: int = 1,
-    storage: str | None = None,
-    settings: dict[str, Any] | None = None,
-    **more_settings: Any,
+    name: str | None,
+    trials: int | None,
+    minutes: float | None,
+    keep: int | None,
+    storage: str | None,
 ) -> Swept:
-    """Train runs NAME-N with the settings in `vary`, each a list or "LOW..HIGH", or go on with that.
-
-    Lists alone make a grid, unless `trials` is smaller. No trial begins after `minutes`. The `keep` best runs stay.
-    """
-    search, fixed = SearchSpace(vary or {}), (settings or {}) | more_settings
-    if both := fixed.keys() & search.values.keys():
+    if both := request.settings.keys() & search.values.keys():
         raise WrongCall(f"{min(both)} is both set and varied. Leave one out.")
-    if keep < 1 or not 1 <= (1 if trials is None else trials) <= MOST_TRIALS or processes.count() > 1:
-        raise WrongCall(
-            f"Give `trials=...` up to {MOST_TRIALS:,} and `keep=...` from 1, and start each worker by itself."
-        )
-    request = Request(member=system, system=system, recipe=recipe, settings=fixed, reading=space.reading)
+    if (keep is not None and keep < 1) or (trials is not None and not 1 <= trials <= MOST_TRIALS):
+        raise WrongCall(f"Give `trials=...` from 1 to {MOST_TRIALS:,}, and `keep=...` from 1.")
+    if processes.count() > 1:
+        raise WrongCall("Start each of a sweep's workers by itself, and not with a launcher.")
     system = system_of(layers(space, request))
     name = run_name(name or f"{run_name(system)}-sweep")
-    definition = _definition(space, request, search)
+    step = _sweep_step(space, request, search)
     require_extra("sweep", "optuna")
     from harness.project.training.trials import Trials
 
-    study, grid = Trials(space.path(RUNS), name, storage, definition), search.grid
-    budget = min(trials or len(grid) or SEARCH_TRIALS, len(grid) or MOST_TRIALS)
-    if budget == len(grid):
-        study.queue(grid)
+    study, points = Trials(space.path(RUNS), name, storage, search), len(search.grid)
+    keep = _go_on(study, step, keep)
+    budget = min(trials or points or SEARCH_TRIALS, points or MOST_TRIALS)
     ends, failures = time.monotonic() + 60 * (float("inf") if minutes is None else minutes), 0
     while time.monotonic() < ends:
         with study.next(budget) as trial:
             if not trial:
                 break
-            drawn = search.draw(trial)
-            log.info("Trial %d: %s", trial.number, " ".join(f"{key}={value}" for key, value in drawn.items()))
-            problem = _try(space, study, trial, msgspec.structs.replace(request, settings=fixed | drawn), list(drawn))
+            problem = _try(space, study, trial, request, search.draw(trial))
         _keep_best(study, keep)
-        if (failures := failures + 1 if problem else 0) == MOST_FAILURES and problem:
+        failures = failures + 1 if problem else 0
+        if problem and failures == MOST_FAILURES:
             raise problem
     _keep_best(study, keep)
     return _result(space, study, request, system)
+
+
+def _at(request: Request, point: Point) -> Request:
+    return msgspec.structs.replace(request, settings=request.settings | point)
 
 
 def _planned(space: Workspace, request: Request) -> Plan:
@@ -117,34 +110,59 @@ def _planned(space: Workspace, request: Request) -> Plan:
     return planned
 
 
-def _definition(space: Workspace, request: Request, search: SearchSpace) -> dict[str, Any]:
-    """It checks every value too, so that a slip shows now and not at the trial that draws it."""
-    corners = [msgspec.structs.replace(request, settings=request.settings | corner) for corner in search.corners]
-    manifest = _planned(space, corners[0]).data.manifest
-    kind = registry.find(manifest.system, space.folder).Settings
-    typed = [[getattr(layers(space, corner).applied_to(kind), name) for name in search.values] for corner in corners]
-    kept = {k: v for k, v in manifest.settings.items() if k not in search.values and k not in RESOURCE_SETTINGS}
-    return {
-        "system": manifest.system,
-        "values to vary": msgspec.json.encode([list(search.values), typed]).decode(),
-        "settings": kept,
-        "data": [file.sha256 for file in (*manifest.train, manifest.dev) if file],
-    }
+def _sweep_step(space: Workspace, request: Request, search: SearchSpace) -> Step:
+    """Return what all the trials' own steps share, with the values to vary and every file that those name.
+
+    Each value is checked here, so that a slip shows now and not at the trial that draws it.
+    """
+    first = _planned(space, _at(request, search.corners[0]))
+    system, manifest = first.system, first.data.manifest
+    corners = [layers(space, _at(request, corner)).applied_to(system) for corner in search.corners]
+    if unused := [name for name in search.values if name not in manifest.settings]:
+        raise WrongCall(f"{manifest.system} does not use {unused[0]}, so every trial would be the same. Leave it out.")
+    steps = [fitting.step_of(manifest, system, settings, space.path(".")) for settings in corners]
+    inputs = {(given.role, given.path): given for step in steps for given in step.inputs}
+    values = [[getattr(settings, name) for name in search.values] for settings in corners]
+    settings = {name: value for name, value in manifest.step.settings.items() if name not in search.values}
+    settings["values to vary"] = msgspec.json.encode([list(search.values), values]).decode()
+    return Step("sweep", request.arguments, settings, list(inputs.values()))
 
 
-def _try(space: Workspace, study: "Trials", trial: Any, request: Request, varied: list[str]) -> Problem | None:
+def _go_on(study: "Trials", step: Step, keep: int | None) -> int:
+    """Refuse a sweep that was begun otherwise, as its trials are not comparable. Returns how many runs to keep."""
+    with study.alone():
+        kept = [study.run_of(trial.number).manifest() for trial in study.best_first if _has_weights(study, trial)]
+        began = migrated_sweep(study.study.user_attrs, step, kept)
+        if began and (found := changes(began, step)):
+            reasons = "; ".join(change.why for change in found)
+            message = f"was begun otherwise: {reasons}. Undo that to go on, or choose another `name=...`."
+            raise Problem(f"The sweep {study.name}", None, message)
+        if not study.all and (taken := next(study.folder.glob(f"{study.name}-[0-9]*"), None)):
+            raise Problem(taken, None, "has the name of one of this sweep's runs. Choose another `name=...`.")
+        keep = keep or (began.arguments["keep"] if began else 1)
+        # An encoder that is gone for now keeps the fingerprint that it had.
+        known = {(given.role, given.path): given for given in began.inputs} if began else {}
+        inputs = [given if given.fingerprint else known.get((given.role, given.path), given) for given in step.inputs]
+        step = msgspec.structs.replace(step, arguments=step.arguments | {"keep": keep}, inputs=inputs)
+        if step != began:
+            study.study.set_user_attr("step", msgspec.to_builtins(step))
+    return keep
+
+
+def _try(space: Workspace, study: "Trials", trial: Any, request: Request, point: Point) -> Problem | None:
     """A trial that cannot be trained, such as one whose loss overflows, fails without ending the sweep."""
     import optuna
 
     from harness.project.training.trials import Pruning
 
-    run, planned = _run(study, trial.number), _planned(space, request)
+    log.info("Trial %d: %s", trial.number, " ".join(f"{key}={value}" for key, value in point.items()))
+    run, planned = study.run_of(trial.number), _planned(space, _at(request, point))
     chosen = planned.data.manifest.settings
-    trial.set_user_attr("settings", {key: chosen[key] for key in (*varied, *request.settings)})
-    trial.set_user_attr("varied", varied)
+    trial.set_user_attr("settings", {key: chosen[key] for key in (*point, *request.settings) if key in chosen})
+    trial.set_user_attr("varied", list(point))
     watched = replace(planned, data=replace(planned.data, watchers=[Pruning(trial, chosen.get("epochs", 1))]))
     try:
-        manifest = run.manifest() if planned.is_done(run) else watched.fit(run)
+        manifest = watched.complete(run)
     except (optuna.TrialPruned, Problem) as error:
         failed = isinstance(error, Problem)
         log.info("Trial %d %s", trial.number, f"failed: {error}" if failed else "is weak, and stops early.")
@@ -157,21 +175,18 @@ def _try(space: Workspace, study: "Trials", trial: Any, request: Request, varied
     return None
 
 
-def _run(study: "Trials", number: int) -> Run:
-    return Run(study.folder / f"{study.name}-{number}")
-
-
 def _has_weights(study: "Trials", trial: Any) -> bool:
     """A run that has been trained again since is the user's, and no longer the trial's."""
     with suppress(Problem):
-        return _run(study, trial.number).manifest().model == trial.user_attrs.get("model")
+        return study.run_of(trial.number).manifest().model == trial.user_attrs.get("model")
     return False
 
 
 def _keep_best(study: "Trials", keep: int) -> None:
     for trial in study.best_first[keep:]:
         if _has_weights(study, trial):
-            _run(study, trial.number).discard()
+            log.info("Deleting %s, since the sweep keeps the best %d.", study.run_of(trial.number).folder, keep)
+            study.run_of(trial.number).discard()
 
 
 def _result(space: Workspace, study: "Trials", request: Request, system: str) -> Swept:
@@ -184,12 +199,14 @@ def _result(space: Workspace, study: "Trials", request: Request, system: str) ->
             {key: trial.user_attrs["settings"][key] for key in trial.user_attrs.get("varied", ())},
             trial.value if trial in finished else max(trial.intermediate_values.values(), default=None),
             len(trial.intermediate_values),
-            _run(study, trial.number).folder.name if _has_weights(study, trial) else None,
+            study.run_of(trial.number).folder.name if _has_weights(study, trial) else None,
         )
         for trial in [*finished, *(trial for trial in study.all if trial not in finished)]
     ]
-    member = run_name(system)
-    table = {"system": system} | space.config.members.get(request.member or "", {})
+    if failed := sum(row.state == STATES["FAIL"] for row in rows):
+        log.warning("Trials that failed: %d. The same command tries them again.", failed)
+    table = {"system": system} | space.config.members.get(request.name or "", {})
     table |= ({"recipe": request.recipe} if request.recipe else {}) | finished[0].user_attrs["settings"]
-    lines = msgspec.toml.encode({"members": {member: {k: v for k, v in table.items() if v is not None}}}).decode()
-    return Swept(rows, lines, _run(study, finished[0].number).folder.absolute())
+    member = {key: value for key, value in table.items() if value is not None}
+    lines = msgspec.toml.encode({"members": {run_name(system): member}}).decode()
+    return Swept(rows, lines, study.run_of(finished[0].number).folder.absolute())

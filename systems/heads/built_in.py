@@ -1,0 +1,41 @@
+"""The built-in heads as systems, each with the settings that it reads."""
+
+import msgspec
+
+from scorer import Problem
+from systems.encoding.provenance import located
+from systems.heads.settings import HeadSettings, HybridSettings, PointerSettings, TagSettings
+from systems.heads.system import HeadSystem
+from systems.runs.run import Run
+from systems.system import Data, Predictor, System
+
+crf = HeadSystem("systems.heads.crf:CrfHead", HeadSettings)
+globalpointer = HeadSystem("systems.heads.globalpointer:GlobalPointerHead", PointerSettings)
+hybrid = HeadSystem("systems.heads.hybrid:HybridHead", HybridSettings)
+sigmoid = HeadSystem("systems.heads.sigmoid:SigmoidHead", TagSettings)
+softmax = HeadSystem("systems.heads.softmax:SoftmaxHead", TagSettings)
+flat = HeadSystem("systems.heads.flat:FlatHead", TagSettings)
+joint = HeadSystem("systems.heads.joint:JointHead", TagSettings)
+
+
+class Released(System):
+    """Fitting copies a released model into the run, which then loads offline and is a member like any other."""
+
+    class Settings(msgspec.Struct, frozen=True):
+        encoder: str = ""
+        normalise_arabic: bool = False
+
+    def fit(self, data: Data, run: Run) -> None:
+        from systems.encoding.pretrained import save_pretrained
+        from systems.heads.released import load_released
+
+        if not data.settings.encoder:
+            raise Problem(None, None, "name the released model, as `encoder=...`.")
+        encoder = load_released(located(data.settings.encoder, data.base), data.task, strict=True).encoder
+        save_pretrained(run.folder, encoder.tokenizer, encoder.model)
+
+    def load(self, run: Run) -> Predictor:
+        from systems.heads.released import load_released
+
+        normalise = run.settings(self.Settings).normalise_arabic
+        return load_released(str(run.folder), run.manifest().task, normalise_arabic=normalise)

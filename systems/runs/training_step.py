@@ -1,0 +1,34 @@
+"""What a training depends on. Every check of a run, a fold or a sweep builds its record here."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from scorer import Task
+from scorer.fingerprint import DataFile
+from systems.runs.step import Input, Step, fingerprint_of
+
+ENCODER = "encoder"
+
+
+def training_step(
+    system: str,
+    settings: Mapping[str, Any],
+    task: Task,
+    train: Sequence[DataFile],
+    dev: DataFile | None,
+    self_training: DataFile | None = None,
+    *,
+    weights: str | None = None,
+    further_inputs: Sequence[Input] = (),
+) -> Step:
+    """`settings` are those that decide the result. The encoder among them counts by its `weights`, not its name."""
+    inputs = [Input("task", task.name, fingerprint_of([task.types, task.subtypes, task.negative, task.schema]))]
+    inputs += [Input("training data", file.path, file.sha256) for file in train]
+    if dev:
+        inputs.append(Input("dev data", dev.path, dev.sha256))
+    if self_training:
+        inputs.append(Input("self-training data", self_training.path, self_training.sha256))
+    if settings.get(ENCODER):
+        inputs.append(Input(ENCODER, settings[ENCODER], weights))
+    others = {name: value for name, value in settings.items() if name != ENCODER}
+    return Step("train", settings={"system": system} | others, inputs=[*inputs, *further_inputs])
