@@ -89,7 +89,7 @@ def our_training(system: str, encoder: str, turns: int, precision: str = "float3
     data, run = planned(system, encoder, precision), Run(Path("unused"))
     loop = Loop(Tagging(registry.find(system).head_class(), data, run), data.settings, data.manifest, run)
     loop.stepper.model.train()
-    examples, sizes = loop.lesson.epoch(random.Random(1))
+    examples, sizes = loop.objective.epoch(random.Random(1))
     batches = training_batches(sizes, data.settings.batch_size, random.Random(1))
     chosen = quantiles(batches, lambda batch: len(batch) * max(sizes[index] for index in batch), turns)
 

@@ -1,19 +1,44 @@
 """Faster, inexact arithmetic for the encoder at prediction time. Heads always run in float32."""
 
+import logging
 from pathlib import Path
+
+import torch
 
 from scorer.problem import Problem, require_choice
 from systems.encoding.encoder import Encoder
 from systems.runtime import hardware
 
+log = logging.getLogger(__name__)
+
 PRECISIONS = ("float32", "bf16", "fp16", "int8")
+# These model types were pretrained in bf16, and have activations past fp16's range.
+OVERFLOW_FP16 = ("t5", "mt5", "umt5")
+
+
+def precision_on(device: torch.device, asked: str, model_type: str) -> str:
+    """Return the precision to compute in on this device. `auto` means half precision on CUDA, and float32 elsewhere.
+
+    Emulated bf16 is far slower than float32, so it is never used.
+    """
+    if asked == "bf16" and not hardware.has_bf16(device):
+        instead = precision_on(device, "auto", model_type)
+        log.warning("This %s has no bf16 instructions: using %s.", device.type, instead)
+        return instead
+    if asked != "auto":
+        return asked
+    if device.type != "cuda":
+        return "float32"
+    if hardware.has_bf16(device):
+        return "bf16"
+    return "float32" if model_type in OVERFLOW_FP16 else "fp16"
 
 
 def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:
     """Returns the precision in force. The int8 model is kept at `cache`, with the fingerprint `model`."""
     require_choice(precision, PRECISIONS, "a precision")
     if precision != "int8":
-        encoder.precision = hardware.precision_on(encoder.device, precision, encoder.model.config.model_type)
+        encoder.precision = precision_on(encoder.device, precision, encoder.model.config.model_type)
         return encoder.precision
     if encoder.device.type != "cpu":
         raise Problem(None, None, "int8 is for a CPU. Add `device='cpu'`, or use `precision='fp16'` on this GPU.")

@@ -114,7 +114,7 @@ class Tagger(nn.Module):
 
 def _own_part(sentences: Sequence[Sentence]) -> slice:
     """Every process makes the same batches and takes its share, so their number does not change the result."""
-    world = hardware.processes()
+    world = processes.state()
     text = crc32(msgspec.json.encode([sentence.tokens for sentence in sentences]))
     if len(set(gather_object([text]))) > 1:
         raise Problem(None, None, "the processes have read different texts. Give them one file, and no pipe.")

@@ -75,7 +75,7 @@ class Adapted(nn.Module):
 
 
 class Adapting:
-    """The loop's lesson: prompts and their labels, scored on dev."""
+    """The objective of `lora`, which learns to write each prompt's label and is scored on dev."""
 
     def __init__(self, data: Data, run: Run) -> None:
         self.data, self.run = data, run

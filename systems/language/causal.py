@@ -14,6 +14,7 @@ from transformers.models.auto import modeling_auto
 
 from scorer import Problem
 from systems.encoding.batching import padded_batches
+from systems.encoding.precision import precision_on
 from systems.encoding.pretrained import load_config, load_pretrained
 from systems.runtime import hardware
 from systems.runtime.extras import require_extra
@@ -56,7 +57,7 @@ class LanguageModel(nn.Module):
         causal, masked = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING, modeling_auto.MODEL_FOR_MASKED_LM_MAPPING
         if type(config) not in causal or type(config) in masked:
             raise Problem(name, None, "is not a causal language model. Name one, as in `encoder='Qwen/Qwen3-8B'`.")
-        self.precision = hardware.precision_on(device, precision, config.model_type)
+        self.precision = precision_on(device, precision, config.model_type)
         loading: dict[str, Any] = {"dtype": hardware.HALF_TYPES.get(self.precision, torch.float32)}
         if four_bit:
             require_extra("4bit", "bitsandbytes")

@@ -32,9 +32,9 @@ class Lora(System):
     def fit(self, data: Data, run: Run) -> None:
         require_extra("lora", "peft")
         from systems.language.adapter import Adapting
-        from systems.training.starting import teach
+        from systems.training.starting import fit
 
-        teach(lambda: Adapting(data, run), data, run)
+        fit(lambda: Adapting(data, run), data, run)
 
     def load(self, run: Run) -> "Adapted":
         require_extra("lora", "peft")

@@ -25,7 +25,7 @@ PENALTIES = (3.0, 2.0, 1.0, 0.0, 5.0, 8.0)
 
 
 class Labelling:
-    """The loop's lesson: pairs and their labels, scored on dev."""
+    """The objective of `marker`, which learns the labels of pairs and is scored on dev."""
 
     def __init__(self, data: Data, run: Run) -> None:
         self.data, self.run = data, run

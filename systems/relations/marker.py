@@ -31,9 +31,9 @@ class Marker(System):
 
     def fit(self, data: Data, run: Run) -> None:
         from systems.relations.labelling import Labelling
-        from systems.training.starting import teach
+        from systems.training.starting import fit
 
-        teach(lambda: Labelling(data, run), data, run)
+        fit(lambda: Labelling(data, run), data, run)
 
     def load(self, run: Run) -> "Classifier":
         from systems.relations.classifier import load_classifier

@@ -41,7 +41,7 @@ def adapt(
     files = [DataFile.of(text, test, labels=False) for text in texts]
     history = [*provenance.adaptations(source), Adaptation(settings.encoder, files, settings.epochs, rate)]
     settings = updated(settings, {"learning_rate": rate})
-    lesson = Masking(_language_model(source, settings), texts)
+    objective = Masking(_language_model(source, settings), texts)
     system, task = "masked-language", auto_task(["MASK"])
     step = training_step(system, deciding(settings), task, files, None, weights=provenance.weights_fingerprint(source))
     manifest = Manifest(
@@ -53,11 +53,11 @@ def adapt(
             shutil.rmtree(place.folder, ignore_errors=True)
         processes.wait_for_all()
         with hardware.memory_advice("Lower max_subwords or, with several processes, raise gradient_accumulation."):
-            Loop(lesson, settings, manifest, place).fit()
+            Loop(objective, settings, manifest, place).fit()
         if processes.is_first():
             keys = {file.sha256: text_keys(text) for file, text in zip(files, texts, strict=True)}
             place.save_text_keys(Run(Path(source)).text_keys() | keys)
-            save_pretrained(place.folder, lesson.model.encoder.tokenizer, lesson.model.encoder.model)
+            save_pretrained(place.folder, objective.model.encoder.tokenizer, objective.model.encoder.model)
             provenance.save_adaptations(place.folder, history)
             result.hand_over()
             result.checkpoint_path.unlink(missing_ok=True)
@@ -80,7 +80,7 @@ class MaskedLanguageModel(nn.Module):
 
 
 class Masking:
-    """The loop's lesson: windows of text, with nothing to score or keep until the end."""
+    """The masked-language objective. It has no dev score, and the model is saved only at the end."""
 
     def __init__(self, encoder: Encoder, texts: Sequence[Corpus]) -> None:
         windows = encoder.split([sentence.tokens for text in texts for sentence in text])

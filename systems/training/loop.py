@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from scorer import Counts, Problem
 from systems.encoding.batching import random_batches, training_batches
+from systems.encoding.precision import precision_on
 from systems.runs.manifest import Epoch, Manifest
 from systems.runs.progress import Progress, read_progress
 from systems.runs.run import Run
@@ -29,8 +30,8 @@ log = logging.getLogger(__name__)
 STEPS_BETWEEN_WAITS = 20
 
 
-class Lesson(Protocol):
-    """What the loop teaches."""
+class Objective(Protocol):
+    """A model, the examples that it is trained on, and how it is scored and saved."""
 
     @property
     def model(self) -> Any:
@@ -57,20 +58,20 @@ class Loop:
     """All processes plan the same batches. The epochs are recorded in `manifest`."""
 
     def __init__(
-        self, lesson: Lesson, settings: Fitting, manifest: Manifest, run: Run, watchers: Sequence[Watcher] = ()
+        self, objective: Objective, settings: Fitting, manifest: Manifest, run: Run, watchers: Sequence[Watcher] = ()
     ) -> None:
         self.watchers = watchers
-        self.lesson = lesson
+        self.objective = objective
         self.settings = settings
         self.manifest = manifest
         self.run = run
         self.progress = Progress(manifest)
-        encoder, device = lesson.model.encoder, hardware.device()
-        encoder.precision = hardware.precision_on(device, settings.precision, encoder.model.config.model_type)
+        encoder, device = objective.model.encoder, hardware.device()
+        encoder.precision = precision_on(device, settings.precision, encoder.model.config.model_type)
         manifest.device, manifest.precision = device.type, encoder.precision
         manifest.learning_rate = encoder_rate(encoder.model.config, settings.learning_rate)
-        steps = math.ceil(lesson.examples / settings.batch_size)
-        self.stepper = Stepper(lesson.model, settings, manifest.learning_rate, lesson.targets / steps)
+        steps = math.ceil(objective.examples / settings.batch_size)
+        self.stepper = Stepper(objective.model, settings, manifest.learning_rate, objective.targets / steps)
         self.accelerator, parameters = self.stepper.accelerator, self.stepper.parameters
         self.average = WeightAverage(parameters, settings.weight_averaging * steps * settings.epochs)
         self.checkpoint = Checkpoint(run.checkpoint_path, parameters, self.stepper.optimiser, self.average.weights)
@@ -112,7 +113,7 @@ class Loop:
     def train_epoch(self) -> None:
         progress, epoch = self.progress, len(self.manifest.epochs)
         rng = random.Random(f"{self.settings.own_seed}/{epoch}")
-        examples, sizes = self.lesson.epoch(rng)
+        examples, sizes = self.objective.epoch(rng)
         plan = training_batches if self.settings.batching == "length" else random_batches
         batches = plan(sizes, self.settings.batch_size, rng)
         seeds = [rng.getrandbits(48) for _ in batches]
@@ -156,7 +157,7 @@ class Loop:
 
     def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
-        counts = self.lesson.score()
+        counts = self.objective.score()
         best = counts is None or counts.f1 > self._best_f1() or not self._best_f1()
         number = len(manifest.epochs) + 1
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, counts.as_dict() if counts else None))
@@ -170,7 +171,7 @@ class Loop:
         if best:
             manifest.best_epoch = number
             if self.accelerator.is_main_process:
-                self.lesson.keep()
+                self.objective.keep()
 
     def _best_f1(self) -> float:
         return max((epoch.dev["f1"] for epoch in self.manifest.epochs if epoch.dev), default=0.0)

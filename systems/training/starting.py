@@ -17,13 +17,14 @@ from systems.runtime import hardware
 from systems.system import Data
 from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.embeddings import train_seen_rows
-from systems.training.loop import Lesson, Loop
+from systems.training.loop import Loop, Objective
 from systems.training.tracking import tracking
 
 log = logging.getLogger(__name__)
 
 
-def teach(lesson: Callable[[], Lesson], data: Data, run: Run) -> None:
+def fit(new_objective: Callable[[], Objective], data: Data, run: Run) -> None:
+    """Train in the shared loop. The objective is built in here, since loading its model may run out of memory."""
     resumed = run.checkpoint_path.exists() and read_progress(run.checkpoint_path).manifest
     data.manifest.subwords = resumed.subwords if resumed else "running"
     remedy = (
@@ -31,7 +32,7 @@ def teach(lesson: Callable[[], Lesson], data: Data, run: Run) -> None:
         "training resumes. If that is not enough, lower max_subwords or choose a smaller encoder."
     )
     with hardware.memory_advice(remedy), tracking(data, run) as trackers:
-        Loop(lesson(), data.settings, data.manifest, run, [*trackers, *data.watchers]).fit()
+        Loop(new_objective(), data.settings, data.manifest, run, [*trackers, *data.watchers]).fit()
 
 
 def new_encoder(data: Data, words: Iterable[str]) -> Encoder:

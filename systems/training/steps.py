@@ -10,7 +10,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 
 from systems.encoding.batching import CALL_COST, padded_batches
-from systems.runtime import hardware
+from systems.runtime import hardware, processes
 from systems.settings import Fitting
 from systems.training.optimiser import adamw
 
@@ -31,7 +31,7 @@ class Stepper:
         ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         # The encoder casts itself, so that heads stay in float32. Accelerate would cast them too.
         self.accelerator = Accelerator(
-            False, mixed_precision="no", cpu=hardware.accelerate_on_cpu(), kwargs_handlers=[ddp]
+            False, mixed_precision="no", cpu=processes.share_the_cpu(), kwargs_handlers=[ddp]
         )
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=model.encoder.precision == "fp16")
         self.accelerator.scaler = self.scaler

@@ -15,13 +15,13 @@ from systems.system import Data
 from systems.training.augmentation import Augmenter
 from systems.training.embeddings import whole_weights
 from systems.training.resplitting import Resplitter
-from systems.training.starting import new_encoder, teach
+from systems.training.starting import fit, new_encoder
 
 log = logging.getLogger(__name__)
 
 
 class Tagging:
-    """The loop's lesson: sentences and their entities, scored on dev."""
+    """The objective of a tagger, which learns the entities of sentences and is scored on dev."""
 
     def __init__(self, head: type[Head], data: Data, run: Run) -> None:
         self.data = data
@@ -48,7 +48,7 @@ class Tagging:
 
 
 def train_tagger(head: type[Head], data: Data, run: Run) -> None:
-    teach(lambda: Tagging(head, data, run), data, run)
+    fit(lambda: Tagging(head, data, run), data, run)
     if data.dev and not any(epoch.dev and epoch.dev["recall"] for epoch in data.manifest.epochs):
         log.warning("Dev recall stayed 0: the model finds no entity. Train for more epochs, or on more data.")
 

@@ -9,7 +9,7 @@ from accelerate import Accelerator
 from scorer import Problem
 from systems.runs.manifest import Epoch
 from systems.runs.run import Run
-from systems.runtime import hardware
+from systems.runtime import processes
 from systems.runtime.extras import require_package
 from systems.system import Data, Watcher
 
@@ -26,7 +26,7 @@ class Tracker(Watcher):
         self.has_started = False
         require_package(self.service)
         self.accelerator = Accelerator(
-            mixed_precision="no", cpu=hardware.accelerate_on_cpu(), log_with=self.service, project_dir=self.folder
+            mixed_precision="no", cpu=processes.share_the_cpu(), log_with=self.service, project_dir=self.folder
         )
 
     def start(self, step: int) -> None:

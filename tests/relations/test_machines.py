@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import scorer
-from systems.runtime import hardware
+from systems.runtime import device_choice
 from tests.systems.pretend_gpu import PretendGpu
 from tests.systems.test_two_processes import torchrun
 
@@ -21,7 +21,7 @@ def chances(project, run, **options):
 def test_a_gpu_gives_what_the_cpu_does(begun, models, monkeypatch, system, model):
     real = torch.cuda.is_available()
     if not real:
-        monkeypatch.setattr(hardware, "_fault", lambda kind: None)
+        monkeypatch.setattr(device_choice, "_why_unusable", lambda kind: None)
         monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Pretend")
     with nullcontext() if real else PretendGpu("cuda"):
         run = begun.train(system, encoder=models / model, device="cuda", precision="float32", epochs=1)

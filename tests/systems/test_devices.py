@@ -19,11 +19,12 @@ import systems
 from scorer import Problem, read
 from systems import registry
 from systems.encoding.encoder import Encoder
+from systems.encoding.precision import precision_on
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.system import HeadSystem
 from systems.runs.progress import read_progress
 from systems.runs.run import Run
-from systems.runtime import hardware, threads
+from systems.runtime import device_choice, hardware, threads
 from systems.training.steps import Stepper
 from systems.training.tagging import Tagging
 from tests.systems.pretend_gpu import PretendGpu
@@ -37,7 +38,7 @@ def gpu(request, monkeypatch):
     """The device's name, and what to compute under."""
     if REAL[request.param]:
         return request.param, nullcontext()
-    monkeypatch.setattr(hardware, "_fault", lambda kind: None)
+    monkeypatch.setattr(device_choice, "_why_unusable", lambda kind: None)
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Pretend")
     return request.param, PretendGpu(request.param)
 
@@ -74,12 +75,12 @@ def test_half_precision_on_a_real_gpu(project, precision):
 @pytest.mark.parametrize("system", HEADS)
 def test_a_step_waits_only_for_the_encoders_look_at_its_mask(system, describe, quick, nested, monkeypatch, tmp_path):
     monkeypatch.setattr(hardware, "device", lambda: torch.device("cuda"))
-    lesson = Tagging(
+    objective = Tagging(
         registry.find(system).head_class(), describe(system, read(nested), None, None, quick), Run(tmp_path)
     )
-    examples, sizes = lesson.epoch(random.Random(0))
+    examples, sizes = objective.epoch(random.Random(0))
     with PretendGpu("cuda") as machine:
-        stepper = Stepper(lesson.model, quick, 1e-3, 1)
+        stepper = Stepper(objective.model, quick, 1e-3, 1)
         machine.waits.clear()
         for seed in range(2):
             stepper.step([0, 1, 2], examples, sizes, seed)
@@ -162,7 +163,7 @@ def test_resuming_restores_the_loss_scale(project, monkeypatch, stopped_at):
 )
 def test_the_precision_for_each_device(kind, bf16, asked, model, expected, monkeypatch):
     monkeypatch.setattr(hardware, "has_bf16", lambda device: bf16)
-    assert hardware.precision_on(torch.device(kind), asked, model) == expected
+    assert precision_on(torch.device(kind), asked, model) == expected
 
 
 WORDINGS = [
@@ -203,11 +204,11 @@ def unusable(monkeypatch):
     """A T4 that torch cannot use."""
     monkeypatch.delenv("ACCELERATE_USE_CPU")
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    monkeypatch.setattr(hardware, "_gpu_present", {"cuda": "Tesla T4"}.get)
-    for remembered in (hardware._best, hardware._fault):
+    monkeypatch.setattr(device_choice, "_gpu_present", {"cuda": "Tesla T4"}.get)
+    for remembered in (device_choice._best_kind, device_choice._why_unusable):
         remembered.cache_clear()
     yield
-    for remembered in (hardware._best, hardware._fault):
+    for remembered in (device_choice._best_kind, device_choice._why_unusable):
         remembered.cache_clear()
 
 
