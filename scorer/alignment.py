@@ -12,6 +12,8 @@ from msgspec import structs
 
 from scorer.corpus import Corpus, Sentence
 from scorer.formats import characters
+from scorer.formats.columns.hash_tokens import require_hash_tokens
+from scorer.formats.columns.sentence_flags import join_where_crossed
 from scorer.problem import Problem, quoted
 from scorer.spans import Span
 
@@ -30,6 +32,7 @@ def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
 
         return alignment.align(corpora[:-1], corpora[-1], ignore_tokens)
     *others, reference = _by_character(corpora) if len(corpora) > 1 else corpora
+    reference = join_where_crossed(reference, others)
     return [*(_aligned(corpus, reference, ignore_tokens) for corpus in others), reference]
 
 
@@ -45,6 +48,7 @@ def _aligned(corpus: Corpus, reference: Corpus, ignore_tokens: bool) -> Corpus:
     }
     if differences["blank-lines"]:
         corpus = replace(corpus, sentences=_recut(corpus, reference))
+    require_hash_tokens(corpus, reference)
     require_aligned(corpus, reference, ignore_tokens=ignore_tokens or wordless or not reference.has_words)
     if wordless:
         worded = [structs.replace(s, tokens=t.tokens) for s, t in zip(corpus, reference, strict=True)]

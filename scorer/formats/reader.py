@@ -21,6 +21,8 @@ from scorer.formats.file import File
 from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
 from scorer.formats.sources import Source, file_source, is_zip, sources
+from scorer.formats.unread import refuse_unread_layout
+from scorer.formats.webanno import WebAnnoFile, is_webanno
 from scorer.problem import Problem
 from scorer.relations import files as relations
 from scorer.task import Task, as_task
@@ -155,6 +157,9 @@ class Reader(Options):
             is_of_relations = any(relations.is_record(record) for _, record in islice(file.records(), 1))
             return relations.RecordsFile(source, self, file.records()) if is_of_relations else file
         opening = list(islice(source.lines(self.encoding), OPENING_LINES))
+        if is_webanno(opening):
+            return WebAnnoFile(source, self, opening)
+        refuse_unread_layout(source, opening)
         if self.kind != "entities" and not self.blind and relations.are_labels(opening, self.expects_relations):
             return relations.LabelsFile(source, self)
         dialect = dialect_of(source, self, opening)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from scorer import Problem, Span, read, write_like
+from scorer import Counts, Problem, Span, read, score, write_like
 
 CASES = Path(__file__).parent.parent / "data/cases/documents"
 
@@ -75,6 +75,28 @@ def test_a_flag_ends_a_sentence_but_not_inside_an_entity(file):
         ((Span("loc", 0, 3),), 3, "a"),
         ((Span("pers", 0, 1),), 7, "a"),
     ]
+
+
+def test_flags_do_not_change_a_score_or_an_upload(file):
+    gold, crossing = file("gold.tsv", hipe("O O B-loc O B-pers O")), hipe("O B-loc I-loc O B-pers O")
+    for name, text in {"flags.tsv": crossing, "none.tsv": crossing.replace("EndOfSentence", "_")}.items():
+        assert score(file(name, text), gold).overall == Counts(1, 1, 1)
+        write_like(read(name), file("blind.tsv", hipe("_ _ _ _ _ _")), "out")
+        assert Path("out").read_text() == crossing
+
+
+def test_a_labelled_files_other_labels_are_not_copied(file):
+    header = "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tNEL-LIT\tMISC\n"
+    file("test.tsv", header + "Orla\tB-pers\tB-pers.author\tQ1\tNoSpaceAfter\nleft\tO\t_\t_\t_\n")
+    write_like(read("test.tsv", tag_columns=2), "test.tsv", "out", tag_columns=2)
+    assert Path("out").read_text() == header + "Orla\tB-pers\tO\t_\tNoSpaceAfter\nleft\tO\t_\t_\t_\n"
+
+
+def test_a_prediction_that_lacks_the_hash_tokens_is_told_so(file):
+    gold = "Orla B-PER\n\nroom O\n# O\n4 O\n#late O\n"
+    lacking = "".join(line for line in gold.splitlines(keepends=True) if not line.startswith("#"))
+    with pytest.raises(Problem, match=r"lacking: lacks 2 of the tokens that start with # .* at gold:4.* comments"):
+        score(file("lacking", lacking), file("gold", gold))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,20 @@
-"""Writing a prediction into a table's tag cells, and changing nothing else."""
+"""Writing a prediction into a table's tag cells, and emptying the table's other labels."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 
 from scorer.corpus import Sentence
 from scorer.formats import bio, levels
 from scorer.formats.answers import Answers
-from scorer.formats.columns.model import are_levels, is_tag_name
+from scorer.formats.columns.model import SYNTAX_NAME, are_levels, is_tag_name
 from scorer.formats.columns.rows import DOCSTART
 from scorer.formats.columns.sentence_flags import joined_at
+from scorer.formats.columns.survey import TAGS
 from scorer.formats.columns.table import Table
+
+# Columns that link entities to a knowledge base, such as HIPE's NEL-LIT.
+LINK_NAME = re.compile(r"(nel|links?|wikidata|qid)([ _:.-].*)?", re.I)
 
 
 class Filling:
@@ -23,6 +28,7 @@ class Filling:
         layout = table.layout if labelled else answers.conventions
         self.scheme = bio.Scheme(layout.scheme, layout.spelling, layout.tag_names if labelled else model.scheme.names)
         self.inner_first = layout.inner_first
+        self.other_labels = self._other_labels() if labelled and not model.stacked else {}
         # One or two types in as many columns may be levels that happen to look so.
         self.typed = model.form == "columns" and (all(model.types) or len(set(model.types) - {""}) > 2)
 
@@ -36,6 +42,19 @@ class Filling:
         blank = [at for at, column in enumerate(self.table.survey.columns) if column.is_blank and at != model.token]
         first = blank[0] if blank == [model.width - 1] else model.width
         return tuple(range(first, first + self.answers.levels))
+
+    def _other_labels(self) -> dict[int, str]:
+        """Return the columns of a labelled file that hold labels but take no prediction, each with its empty value."""
+        model, found = self.model, {}
+        for at, column in enumerate(self.table.survey.columns):
+            name = model.names[at] if at < len(model.names) else ""
+            if at in (model.token, *self.targets, *model.sides) or SYNTAX_NAME.search(name) or column.holds_phrases:
+                continue
+            if LINK_NAME.fullmatch(name):
+                found[at] = "_"
+            elif column.share(TAGS.fullmatch) >= 0.9 and column.types:
+                found[at] = "O"
+        return found
 
     def encoded(self) -> Iterator[bytes]:
         return self.table.source.encoded(self._lines(), self.table.options.encoding)
@@ -55,7 +74,10 @@ class Filling:
             answer = self.answers.take(sentence)
             is_right = sentence.spans and set(answer.view("all")) == set(sentence.view("all"))
             rows = {} if is_right else dict(zip(sentence.lines, self._cells(answer), strict=True))
+            with_other_labels = set(sentence.lines) if self.other_labels else set()
             for number, line in lines:
+                if number in with_other_labels:
+                    line = self._without_other_labels(line)
                 yield self._rewritten(line, rows[number]) if number in rows else self._widened(line, number)
                 if number == sentence.lines[-1]:
                     break
@@ -103,6 +125,15 @@ class Filling:
             return self._replaced(line, dict.fromkeys(range(first, len(places)), "") | dict(enumerate(tags, first)))
         between = line[places[first][1] : places[first + 1][0]] if len(places) > first + 1 else separator
         return line[: places[first][0]] + between.join(tags) + line[places[-1][1] :]
+
+    def _without_other_labels(self, line: str) -> str:
+        cells = [line[start:end].strip('"') for start, end in self.table.places(line)[0]]
+        emptied = {
+            at: empty
+            for at, empty in self.other_labels.items()
+            if at < len(cells) and cells[at] not in bio.NO_ANNOTATION
+        }
+        return self._replaced(line, emptied) if emptied else line
 
     def _without_leftover_tags(self, line: str) -> str:
         places, _ = self.table.places(line)
