@@ -23,7 +23,7 @@ from harness.project.training.members import PLAIN, members
 from harness.project.verbs.train import Trained
 from scorer import Corpus, Layout, Span, read, write
 from scorer.merge.tuned import has_probabilities
-from scorer.metric.scoring import micro
+from scorer.metric.scoring import evaluate
 from scorer.spans import outermost
 from systems.runs.migration import FIRST_DEFAULTS
 
@@ -149,7 +149,7 @@ def report(title: str, seeds: list[dict[str, Row]], gold: Corpus, wanted: Callab
     truth, table = part(gold), []
     found = {name: [part(seed[name].prediction) for seed in seeds] for name in seeds[0]}
     costs = {name: np.sum([seed[name][1:] for seed in seeds], 0) for name in found}
-    scores = {name: 100 * np.array([micro(one, truth).f1 for one in found[name]]) for name in found}
+    scores = {name: 100 * np.array([evaluate(one, truth).value for one in found[name]]) for name in found}
     base = next(iter(found))
     for name, predictions in found.items():
         low, high = gain_interval(predictions, found[base], truth)

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.shell import HARNESS, WOJOOD, cost, enter, show
 from benchmarks.wojood_sample import RUNS, sample
 from scorer import Layout, Sentence, read, write
-from scorer.metric.scoring import micro
+from scorer.metric.scoring import evaluate
 from systems import load
 from systems.encoding.precision import set_precision
 from systems.runtime import hardware
@@ -29,9 +29,9 @@ def precisions(run: Path) -> list[list[object]]:
         predicted = list(tagger.predict(test))
         speed = len(test) / (time.perf_counter() - started)
         exact = exact or predicted
-        changed = micro(predicted, exact)
+        changed = evaluate(predicted, exact).overall
         rows.append(
-            [run.name, precision, speed, 100 * micro(predicted, test).f1, changed.support, changed.fn, changed.fp]
+            [run.name, precision, speed, 100 * evaluate(predicted, test).value, changed.support, changed.fn, changed.fp]
         )
     return rows
 

@@ -9,7 +9,7 @@ from transformers import get_linear_schedule_with_warmup
 from benchmarks.contenders import PREDICTION_BATCH, TRAIN, plain_model
 from benchmarks.shell import MINILM, WOJOOD, enter, show
 from scorer import read
-from scorer.metric.scoring import micro
+from scorer.metric.scoring import evaluate
 from systems.settings import Encoding
 from systems.training.optimiser import SMALL_RATE
 
@@ -28,7 +28,7 @@ def plain_run(epochs: int, seed: int) -> tuple[float, float]:
             model.step(order[start : start + settings.batch_size], optimiser)
             schedule.step()
         seconds += time.perf_counter() - started
-        best = max(best, micro(model.predict(dev, PREDICTION_BATCH), dev).f1)
+        best = max(best, evaluate(model.predict(dev, PREDICTION_BATCH), dev).value)
     return best, seconds
 
 

@@ -7,8 +7,8 @@ from itertools import tee
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
-from scorer import Corpus, Counts, Problem, Sentence, Task, align
-from scorer.metric.scoring import micro
+from scorer import Corpus, Problem, Score, Sentence, Task, align
+from scorer.metric.scoring import evaluate
 from systems.runs.manifest import Epoch, Manifest, SeenText
 from systems.runs.run import Run
 from systems.runs.step import Input
@@ -40,13 +40,13 @@ class Data:
     def task(self) -> Task:
         return self.manifest.task
 
-    def dev_counts(self, predictor: "Predictor", *, shared: bool = False) -> Counts | None:
-        """As predicting and scoring dev would give them."""
+    def dev_score(self, predictor: "Predictor", *, shared: bool = False) -> Score | None:
+        """Return what predicting dev and scoring it by the task's metric would give."""
         if not self.dev:
             return None
         found = Corpus(list(tagged(predictor, self.dev_text or self.dev, shared=shared)))
         ours, gold = align(found, self.dev) if self.dev_text else (found, self.dev)
-        return micro(ours, gold, self.task)
+        return evaluate(ours, gold, self.task)
 
 
 class Predictor(Protocol):

@@ -19,11 +19,11 @@ leaderboard = options.several(
 @click.argument("prediction", metavar="PRED")
 @click.argument("gold", required=False)
 @options.result_format
-@options.match
+@options.metric
 @options.view
 @options.reading
 def score(form: str, **arguments: Any) -> None:
-    """Micro- and macro-F1, by type and by domain.
+    """The task's metric, and micro- and macro-F1, by type and by domain.
 
     GOLD defaults to the test set in harness.toml.
     """
@@ -37,8 +37,7 @@ def score(form: str, **arguments: Any) -> None:
     "--by", type=click.Choice(["type", "domain", "seed"]), help="A paper's table, in place of the leaderboard."
 )
 @options.result_format
-@click.option("--average", type=click.Choice(["micro", "macro", "document"]), help="[the task's, else micro]")
-@options.match
+@options.metric
 @options.view
 @options.reading
 def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:

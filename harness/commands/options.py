@@ -1,9 +1,11 @@
 """The options that commands share. Each has the name of the `Project` method's argument."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import click
+
+from scorer.metric.definition import Average, Match
 
 Command = Callable[..., None]
 
@@ -55,7 +57,10 @@ view = several(
     ),
     ignore_tokens,
 )
-match = click.option("--match", type=click.Choice(["exact", "overlap"]), help="What makes a span right. [the task's]")
+metric = several(
+    click.option("--match", type=click.Choice(get_args(Match)), help="What counts as right. [the task's]"),
+    click.option("--average", type=click.Choice(get_args(Average)), help="What to average over. [the task's]"),
+)
 result_format = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv", "markdown", "latex"]), default="table"
 )

@@ -37,7 +37,7 @@ dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose
     help="Also train on its confident sentences. Repeat it for each member of an ensemble.",
 )
 @options.settings
-@click.option("--track", type=click.Choice(["tensorboard", "wandb", "mlflow"]), help="Log the loss and dev F1 there.")
+@click.option("--track", type=click.Choice(["tensorboard", "wandb", "mlflow"]), help="Log loss and dev scores there.")
 @click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
 @click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
 @options.allow_test_labels
@@ -49,9 +49,10 @@ def train(**arguments: Any) -> None:
     runs = result if arguments["seeds"] else [result]
     for run in runs:
         show(run)
-    if len(scores := [100 * run.dev_f1 for run in runs if run.dev_f1 is not None]) > 1:
+    if len(scores := [100 * run.dev_score for run in runs if run.dev_score is not None]) > 1:
         name = runs[0].folder.name.rpartition("-seed")[0]
-        echo(f"{name}: {runs[0].chosen_on} F1 {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}")
+        figure = f"{runs[0].chosen_on} {runs[0].manifest.metric.name}"
+        echo(f"{name}: {figure} {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}")
 
 
 @click.command()
@@ -112,7 +113,8 @@ def knn(**arguments: Any) -> None:
     """
     choice = Project().knn(**arguments)
     data = "test" if choice.read[-1].data.is_test else "dev"
-    scores = f"{data} F1 {100 * choice.dev_f1:.2f} against {100 * choice.dev_f1_without:.2f} without"
+    found = choice.on_dev
+    scores = f"{data} {found.metric} {100 * found.score:.2f} against {100 * found.score_without:.2f} without"
     echo(f"{arguments['run']}: k {choice.k}, lambda {choice.model_weight}, {scores}")
 
 

@@ -57,8 +57,10 @@ def _metadata(name: str, manifest: Manifest, loader: str, scores: Sequence[Measu
     """Only scores on unmet data go into the index, which leaderboards read."""
     relations, encoder = manifest.task.of_relations, manifest.settings.get("encoder", "")
     kind = "text-classification" if relations else "token-classification"
+    metric = manifest.metric
+    measure, full_name = metric.measure_name.lower(), metric.full_name
     results = [
-        EvalResult(kind, one.data, one.data, "f1", round(100 * one.score.overall.f1, 2), metric_name="micro-F1")
+        EvalResult(kind, one.data, one.data, measure, round(100 * one.score.value, 2), metric_name=full_name)
         for one in scores
         if not one.caveat
     ]

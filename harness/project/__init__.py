@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from harness.demo.folder import ENCODER
 from harness.project.arguments import File, Files, Reading, command, path_of, paths_of, plain, split_settings
 from harness.project.files.workspace import ENSEMBLE, Workspace
-from scorer.corpus import Form, Match, Nesting
+from scorer.corpus import Form, Nesting
+from scorer.metric.definition import Average, Match
 
 if TYPE_CHECKING:
     from harness.project.files.outputs import Written
@@ -350,16 +351,15 @@ class Project:
         *,
         nesting: Nesting | None = None,
         match: Match | None = None,
+        average: Average | None = None,
         ignore_tokens: bool = False,
         **reading: Unpack[Reading],
     ) -> "Score":
-        """Score a prediction, by type and by domain. `gold` is the test set by default."""
+        """Score a prediction by the task's metric, also by type and by domain. `gold` is the test set by default."""
         from harness.project.verbs.analyse import score
 
-        space = self._space(reading)
-        return score(
-            space, path_of(prediction), path_of(gold), nesting=nesting, match=match, ignore_tokens=ignore_tokens
-        )
+        view = {"nesting": nesting, "match": match, "average": average, "ignore_tokens": ignore_tokens}
+        return score(self._space(reading), path_of(prediction), path_of(gold), **view)
 
     @command
     def compare(
@@ -367,7 +367,7 @@ class Project:
         *names: Files,
         gold: File | None = None,
         by: Literal["type", "domain", "seed"] | None = None,
-        average: Literal["micro", "macro", "document"] | None = None,
+        average: Average | None = None,
         resamples: int = 10_000,
         seed: int = 1,
         nesting: Nesting | None = None,
@@ -377,12 +377,12 @@ class Project:
     ) -> Any:
         """Return a leaderboard with intervals and a paired test.
 
-        With `by`, return a table of F1 by "type" or by "domain", or of its mean over runs that differ in their "seed".
+        With `by`, return a table of the score by "type" or by "domain", or of its mean over runs by "seed".
         """
         from harness.project.verbs.analyse import compare
 
-        test = {"average": average, "resamples": resamples, "seed": seed}
-        view = {"nesting": nesting, "match": match, "ignore_tokens": ignore_tokens}
+        test = {"resamples": resamples, "seed": seed}
+        view = {"nesting": nesting, "match": match, "average": average, "ignore_tokens": ignore_tokens}
         return compare(self._space(reading), paths_of(*names), path_of(gold), by, test, **view)
 
     @command

@@ -54,7 +54,7 @@ def style() -> Iterator[None]:
 
 def intervals(board: Leaderboard) -> Chart:
     names = labels([system.name for system in board.systems])
-    title = f"{'Micro-F1' if board.metric.name == 'F1' else board.metric.title}, with its 95% interval"
+    title = f"{board.metric.full_name[0].upper()}{board.metric.full_name[1:]}, with its 95% interval"
     axes = _axes(title, 3.4, 0.3 * len(names), left=_width(names))
     for row, system in enumerate(board.systems):
         axes.plot([100 * system.ci_low, 100 * system.ci_high], [row, row], color=INK)

@@ -48,14 +48,14 @@ def trial_tables(swept: "Swept") -> list[Table]:
         [
             trial.number,
             *(_shown(trial.settings.get(name)) for name in names),
-            percent(trial.dev_f1, trial is swept.trials[0]),
+            percent(trial.dev_score, trial is swept.trials[0]),
             trial.epochs or Figure(""),
             trial.state,
             trial.run or "",
         ]
         for trial in swept.trials
     ]
-    return [Table("Trials", ["Trial", *names, "Dev F1", "Epochs", "State", "Run"], rows)]
+    return [Table("Trials", ["Trial", *names, f"Dev {swept.metric}", "Epochs", "State", "Run"], rows)]
 
 
 def _shown(value: Any) -> str:

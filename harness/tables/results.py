@@ -37,7 +37,7 @@ def score_tables(score: Score) -> list[Table]:
 
 
 def leaderboard_tables(board: "Leaderboard") -> list[Table]:
-    best, by_micro_f1 = board.systems[0], (board.metric.average, board.metric.measure_name) == ("micro", "F1")
+    best, by_micro_f1 = board.systems[0], board.metric.is_micro_f1
     ranked, other = board.metric.title, "Macro-F1" if by_micro_f1 else "Micro-F1"
     tops = {domain: max(system.score_by_domain[domain] for system in board.systems) for domain in best.by_domain}
     rows: list[list[Cell]] = [
@@ -116,11 +116,14 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
 
 
 def tuning_tables(tuned: "TunedMerge") -> list[Table]:
-    rows = [
-        ["majority vote", *count_cells(tuned.voted)],
-        [f"tuned merge, cross-validated over {tuned.folds}", *count_cells(tuned.merged)],
-    ]
-    return [Table("Merge", ["On the test set" if tuned.on_test else "On dev", *COUNTS], rows)]
+    header = ["On the test set" if tuned.on_test else "On dev", *COUNTS]
+    voted = ["majority vote", *count_cells(tuned.voted)]
+    merged = [f"tuned merge, cross-validated over {tuned.folds}", *count_cells(tuned.merged)]
+    if tuned.metric != "F1":
+        header.append(tuned.metric)
+        voted.append(percent(tuned.voted_score))
+        merged.append(percent(tuned.merged_score))
+    return [Table("Merge", header, [voted, merged])]
 
 
 # By name, since importing some of these classes would slow the start of every command.

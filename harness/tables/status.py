@@ -8,7 +8,10 @@ from harness.tables.render import Cell, Figure, Table, percent, render
 
 @dataclass
 class RunRow:
-    """`settings` are those in which it differs from the other runs or the defaults. `seconds` is training time."""
+    """`settings` are those in which it differs from the other runs or the defaults. `seconds` is training time.
+
+    `dev_score` is under `metric`, by which the run chose its epoch.
+    """
 
     name: str
     state: str
@@ -20,6 +23,8 @@ class RunRow:
     learning_rate: float | None = None
     dev_f1: float | None = None
     seconds: float | None = None
+    metric: str = ""
+    dev_score: float | None = None
 
 
 @dataclass
@@ -49,6 +54,13 @@ class Status:
 
 
 def status_tables(status: Status) -> list[Table]:
+    metrics = {run.metric for run in status.runs if run.dev_score is not None} or {"F1"}
+
+    def on_dev(run: RunRow) -> Figure:
+        """Runs that were chosen by different metrics each name their own."""
+        figure = percent(run.dev_score)
+        return Figure(f"{run.metric} {figure.shown}") if figure.shown and len(metrics) > 1 else figure
+
     runs: list[list[Cell]] = [
         [
             run.name,
@@ -56,7 +68,7 @@ def status_tables(status: Status) -> list[Table]:
             run.encoder,
             " ".join(f"{name}={value}" for name, value in run.settings.items()),
             Figure("" if run.learning_rate is None else f"{run.learning_rate:.2g}"),
-            percent(run.dev_f1),
+            on_dev(run),
             Figure("" if run.seconds is None else f"{run.seconds / 60:.1f}"),
             run.state,
             run.why,
@@ -65,9 +77,6 @@ def status_tables(status: Status) -> list[Table]:
     ]
     kinds = {"prediction": status.predictions, "merge": status.merges, "zip": status.zips}
     files = [[row.path, kind, row.state, row.why] for kind, rows in kinds.items() for row in rows]
-    return [
-        Table(
-            "Runs", ["Run", "System", "Encoder", "Settings", "Learning rate", "Dev F1", "Minutes", "State", "Why"], runs
-        ),
-        Table("Files", ["File", "Kind", "State", "Why"], files),
-    ]
+    dev = f"Dev {min(metrics)}" if len(metrics) == 1 else "Dev score"
+    header = ["Run", "System", "Encoder", "Settings", "Learning rate", dev, "Minutes", "State", "Why"]
+    return [Table("Runs", header, runs), Table("Files", ["File", "Kind", "State", "Why"], files)]

@@ -112,6 +112,11 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return _ratio(sum(self.measured(*counts) for counts in by_type), terms)
 
     @property
+    def is_micro_f1(self) -> bool:
+        """Whether the score is the plain F1 of the counts, whatever they count."""
+        return self.average == "micro" and self.measure_name == "F1"
+
+    @property
     def measure_name(self) -> str:
         return "IoU" if self.measure == "iou" else f"F{self.beta:g}"
 
@@ -123,9 +128,22 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return average + self.measure_name + match
 
     @property
+    def full_name(self) -> str:
+        """The name with its average spelled out, for readers who do not know the task."""
+        return f"micro-{self.name}" if self.average == "micro" else self.name
+
+    @property
     def title(self) -> str:
         """The name at the start of a heading."""
         return self.name[0].upper() + self.name[1:]
+
+    @property
+    def description(self) -> str:
+        """The name, with all else that is not at its default. Records compare metrics by this text."""
+        parts = {"nesting": "all"} if self.nesting == "all" else {}
+        parts |= {key: value for key, value in self.signature_parts().items() if key not in ("measure", "average")}
+        details = " ".join(f"{key}:{value}" for key, value in parts.items())
+        return f"{self.name} ({details})" if details else self.name
 
     def signature_parts(self) -> dict[str, str]:
         """Return what differs from micro-F1 over all types and documents."""

@@ -152,10 +152,6 @@ def score_unchecked(prediction: Corpus, gold: Corpus, metric: Metric) -> Score:
     return _score_of(prediction, gold, metric, _counts_by_domain(prediction, gold, metric))
 
 
-def micro(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None) -> Counts:
-    return evaluate(predictions, gold, task).overall
-
-
 def scored_units(gold: Corpus, metric: Metric) -> list[list[int]]:
     """Return the numbers of the sentences of each unit that the metric counts."""
     units = gold.units()

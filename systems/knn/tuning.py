@@ -1,20 +1,20 @@
 """Building a run's store, and choosing k and the model's weight on dev."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import torch
 from msgspec.structs import replace
 from torch.nn.functional import normalize
 
-from scorer import Corpus, Counts, Problem, Sentence
+from scorer import Corpus, Problem, Sentence, Task
 from scorer.formats.atomic import whole_path
+from scorer.metric.scoring import evaluate
 from systems.heads.flat import FlatHead
 from systems.heads.tagger import Tagger
 from systems.knn.store import Store
 from systems.runs.checksums import checksum
 from systems.runs.loading import Loaded
-from systems.runs.manifest import KnnChoice, SeenText
+from systems.runs.manifest import KnnChoice, KnnScores, SeenText
 from systems.runs.run import Run
 from systems.runtime import hardware
 
@@ -32,7 +32,7 @@ def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read
     hardware.announce("Searching", tagger.encoder.device, "float32")
     with hardware.memory_advice("Give less training data, or use the CPU."), torch.inference_mode():
         store = build_store(tagger, tagger.head, [sentence for corpus in train for sentence in corpus])
-        choice = choose(tagger, tagger.head, store, dev.sentences)
+        choice = choose(tagger, tagger.head, store, dev.sentences, manifest.task)
     with whole_path(run.store_path) as part:
         store.fill(part)
         choice = replace(choice, read=read, sha256=checksum(part))
@@ -52,22 +52,25 @@ def build_store(tagger: Tagger, head: FlatHead, train: Sequence[Sentence]) -> St
     return store
 
 
-def choose(tagger: Tagger, head: FlatHead, store: Store, dev: Sequence[Sentence]) -> KnnChoice:
-    """One search serves the whole grid. Ties go to the model, then to fewer neighbours."""
-    grid: dict[tuple[float, int], Counts] = defaultdict(Counts)
+def choose(tagger: Tagger, head: FlatHead, store: Store, dev: Sequence[Sentence], task: Task) -> KnnChoice:
+    """Choose by the task's metric. One search serves the whole grid. Ties go to the model, then to fewer neighbours."""
+    texts = [sentence.blind() for sentence in dev]
+    answers = {(weight, k): list(texts) for k in NEIGHBOURS for weight in MODEL_WEIGHTS}
     for indices, words, mask in tagger.encoded(dev):
-        gold = {(row, span) for row, index in enumerate(indices) for span in dev[index].spans}
-        subtypes = {
-            (row, s) for row, f in enumerate(head.decode(words, mask)) for s in f.spans if s.type not in head.main
-        }
+        alone = head.decode(words, mask)  # subtypes come from the model alone
+        subtypes = [{s: one.scores.get(s, 1.0) for s in one.spans if s.type not in head.main} for one in alone]
         chances = head.output(words).softmax(2)
         cosines, nearest = store.search(words[mask], max(NEIGHBOURS))
         for k in NEIGHBOURS:
             votes = chances.clone()
             votes[mask] = store.vote(cosines[:, :k], nearest[:, :k], chances.size(2))
             for weight in MODEL_WEIGHTS:
-                found = head.decode_chances(votes.lerp(chances, weight), mask)
-                main = {(row, span) for row, sentence in enumerate(found) for span in sentence.spans}
-                grid[weight, k] += Counts.of(main | subtypes, gold)
-    weight, k = max(grid, key=lambda key: (grid[key].f1, key[0], -key[1]))
-    return KnnChoice(k, weight, grid[weight, k].f1, grid[1.0, k].f1)
+                mixed = head.decode_chances(votes.lerp(chances, weight), mask)
+                for index, found, own_subtypes in zip(indices, mixed, subtypes, strict=True):
+                    if kept := {span: found.scores.get(span, 1.0) for span in found.spans} | own_subtypes:
+                        answers[weight, k][index] = texts[index].with_spans(kept, kept)
+    grid = {point: evaluate(sentences, dev, task) for point, sentences in answers.items()}
+    weight, k = max(grid, key=lambda point: (grid[point].value, point[0], -point[1]))
+    best, without = grid[weight, k], grid[1.0, k]
+    scores = KnnScores(best.metric.name, best.value, without.value)
+    return KnnChoice(k, weight, best.overall.f1, without.overall.f1, scores=scores)

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from scorer import Counts, Problem, Sentence
+from scorer import Problem, Score, Sentence
 from scorer.formats.atomic import whole_file
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding import provenance
@@ -94,8 +94,8 @@ class Adapting:
     def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Tokens, str]], list[int]]:
         return self.rows, [len(prompt) + len(self.model.choices.forks_of(label)[-1]) for prompt, label in self.rows]
 
-    def score(self) -> Counts | None:
-        return self.data.dev_counts(self.model)
+    def score(self) -> Score | None:
+        return self.data.dev_score(self.model)
 
     def keep(self) -> None:
         weights = peft.get_peft_model_state_dict(self.model.encoder.model, save_embedding_layers=False)

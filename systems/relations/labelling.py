@@ -5,8 +5,8 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scorer import Counts, Problem
-from scorer.metric.scoring import micro
+from scorer import Problem, Score
+from scorer.metric.scoring import evaluate
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding.subwords import subword_count
 from systems.heads.tagger_files import save_tagger
@@ -50,16 +50,16 @@ class Labelling:
     def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Row, int]], list[int]]:
         return list(zip(self.rows, self.labels, strict=True)), [subword_count(row.windows) for row in self.rows]
 
-    def score(self) -> Counts | None:
+    def score(self) -> Score | None:
         if not self.dev:
             return None
         model, logits, misfits = self.model, self.model.logits(self.dev_rows), self.model.misfits(self.dev)
-        counts = {
-            penalty: micro(model.answered(self.dev, logits - penalty * misfits), self.dev, self.data.task)
+        scores = {
+            penalty: evaluate(model.answered(self.dev, logits - penalty * misfits), self.dev, self.data.task)
             for penalty in self.penalties
         }
-        self.penalty = max(counts, key=lambda penalty: counts[penalty].f1)
-        return counts[self.penalty]
+        self.penalty = max(scores, key=lambda penalty: scores[penalty].value)
+        return scores[self.penalty]
 
     def keep(self) -> None:
         self.data.manifest.relations.type_penalty = self.penalty

@@ -18,7 +18,7 @@ from scorer.relations.mentions import has_subject_first
 from scorer.relations.pair import pairs_of
 from systems.encoding import provenance
 from systems.runs.checksums import checksums
-from systems.runs.manifest import Epoch, Manifest
+from systems.runs.manifest import Epoch, Manifest, dev_figures
 from systems.runs.progress import read_progress
 from systems.runs.run import SPLITTING, Run
 from systems.runs.step import Change, Step, changes
@@ -138,8 +138,8 @@ def _score_again(run: Run, system: System, data: Data, manifest: Manifest) -> No
     at = (manifest.best_epoch or 1) - 1
     manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=None)
     run.save_manifest(manifest)
-    if counts := data.dev_counts(system.load(run)):
-        manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=counts.as_dict())
+    dev = dev_figures(data.dev_score(system.load(run)))
+    manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=dev)
 
 
 def fit(
@@ -190,8 +190,8 @@ def _seal(
     manifest.files = checksums(place.folder, [*system.model_files, SPLITTING] if system.model_files else written)
     if not manifest.epochs:  # a system with no epochs of its own
         place.save_manifest(manifest)
-        counts = data.dev_counts(system.load(place))
-        manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, counts.as_dict() if counts else None)], 1
+        dev = dev_figures(data.dev_score(system.load(place)))
+        manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, dev)], 1
     if not manifest.encoder_sha256 and (encoder := manifest.settings.get(ENCODER)):
         manifest.record_encoder(provenance.weights_fingerprint(provenance.located(encoder, data.base)))
     with suppress(Problem):

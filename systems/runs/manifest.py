@@ -7,8 +7,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from scorer import Task
+from scorer import Metric, Score, Task
 from scorer.fingerprint import DataFile
+from scorer.metric.rules import metric_of
 from systems.runs.migration import migrated
 from systems.runs.step import Step
 from systems.runs.training_step import ENCODER
@@ -43,6 +44,24 @@ class Epoch(msgspec.Struct, frozen=True):
     seconds: float
     dev: dict[str, float] | None = None
 
+    @property
+    def score(self) -> float | None:
+        """The figure on dev under the task's metric. Earlier releases had no metric but F1."""
+        return self.dev.get("score", self.dev["f1"]) if self.dev else None
+
+
+def dev_figures(score: Score | None) -> dict[str, float] | None:
+    """Return what an epoch records of its score on dev."""
+    return score.overall.as_dict() | {"score": score.value} if score else None
+
+
+class KnnScores(msgspec.Struct, frozen=True):
+    """The figures on dev under the metric of this name, with the neighbours and without them."""
+
+    metric: str
+    score: float
+    score_without: float
+
 
 class KnnChoice(msgspec.Struct, frozen=True):
     k: int
@@ -51,6 +70,11 @@ class KnnChoice(msgspec.Struct, frozen=True):
     dev_f1_without: float
     read: list[SeenText] = []
     sha256: str | None = None  # of the store
+    scores: KnnScores | msgspec.UnsetType = msgspec.UNSET  # earlier releases had no metric but F1
+
+    @property
+    def on_dev(self) -> KnnScores:
+        return self.scores or KnnScores("F1", self.dev_f1, self.dev_f1_without)
 
 
 class Relations(msgspec.Struct, omit_defaults=True):
@@ -100,8 +124,18 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def dev_f1(self) -> float | None:
-        """The dev F1 of the epoch that was kept."""
+        """The dev micro-F1 of the epoch that was kept."""
         return next((epoch.dev["f1"] for epoch in self.epochs if epoch.dev and epoch.epoch == self.best_epoch), None)
+
+    @property
+    def metric(self) -> Metric:
+        """The metric by which the epoch was chosen."""
+        return metric_of(self.task)
+
+    @property
+    def dev_score(self) -> float | None:
+        """The figure on dev of the epoch that was kept, under that metric."""
+        return next((epoch.score for epoch in self.epochs if epoch.epoch == self.best_epoch), None)
 
     @property
     def schema_task(self) -> Task:

@@ -5,9 +5,12 @@ from typing import Any
 
 from scorer import Task
 from scorer.fingerprint import DataFile
+from scorer.metric.rules import metric_of
 from systems.runs.step import Input, Step, fingerprint_of
 
 ENCODER = "encoder"
+# The setting of a step that says by which metric it chose on dev. No system's own setting can have this name.
+METRIC = "the metric"
 
 
 def training_step(
@@ -31,4 +34,6 @@ def training_step(
     if settings.get(ENCODER):
         inputs.append(Input(ENCODER, settings[ENCODER], weights))
     others = {name: value for name, value in settings.items() if name != ENCODER}
+    if dev:
+        others[METRIC] = metric_of(task).description
     return Step("train", settings={"system": system} | others, inputs=[*inputs, *further_inputs])

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from scorer import Counts, Problem
+from scorer import Problem, Score
 from systems.encoding.batching import random_batches, training_batches
 from systems.encoding.precision import precision_on
-from systems.runs.manifest import Epoch, Manifest
+from systems.runs.manifest import Epoch, Manifest, dev_figures
 from systems.runs.progress import Progress, read_progress
 from systems.runs.run import Run
 from systems.runtime import hardware
@@ -47,7 +47,7 @@ class Objective(Protocol):
     def epoch(self, rng: random.Random) -> tuple[Sequence[Example], list[int]]:
         """The examples, and their sizes in sub-words."""
 
-    def score(self) -> Counts | None:
+    def score(self) -> Score | None:
         """On dev, if there is one."""
 
     def keep(self) -> None:
@@ -157,13 +157,14 @@ class Loop:
 
     def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
-        counts = self.objective.score()
-        best = counts is None or counts.f1 > self._best_f1() or not self._best_f1()
+        score = self.objective.score()
+        best = score is None or score.value > self._best_score() or not self._best_score()
         number = len(manifest.epochs) + 1
-        manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, counts.as_dict() if counts else None))
-        scores = (
-            f"  dev P {counts.precision:.2%} R {counts.recall:.2%} F1 {counts.f1:.2%}{' *' * best}" if counts else ""
-        )
+        manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, dev_figures(score)))
+        scores = ""
+        if score:
+            rates = f"P {score.overall.precision:.2%} R {score.overall.recall:.2%}"
+            scores = f"  dev {rates} {score.metric.name} {score.value:.2%}{' *' if best else ''}"
         log.info(
             "epoch %d/%d  loss %.4f  %.0f s%s", number, self.settings.epochs, progress.loss, progress.seconds, scores
         )
@@ -173,11 +174,11 @@ class Loop:
             if self.accelerator.is_main_process:
                 self.objective.keep()
 
-    def _best_f1(self) -> float:
-        return max((epoch.dev["f1"] for epoch in self.manifest.epochs if epoch.dev), default=0.0)
+    def _best_score(self) -> float:
+        return max((epoch.score or 0.0 for epoch in self.manifest.epochs), default=0.0)
 
     def _done(self) -> bool:
-        """Patience does not run while F1 is 0 or the rate is still warming up."""
+        """Patience does not run while the score is 0 or the rate is still warming up."""
         done = len(self.manifest.epochs)
         since = max(self.manifest.best_epoch or 0, int(self.settings.warmup * self.settings.epochs))
         return done >= self.settings.epochs or done - since >= self.settings.patience

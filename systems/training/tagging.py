@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from functools import partial
 
-from scorer import Counts, Sentence
+from scorer import Score, Sentence
 from systems.encoding.subwords import Windows, subword_count
 from systems.heads.head import Head, HeadSpec
 from systems.heads.tagger import Tagger
@@ -39,8 +39,8 @@ class Tagging:
         windows = self.model.encoder.split([sentence.tokens for sentence in sentences], varied)
         return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
 
-    def score(self) -> Counts | None:
-        return self.data.dev_counts(self.model, shared=True)
+    def score(self) -> Score | None:
+        return self.data.dev_score(self.model, shared=True)
 
     def keep(self) -> None:
         save_tagger(self.model, whole_weights(self.model.encoder.model), self.run)

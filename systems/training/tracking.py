@@ -49,7 +49,7 @@ class Tracker(Watcher):
         self.accelerator.log({"train/loss": loss, "train/learning_rate": rate}, step)
 
     def epoch(self, step: int, epoch: Epoch) -> None:
-        dev = {f"dev/{name}": epoch.dev[name] for name in ("precision", "recall", "f1") if epoch.dev}
+        dev = {f"dev/{name}": epoch.dev[name] for name in ("precision", "recall", "f1", "score") if epoch.dev}
         self.accelerator.log({"epoch": epoch.epoch, "train/epoch_loss": epoch.loss, **dev}, step)
 
 

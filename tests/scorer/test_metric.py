@@ -9,7 +9,7 @@ from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB2, Entities
 
 from scorer import Counts, Problem, Sentence, Span, Task, load_task, read, score
-from scorer.metric.scoring import micro
+from scorer.metric.scoring import evaluate
 from scorer.spans import outermost, strongest_first
 
 TYPES = ["ORG", "PERS", "creative-work"]
@@ -118,8 +118,12 @@ def test_only_a_task_that_defines_a_view_calls_it_official():
 def test_a_task_says_whether_a_type_nested_in_itself_counts():
     gold, prediction = ([Sentence(("a", "b")).with_spans([Span("X", 0, 2), *more])] for more in ([Span("X", 1, 2)], []))
     task = Task("genia", ("X",), nesting="all", official=True)
-    assert score(prediction, gold, task=task).overall == micro(prediction, gold, task) == Counts(1, 0, 1)
-    assert score(prediction, gold, task=task, nesting="outer").overall == micro(prediction, gold) == Counts(1, 0, 0)
+    assert score(prediction, gold, task=task).overall == evaluate(prediction, gold, task).overall == Counts(1, 0, 1)
+    assert (
+        score(prediction, gold, task=task, nesting="outer").overall
+        == evaluate(prediction, gold).overall
+        == Counts(1, 0, 0)
+    )
     assert "view:official|nesting:all" in score(prediction, gold, task=task).signature
 
 

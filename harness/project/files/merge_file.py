@@ -18,11 +18,13 @@ SPANS = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
 # plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
 # member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
-# merged alone. The best consistent set of the spans above the threshold is kept.
+# merged alone. The best consistent set of the spans above the threshold is kept. A type under cutoffs has its own
+# threshold, and its weight multiplies a span's margin above that. With margin_per, so does the span's length.
 """
 LABELS = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
-# The negative label's is multiplied by negative_factor, and the likeliest label is kept.
+# The negative label's is multiplied by negative_factor, and the likeliest label is kept. With cutoffs, the label
+# with the highest weight * (probability - threshold) is kept instead, or the negative label if that is below 0.
 """
 
 

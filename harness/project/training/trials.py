@@ -30,8 +30,8 @@ class Pruning(Watcher):
         self.reported = set(trial.study.get_trials(deepcopy=False)[trial.number].intermediate_values)
 
     def epoch(self, step: int, epoch: Epoch) -> None:
-        if epoch.dev and epoch.epoch not in self.reported:
-            self.trial.report(epoch.dev["f1"], epoch.epoch)
+        if epoch.score is not None and epoch.epoch not in self.reported:
+            self.trial.report(epoch.score, epoch.epoch)
         if epoch.epoch < self.epochs and self.trial.should_prune():
             raise optuna.TrialPruned
 

@@ -10,10 +10,11 @@ import scorer
 from harness.project.files.outputs import ELSEWHERE, protect
 from harness.project.files.predictions import Prediction, as_made, find, short_names
 from harness.project.files.workspace import Workspace, WrongCall, required
-from scorer import Corpus, Problem, Score
+from scorer import Corpus, Metric, Problem, Score
 from scorer.analysis import agreement
 from scorer.analysis.errors import ErrorAnalysis
 from scorer.formats.atomic import whole_file
+from scorer.metric.rules import metric_of
 from scorer.problem import require_choice
 from scorer.result import Result
 
@@ -72,7 +73,8 @@ def report(space: Workspace, names: Sequence[str], gold: str | None, output: str
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    page = report_page(_corpora(found, truth), truth, space.task, stale=_stale(found), curves=_curves(found), **method)
+    curves = _curves(found, metric_of(space.task))
+    page = report_page(_corpora(found, truth), truth, space.task, stale=_stale(found), curves=curves, **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -102,12 +104,17 @@ def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], a
     return gold
 
 
-def _curves(found: Mapping[str, Prediction]) -> dict[str, list[tuple[float, float | None]]]:
-    """Return each epoch's loss and dev F1, for each prediction that a run of several epochs has made."""
-    epochs = {name: one.manifest.epochs for name, one in found.items() if one.manifest}
-    return {
-        name: [(e.loss, e.dev["f1"] if e.dev else None) for e in own] for name, own in epochs.items() if len(own) > 1
-    }
+def _curves(found: Mapping[str, Prediction], metric: Metric) -> dict[str, list[tuple[float, float | None]]]:
+    """Return each epoch's loss and dev score, for each prediction that a run of several epochs has made.
+
+    The scores of a run that was chosen by another metric are left out.
+    """
+    curves = {}
+    for name, prediction in found.items():
+        if (manifest := prediction.manifest) and len(manifest.epochs) > 1:
+            is_comparable = manifest.metric.name == metric.name
+            curves[name] = [(epoch.loss, epoch.score if is_comparable else None) for epoch in manifest.epochs]
+    return curves
 
 
 def _stale(found: Mapping[str, Prediction]) -> dict[str, str]:

@@ -74,6 +74,7 @@ def _run_row(space: Workspace, name: str) -> RunRow | None:
     }
     row.learning_rate = manifest.learning_rate or manifest.settings.get("learning_rate")
     row.seconds, row.dev_f1 = sum(epoch.seconds for epoch in manifest.epochs), manifest.dev_f1
+    row.metric, row.dev_score = manifest.metric.name, manifest.dev_score
     notes = list(_caveats(space, run, manifest, row))
     if not manifest.finished:
         row.state, row.refresh = UNFINISHED, request.command(space, name)
@@ -92,13 +93,13 @@ def _run_row(space: Workspace, name: str) -> RunRow | None:
 
 
 def _caveats(space: Workspace, run: Run, manifest: Manifest, row: RunRow) -> Iterator[str]:
-    """Yield what a user should know of a run. Its dev F1 is taken from the row where dev was not unseen."""
+    """Yield what a user should know of a run. Its dev score is taken from the row where dev was not unseen."""
     exposures = [exposure.against(space.test_text) for exposure in leaks.of_run(space, str(run.folder), manifest)]
     if any(exposure.leaks for exposure in exposures):
         yield "it has read the test set's labels"
     for dev in (exposure for exposure in exposures if exposure.text.role == "dev"):
         if dev.leaks or leaks.mostly_learnt(dev, exposures):
-            row.dev_f1 = None
+            row.dev_f1 = row.dev_score = None
             yield "its dev was the test set" if dev.leaks else "its dev was trained on"
     if run.successor.checkpoint_path.exists() or run.successor.manifest_path.exists():
         yield "its successor is unfinished"

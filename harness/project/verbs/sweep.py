@@ -15,7 +15,7 @@ from harness.project.lineage.migration.sweeps import migrated_sweep
 from harness.project.training.plan import Plan, layers, plan, system_of
 from harness.project.training.request import Request
 from harness.project.training.search_space import MOST_TRIALS, Point, SearchSpace
-from scorer import Problem
+from scorer import Metric, Problem
 from systems.runs import fitting
 from systems.runs.step import Step, changes
 from systems.runtime import processes
@@ -32,11 +32,12 @@ STATES = {"COMPLETE": "finished", "PRUNED": "stopped early", "FAIL": "failed", "
 
 @dataclass(frozen=True)
 class TrialRow:
-    """`run` is there while this folder has its weights."""
+    """`dev_score` is under the task's metric. `run` is there while this folder has its weights."""
 
     number: int
     state: str
     settings: dict[str, Any]
+    dev_score: float | None
     dev_f1: float | None
     epochs: int
     run: str | None
@@ -49,9 +50,10 @@ class Swept:
     trials: list[TrialRow]
     lines: str
     folder: Path
+    metric: str
 
     def as_dict(self) -> dict[str, Any]:
-        return {"trials": [asdict(trial) for trial in self.trials], "lines": self.lines}
+        return {"metric": self.metric, "trials": [asdict(trial) for trial in self.trials], "lines": self.lines}
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -76,7 +78,8 @@ def sweep(
         raise WrongCall("Start each of a sweep's workers by itself, and not with a launcher.")
     system = system_of(layers(space, request))
     name = run_name(name or f"{run_name(system)}-sweep")
-    step = _sweep_step(space, request, search)
+    first = _planned(space, _at(request, search.corners[0]))
+    step = _sweep_step(space, request, search, first)
     require_extra("sweep", "optuna")
     from harness.project.training.trials import Trials
 
@@ -94,7 +97,7 @@ def sweep(
         if problem and failures == MOST_FAILURES:
             raise problem
     _keep_best(study, keep)
-    return _result(space, study, request, system)
+    return _result(space, study, request, system, first.data.manifest.metric)
 
 
 def _at(request: Request, point: Point) -> Request:
@@ -110,12 +113,11 @@ def _planned(space: Workspace, request: Request) -> Plan:
     return planned
 
 
-def _sweep_step(space: Workspace, request: Request, search: SearchSpace) -> Step:
+def _sweep_step(space: Workspace, request: Request, search: SearchSpace, first: Plan) -> Step:
     """Return what all the trials' own steps share, with the values to vary and every file that those name.
 
     Each value is checked here, so that a slip shows now and not at the trial that draws it.
     """
-    first = _planned(space, _at(request, search.corners[0]))
     system, manifest = first.system, first.data.manifest
     corners = [layers(space, _at(request, corner)).applied_to(system) for corner in search.corners]
     if unused := [name for name in search.values if name not in manifest.settings]:
@@ -171,7 +173,8 @@ def _try(space: Workspace, study: "Trials", trial: Any, request: Request, point:
         study.study.tell(trial, state=optuna.trial.TrialState.FAIL if failed else optuna.trial.TrialState.PRUNED)
         return error if isinstance(error, Problem) else None
     trial.set_user_attr("model", manifest.model)
-    study.study.tell(trial, manifest.dev_f1)
+    trial.set_user_attr("dev_f1", manifest.dev_f1)
+    study.study.tell(trial, manifest.dev_score)
     return None
 
 
@@ -189,24 +192,30 @@ def _keep_best(study: "Trials", keep: int) -> None:
             study.run_of(trial.number).discard()
 
 
-def _result(space: Workspace, study: "Trials", request: Request, system: str) -> Swept:
+def _row(study: "Trials", trial: Any, metric: Metric) -> TrialRow:
+    """A trial that did not finish shows the score of its best epoch."""
+    state = STATES[trial.state.name]
+    score = trial.value if state == "finished" else max(trial.intermediate_values.values(), default=None)
+    return TrialRow(
+        number=trial.number,
+        state=state,
+        settings={key: trial.user_attrs["settings"][key] for key in trial.user_attrs.get("varied", ())},
+        dev_score=score,
+        dev_f1=score if metric.is_micro_f1 else trial.user_attrs.get("dev_f1"),
+        epochs=len(trial.intermediate_values),
+        run=study.run_of(trial.number).folder.name if _has_weights(study, trial) else None,
+    )
+
+
+def _result(space: Workspace, study: "Trials", request: Request, system: str, metric: Metric) -> Swept:
     if not (finished := study.best_first):
         raise Problem(None, None, f"no trial of {study.name} has finished. Give it more `trials=...` or `minutes=...`.")
-    rows = [
-        TrialRow(
-            trial.number,
-            STATES[trial.state.name],
-            {key: trial.user_attrs["settings"][key] for key in trial.user_attrs.get("varied", ())},
-            trial.value if trial in finished else max(trial.intermediate_values.values(), default=None),
-            len(trial.intermediate_values),
-            study.run_of(trial.number).folder.name if _has_weights(study, trial) else None,
-        )
-        for trial in [*finished, *(trial for trial in study.all if trial not in finished)]
-    ]
+    unfinished = [trial for trial in study.all if trial not in finished]
+    rows = [_row(study, trial, metric) for trial in (*finished, *unfinished)]
     if failed := sum(row.state == STATES["FAIL"] for row in rows):
         log.warning("Trials that failed: %d. The same command tries them again.", failed)
     table = {"system": system} | space.config.members.get(request.name or "", {})
     table |= ({"recipe": request.recipe} if request.recipe else {}) | finished[0].user_attrs["settings"]
     member = {key: value for key, value in table.items() if value is not None}
     lines = msgspec.toml.encode({"members": {run_name(system): member}}).decode()
-    return Swept(rows, lines, study.run_of(finished[0].number).folder.absolute())
+    return Swept(rows, lines, study.run_of(finished[0].number).folder.absolute(), metric.name)

@@ -13,7 +13,7 @@ from harness.project.training.folds import CrossValidation, divided
 from harness.project.training.plan import Plan, layers, plan, reading_for, system_of, training_files
 from harness.project.training.request import Request
 from scorer import Counts, Problem, align
-from scorer.metric.scoring import micro
+from scorer.metric.scoring import evaluate
 from systems.runs.fitting import is_trained
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
@@ -22,11 +22,15 @@ from systems.runtime import processes
 
 @dataclass(frozen=True)
 class Trained:
-    """A finished run. It serves as a path, and so as the next call's argument."""
+    """A finished run. It serves as a path, and so as the next call's argument.
+
+    `dev_score` and `out_of_fold_score` are under the task's metric.
+    """
 
     folder: Path
     manifest: Manifest = field(repr=False)
     out_of_fold: Counts | None = None
+    out_of_fold_score: float | None = None
 
     @classmethod
     def of(cls, run: Run, manifest: Manifest) -> "Trained":
@@ -37,6 +41,10 @@ class Trained:
         return self.manifest.dev_f1
 
     @property
+    def dev_score(self) -> float | None:
+        return self.manifest.dev_score
+
+    @property
     def chosen_on(self) -> str:
         return "test" if self.manifest.dev and self.manifest.dev.is_test else "dev"
 
@@ -44,10 +52,10 @@ class Trained:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        manifest = self.manifest
-        chosen = "no dev" if self.dev_f1 is None else f"{self.chosen_on} F1 {100 * self.dev_f1:.2f}"
-        if self.out_of_fold:
-            chosen = f"out-of-fold F1 {100 * self.out_of_fold.f1:.2f}"
+        manifest, metric = self.manifest, self.manifest.metric.name
+        chosen = "no dev" if self.dev_score is None else f"{self.chosen_on} {metric} {100 * self.dev_score:.2f}"
+        if self.out_of_fold_score is not None:
+            chosen = f"out-of-fold {metric} {100 * self.out_of_fold_score:.2f}"
         return f"{RUNS / self.folder.name}: epoch {manifest.best_epoch} of {len(manifest.epochs)}, {chosen}"
 
 
@@ -92,8 +100,10 @@ def trained_in_folds(space: Workspace, request: Request, *, force: bool = False,
     replaced = to_replace(runs) if force else [run for run in runs if renew and runs[run].needs_replacing(run)]
     if replaced or not crossed.is_current("train", files):
         crossed.predict("train", request.arguments, files, replaced)
-    counts = micro(align(space.read(crossed.path), data)[0], data, crossed.task)
-    return Trained(final.folder.absolute(), planned.complete(final, force=final in replaced), counts)
+    held_out, gold = align(space.read(crossed.path), data)
+    score = evaluate(held_out, gold, crossed.task)
+    manifest = planned.complete(final, force=final in replaced)
+    return Trained(final.folder.absolute(), manifest, score.overall, score.value)
 
 
 def to_replace(runs: dict[Run, Plan]) -> list[Run]:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -21,31 +22,42 @@ from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
 from scorer.kinds import AnyMember, kind_of
-from scorer.metric.scoring import micro
+from scorer.metric.rules import metric_of
+from scorer.metric.scoring import evaluate
 from systems.runs.manifest import SeenText
 from systems.runs.step import Step
+from systems.runs.training_step import METRIC
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TunedMerge:
-    """A merge file, which serves as a path. `merged` is cross-validated over `folds`; `voted` is the plain vote."""
+    """A merge file, which serves as a path. `merged` is cross-validated over `folds`; `voted` is the plain vote.
+
+    The two scores, and so the gain, are under the task's metric, whose name is `metric`.
+    """
 
     path: Path
     voted: Counts
     merged: Counts
     folds: str
     on_test: bool
+    metric: str
+    voted_score: float
+    merged_score: float
 
     @classmethod
     def of(cls, path: Path, step: Step) -> "TunedMerge":
         voted, merged = (msgspec.convert(step.outcome[name], Counts) for name in ("voted", "merged"))
-        return cls(path.absolute(), voted, merged, step.outcome["folds"], step.outcome["on_test"])
+        # Earlier releases had no metric but F1.
+        outcome: dict[str, Any] = {"metric": "F1", "voted_score": voted.f1, "merged_score": merged.f1, **step.outcome}
+        figures = (outcome[name] for name in ("folds", "on_test", "metric", "voted_score", "merged_score"))
+        return cls(path.absolute(), voted, merged, *figures)
 
     @property
     def gain(self) -> float:
-        return self.merged.f1 - self.voted.f1
+        return self.merged_score - self.voted_score
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -79,14 +91,22 @@ def tune(
     corpora = {name: member.answering(truth) for name, member in zip(short_names, members, strict=True)}
     result = kind_of(truth).tune(corpora, truth, space.task, ignore_tokens=ignore_tokens)
     plain = align(_own_vote(space, names, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
-    voted, tuned_on = micro(plain[0], plain[1], space.task), exposure.text.data
+    voted, tuned_on = evaluate(plain[0], plain[1], space.task), exposure.text.data
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned_on)
-    outcome = {"voted": voted, "merged": result.merged, "folds": result.folds, "on_test": tuned_on.is_test}
+    outcome = {
+        "metric": voted.metric.name,
+        "voted": voted.overall,
+        "voted_score": voted.value,
+        "merged": result.merged,
+        "merged_score": result.score.value,
+        "folds": result.folds,
+        "on_test": tuned_on.is_test,
+    }
     step = replace(step, outcome=msgspec.to_builtins(outcome))
     with target.open(step) as stream:
         stream.write(merge_text(merge))
     tuned = TunedMerge.of(target.path, step)
-    log.info("Wrote %s. Its estimated gain over the vote is %+.2f.", output, 100 * tuned.gain)
+    log.info("Wrote %s. Its estimated gain over the vote is %+.2f %s.", output, 100 * tuned.gain, tuned.metric)
     return tuned
 
 
@@ -96,7 +116,8 @@ def tuning_step(
     records, files = [member.record for member in members], _gold_files(space, members, gold)
     named_gold = space.relative(files[0]) if gold or not held_out_files(records) else None
     arguments = {"names": [record.path for record in records], "gold": named_gold, **options, **space.reading}
-    return Step("tune", arguments | {"output": space.relative(output)}, inputs=[*records, gold_input(space, files)])
+    settings = {METRIC: metric_of(space.task).description}
+    return Step("tune", arguments | {"output": space.relative(output)}, settings, [*records, gold_input(space, files)])
 
 
 def _gold_files(space: Workspace, members: Sequence[Prediction], gold: str | None) -> list[str]:

@@ -7,8 +7,20 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.project.files.workspace import READING_OPTIONS
-from harness.project.lineage.inputs import GOLD, MERGE_FILE, PREDICTION, RELEASED_MODEL, TEXT, run_input
+from harness.project.lineage.inputs import (
+    GOLD,
+    MERGE_FILE,
+    PREDICTION,
+    RELEASED_MODEL,
+    RUN,
+    TEXT,
+    behind,
+    manifest_of,
+    run_input,
+)
+from scorer.metric.rules import metric_of
 from systems.runs.step import Input, Step
+from systems.runs.training_step import METRIC
 
 
 class Text(msgspec.Struct):
@@ -137,7 +149,10 @@ def _tuning(origin: Origin, tuned: dict[str, Any]) -> Step:
     members, gold = [member.as_input() for member in origin.members], tuned["gold"]
     outcome = {name: tuned[name] for name in ("voted", "merged", "folds")} | {"on_test": gold.get("is_test", False)}
     inputs = [*members, Input(GOLD, gold["path"], gold["sha256"])]
-    return Step("tune", {"names": [member.path for member in members]}, inputs=inputs, outcome=outcome)
+    # The metric was not recorded. It was F1, as the task of the members' runs counted it.
+    tasks = (manifest_of(run).task for member in members for run in behind(member.step, RUN) if run.content)
+    settings = {METRIC: metric_of(next(tasks, None)).description}
+    return Step("tune", {"names": [member.path for member in members]}, settings, inputs, outcome)
 
 
 def _ensemble(origin: Origin) -> Step:

@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from scorer.metric.rules import metric_of
 from systems.runs.manifest import Manifest
 from systems.runs.step import Input, Step
-from systems.runs.training_step import ENCODER
+from systems.runs.training_step import ENCODER, METRIC
 
 
 def migrated_sweep(stored: Mapping[str, Any], fresh: Step, kept: Sequence[Manifest]) -> Step | None:
@@ -33,4 +34,5 @@ def migrated_sweep(stored: Mapping[str, Any], fresh: Step, kept: Sequence[Manife
         else:
             inputs += fresh.inputs_as(role)
     settings |= {"system": definition["system"], "values to vary": definition["values to vary"]}
+    settings[METRIC] = metric_of(kept[0].task if kept else None).description
     return Step("sweep", {"keep": max(len(kept), 1)}, settings, inputs)
