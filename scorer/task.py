@@ -99,6 +99,8 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def with_negative(self, label: str) -> "Task":
         if label and label not in self.labels:
             raise Problem(None, None, f"`negative=...` is not a label of {self.name}. {choices(label, self.labels)}")
+        if label in (*self.metric.listed_types, *self.metric.ignored_types):
+            raise Problem(None, None, f"`negative=...` is {label}, which the task's metric names. Remove it there.")
         return self if label == self.negative else msgspec.structs.replace(self, types=self.labels, negative=label)
 
     def suits(self, label: str, subject: str | None, other: str | None) -> bool:

@@ -61,12 +61,16 @@ class Rules:
         return self.metric.nesting or "outer"
 
     def require_countable(self, gold: Corpus) -> None:
-        """Refuse a way to match that this gold gives no means for."""
+        """Refuse a gold on which the metric cannot be measured."""
         match = self.metric.match
         if gold.kind == "relations" and match in BY_POSITION:
             raise Problem(gold.path, None, f"has relations, which cannot be matched by {match}. Use `match='exact'`.")
         if match == "character" and not gold.has_words:
             raise Problem(gold.path, None, "has tags alone, so no characters can be counted. Give it its words.")
+        chooses_types = self.metric.listed_types or self.metric.ignored_types
+        if chooses_types and (types := gold.types).isdisjoint(self.metric.counted_types(types, ())):
+            message = f"has none of the types that the metric counts, but only {', '.join(sorted(types))}."
+            raise Problem(gold.path, None, f"{message} Give this task's data, or correct its [metric] table.")
 
     def signature(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> str:
         if gold.kind == "relations":

@@ -13,7 +13,6 @@ from scorer.metric.counts import Counts
 from scorer.metric.definition import Average, Match, Metric
 from scorer.metric.matching import count
 from scorer.metric.rules import Rules
-from scorer.problem import Problem
 from scorer.result import Result
 from scorer.task import Task, as_task
 from scorer.type_names import require_same_type_names
@@ -132,9 +131,6 @@ def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
     in_gold, predicted = _types_in(by_domain.values())
     require_same_type_names([(prediction, predicted), (gold, in_gold)], rules.task)
     scored = _score_of(prediction, gold, rules.metric, by_domain)
-    if in_gold and not scored.overall.support:
-        message = f"has none of the types that the metric counts, but only {', '.join(sorted(in_gold))}."
-        raise Problem(gold.path, None, f"{message} Give this task's gold, or correct its [metric] table.")
     return replace(scored, signature=rules.signature([prediction], gold, in_gold))
 
 

@@ -14,6 +14,7 @@ import msgspec
 from scorer import Corpus, Problem, Task
 from scorer.fingerprint import DataFile
 from scorer.kinds import kind_of
+from scorer.metric.rules import Rules
 from scorer.relations.mentions import has_subject_first
 from scorer.relations.pair import pairs_of
 from systems.encoding import provenance
@@ -46,6 +47,8 @@ def describe(
     for corpus in labelled:
         if not task.require_types(corpus).has_words and task.of_relations:
             raise Problem(corpus.path, None, "has labels without their sentences. Give the records.")
+    if dev:
+        Rules.of(task).require_countable(dev)
     sentences = [sentence for corpus in train for sentence in corpus if sentence.tokens]
     manifest = Manifest(
         system=name,

@@ -49,6 +49,21 @@ def test_a_run_and_all_that_follows_from_it(ranked, harness):
     assert (row.state, row.why) == ("stale", f"the metric was {NAME} and is now F1")
 
 
+def test_a_merge_is_stale_under_another_metric(ranked):
+    ranked.convert("dev", output="submissions/theirs.jsonl", to="jsonl")
+    ranked.tune("theirs")
+    assert ranked.status().merges[0].state == "current"
+    change_the_metric()
+    [row] = ranked.status().merges
+    assert row.state == "stale" and f"the metric was {NAME} and is now F1" in row.why
+
+
+def test_nothing_is_trained_for_a_dev_without_any_counted_type(ranked, file):
+    file("task.toml", Path("task.toml").read_text() + 'types = ["WEBSITE"]\n')
+    with pytest.raises(Problem, match="none of the types that the metric counts"):
+        ranked.train("flat")
+
+
 def test_the_epoch_is_the_metrics_best_and_not_f1s(ranked, monkeypatch):
     from scorer import score
     from systems.system import Data

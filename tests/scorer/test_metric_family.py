@@ -122,6 +122,8 @@ def test_pairs_use_the_same_family(file):
     assert found.signature.endswith("negative:Other|average:macro|types:gold")
     with pytest.raises(Problem, match="cannot be matched by token"):
         score("ours", "gold", task=task, match="token")
+    with pytest.raises(Problem, match="which the task's metric names"):
+        Task("t", ("a", "b"), form="labels", metric=Metric(types=("a", "b"))).with_negative("a")
 
 
 def texts(file, name, text, *documents):

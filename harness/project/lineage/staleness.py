@@ -17,9 +17,11 @@ from harness.project.lineage.command_lines import command_line
 from harness.project.lineage.inputs import GOLD, PREDICTION, RELEASED_MODEL, RUN, TEMPLATE, TEXT, sha256
 from harness.project.lineage.notes import describe
 from scorer import Problem
+from scorer.metric.rules import metric_of
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs.run import Run
 from systems.runs.step import Input, Step, changes
+from systems.runs.training_step import METRIC
 
 DATA_ROLES = (TEXT, GOLD, TEMPLATE)
 UNREADABLE = "unreadable"
@@ -70,6 +72,8 @@ def refresh_command(result: Input) -> str:
 def _reasons(space: Workspace, home: Workspace | None, path: str, step: Step) -> Iterator[Stale]:
     fresh = replace(step, inputs=[_as_it_is_now(space, home, step, given) for given in step.inputs])
     changed = {change.input.path: change for change in changes(step, fresh) if change.input}
+    if home and step.verb == "tune":
+        yield from _metric_changes(home.reading_as(step.arguments), step)
     for given in step.inputs:
         if change := changed.get(given.path):
             now = home and given.role == PREDICTION and staleness(home, describe(home.path(given.path), given.path))
@@ -81,6 +85,13 @@ def _reasons(space: Workspace, home: Workspace | None, path: str, step: Step) ->
                 yield from _reasons(space, None, given.path, given.step)
             elif stale := staleness(home, given):
                 yield stale
+
+
+def _metric_changes(home: Workspace, tuning: Step) -> Iterator[Stale]:
+    """A merge that aims at another metric than the task's still works, so it is only out of date."""
+    with suppress(Problem):
+        for change in changes(tuning, replace(tuning, settings={METRIC: metric_of(home.task).description})):
+            yield Stale(change.why, [], unusable=False)
 
 
 def _as_it_is_now(space: Workspace, home: Workspace | None, step: Step, given: Input) -> Input:
