@@ -1,21 +1,20 @@
 """What a system is: its own settings, a way to fit, and a way to load."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import tee
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from scorer import Corpus, Problem, Score, Sentence, Task, align
 from scorer.metric.scoring import evaluate
+from systems.predictor import Predictor, tagged
 from systems.runs.manifest import Epoch, Manifest, SeenText
 from systems.runs.run import Run
 from systems.runs.step import Input
 
 
 class Watcher:
-    """Is told how a training on the one loop goes. `step` counts from its very start."""
+    """A watcher is told how a training in the shared loop goes. `step` counts from the start of the first epoch."""
 
     def start(self, step: int) -> None: ...
 
@@ -44,14 +43,34 @@ class Data:
         """Return what predicting dev and scoring it by the task's metric would give."""
         if not self.dev:
             return None
-        found = Corpus(list(tagged(predictor, self.dev_text or self.dev, shared=shared)))
+        found = Corpus(list(tagged(predictor, self.dev_text or self.dev, self.task, shared=shared)))
         ours, gold = align(found, self.dev) if self.dev_text else (found, self.dev)
         return evaluate(ours, gold, self.task)
 
 
-class Predictor(Protocol):
-    def predict(self, sentences: Iterable[Sentence]) -> Iterable[Sentence]:
-        """The same sentences in the same order, each `with_spans`; pairs, each `with_label`."""
+@dataclass(frozen=True)
+class Export:
+    """A run that is being exported to `target`. What a system changes in `manifest` goes into the export's manifest."""
+
+    run: Run
+    target: Run
+    manifest: Manifest
+    base: Path = Path()
+    no_knn: bool = False
+
+
+class Usage(NamedTuple):
+    """What a system says on the card of its export.
+
+    `instructions` is the Markdown that precedes this package's snippet. In it, `$folder` and `$sentence` become Python
+    strings. `labels` are those that the model can predict, if it cannot predict all of its task's.
+    """
+
+    instructions: str = "Install nested-ner-harness, and give it this folder:"
+    library: str = "nested-ner-harness"
+    pipeline_tag: str | None = None
+    labels: Sequence[str] = ()
+    limits: Sequence[str] = ()
 
 
 class System:
@@ -75,6 +94,15 @@ class System:
     def load(self, run: Run) -> Predictor:
         raise NotImplementedError
 
+    def export(self, export: Export) -> Usage:
+        """Write the model into `export.target.folder`, so that `load` gives the run's answers from there, or refuse."""
+        message = f"is a {export.manifest.system} run, which has no weights of its own that can be published."
+        raise Problem(export.run.folder, None, message)
+
+    def takes_neighbours(self) -> bool:
+        """Return whether nearest neighbours can be added to its runs."""
+        return False
+
     def further_inputs(self, settings: Any, base: Path) -> list[Input]:
         """Return the files that these settings name, besides the encoder, for the run's step record."""
         return []
@@ -82,27 +110,3 @@ class System:
     def further_texts(self, settings: Any, base: Path) -> list[SeenText]:
         """Return the texts that reach the model through those files, for the search for leaks."""
         return []
-
-
-def is_tagger(predictor: Predictor) -> bool:
-    """Whether it is a head on an encoder. No other system should have to import torch for this."""
-    return "systems.heads.tagger" in sys.modules and isinstance(predictor, sys.modules["systems.heads.tagger"].Tagger)
-
-
-def has_encoder(predictor: Any) -> bool:
-    module = sys.modules.get("systems.encoding.encoder")
-    return bool(module and isinstance(getattr(predictor, "encoder", None), module.Encoder))
-
-
-def tagged(predictor: Any, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
-    """A system never sees the input's labels, and cannot change its text. `shared` is as for `Tagger.predict`."""
-    if is_tagger(predictor):
-        yield from predictor.predict(sentences, shared=shared)
-        return
-    texts, given = tee(sentence.blind() for sentence in sentences)
-    answers = iter(predictor.predict(given))
-    for text in texts:
-        if (answer := next(answers, None)) is None or (answer.tokens, answer.identity) != (text.tokens, text.identity):
-            raise Problem(text.path, text.line(), "the system skipped or changed this sentence. Correct its `predict`.")
-        yield text.answered_as(answer)
-    next(answers, None)  # so that it can say what it has counted

@@ -50,6 +50,7 @@ def convert(**arguments: Any) -> None:
 @click.option("--gold", multiple=True, metavar="FILE", help="Data to score it on. [dev, and the test set if labelled]")
 @click.option("-o", "--output", metavar="DIR", help="[exports/RUN]")
 @click.option("--system", metavar="S", help="For a head of your own, its module:Class.")
+@click.option("--no-knn", is_flag=True, help="Export a run that has nearest neighbours without them.")
 @options.device
 @options.reading
 def export(**arguments: Any) -> None:

@@ -1,7 +1,9 @@
 """A model card, from a run's record and from scores that were just measured."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import Template
 from typing import Any
 
 import jinja2
@@ -11,9 +13,11 @@ from harness.tables.render import Cell, Table, markdown_text, render
 from harness.tables.results import score_tables
 from scorer import Score
 from systems.runs.manifest import Manifest
+from systems.system import Usage
 
+NOT_IN_HUB_ID = re.compile(r"[^A-Za-z0-9_.-]+")
 LANGUAGES = {"arabic": "ar", "english": "en"}
-# Made up, as no training text may appear: a sentence, and two mentions in it.
+# A sentence and two mentions in it. They are made up, since no training text may appear.
 EXAMPLES = {
     "ar": ("تعمل ليلى حسن في جامعة القاهرة .", "ليلى حسن", "جامعة القاهرة"),
     "en": ("Maria Lopez works at the University of Oslo .", "Maria Lopez", "University of Oslo"),
@@ -22,53 +26,86 @@ EXAMPLES = {
 
 @dataclass(frozen=True)
 class Measured:
-    """`caveat` says how the model has met this data before, if it has."""
+    """A score on the file called `data`. `caveat` says how the model has seen this data before, if it has."""
 
     data: str
     score: Score
     caveat: str
 
 
-def model_card(name: str, manifest: Manifest, loader: str, scores: Sequence[Measured], language: str) -> str:
+def model_card(
+    name: str, manifest: Manifest, usage: Usage, scores: Sequence[Measured], language: str, *, saw_test: bool
+) -> str:
+    """Return the README.md of an export. `saw_test` says that the model has seen the labels of the test set."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"text": markdown_text, "python": repr, "table": lambda table: render([table], "markdown")}
-    chosen = manifest.deciding_settings | {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
-    settings: list[list[Cell]] = [[key, str(value)] for key, value in chosen.items() if value is not None]
-    read: list[list[Cell]] = [[r.role, r.data.path, r.data.sentences, r.data.sha256[:12]] for r in manifest.seen_texts]
-    items = "Pairs" if manifest.task.of_relations else "Sentences"
+    example = EXAMPLES[LANGUAGES.get(language, "en")]
+    # The arguments of `systems.load`, which imports a user's own system only if that is named again.
+    arguments = [name, manifest.system] if ":" in manifest.system else [name]
     return environment.get_template("card.md").render(
-        metadata=_metadata(name, manifest, loader, scores, LANGUAGES.get(language)),
+        metadata=_metadata(name, manifest, usage, scores, LANGUAGES.get(language)),
         name=name,
         manifest=manifest,
-        task=manifest.task,
-        loader=loader,
-        example=EXAMPLES[LANGUAGES.get(language, "en")],
-        scores=[(one, score_tables(one.score)[0]) for one in scores],
-        data=Table("", ["Role", "File", items, "Fingerprint"], read),
-        saw_test=any(r.data.is_test and r.labels != "unseen" for r in manifest.seen_texts),
-        settings=Table("", ["Setting", "Value"], settings),
+        labels=usage.labels or manifest.relations.labels or manifest.task.labels,
+        instructions=Template(usage.instructions).safe_substitute(folder=repr(name), sentence=repr(example[0])),
+        arguments=arguments,
+        example=example,
+        scores=[(measured, score_tables(measured.score)[0]) for measured in scores],
+        data=_data_table(manifest),
+        settings=_settings_table(manifest),
         versions=Table("", ["Library", "Version"], list(manifest.versions.items())),
+        saw_test=saw_test,
+        limits=usage.limits,
     )
 
 
-def _metadata(name: str, manifest: Manifest, loader: str, scores: Sequence[Measured], language: str | None) -> str:
-    """Only scores on unmet data go into the index, which leaderboards read."""
-    relations, encoder = manifest.task.of_relations, manifest.settings.get("encoder", "")
-    kind = "text-classification" if relations else "token-classification"
-    metric = manifest.metric
-    measure, full_name = metric.measure_name.lower(), metric.full_name
-    results = [
-        EvalResult(kind, one.data, one.data, measure, round(100 * one.score.value, 2), metric_name=full_name)
-        for one in scores
-        if not one.caveat
+def _data_table(manifest: Manifest) -> Table:
+    unit = "Pairs" if manifest.task.of_relations else "Sentences"
+    rows: list[list[Cell]] = [
+        [text.role, text.data.path, text.data.sentences, text.data.sha256[:12]] for text in manifest.seen_texts
     ]
+    return Table("", ["Role", "File", unit, "Fingerprint"], rows)
+
+
+def _settings_table(manifest: Manifest) -> Table:
+    used = manifest.deciding_settings | {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
+    rows: list[list[Cell]] = [[setting, str(value)] for setting, value in used.items() if value is not None]
+    return Table("", ["Setting", "Value"], rows)
+
+
+def _metadata(name: str, manifest: Manifest, usage: Usage, scores: Sequence[Measured], language: str | None) -> str:
+    """Return the card's YAML. Only scores on data that the model has not seen go in, since leaderboards read it."""
+    of_relations, encoder = manifest.task.of_relations, manifest.settings.get("encoder", "")
+    results: list[EvalResult] = []
+    for measured in scores:
+        if measured.caveat:
+            continue
+        result = EvalResult(
+            task_type="text-classification" if of_relations else "token-classification",
+            dataset_type=_dataset_id(measured.data, taken=[earlier.dataset_type for earlier in results]),
+            dataset_name=measured.data,
+            metric_type=measured.score.metric.measure_name.lower(),
+            metric_value=round(100 * measured.score.value, 2),
+            metric_name=measured.score.metric.full_name,
+        )
+        results.append(result)
     fields: dict[str, Any] = {
         "language": language,
-        "library_name": {"": "nested-ner-harness", "peft": "peft"}.get(loader, "transformers"),
-        "pipeline_tag": kind if loader == "pipeline" else None,
+        "library_name": usage.library,
+        "pipeline_tag": usage.pipeline_tag,
         "base_model": encoder if "/" in encoder else None,
-        "tags": ["relation-extraction" if relations else "named-entity-recognition"],
+        "tags": ["relation-extraction" if of_relations else "named-entity-recognition"],
     }
     return ModelCardData(model_name=name, eval_results=results or None, **fields).to_yaml()
+
+
+def _dataset_id(file_name: str, taken: Sequence[str]) -> str:
+    """Return an id that the hub accepts. The hub would merge the scores of two data sets that have the same id."""
+    stem = NOT_IN_HUB_ID.sub("-", file_name).strip("-.") or "data"
+    candidate, number = stem, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{stem}-{number}"
+    return candidate

@@ -494,13 +494,21 @@ class Project:
         gold: Files = (),
         output: File | None = None,
         system: str | None = None,
+        no_knn: bool = False,
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> Path:
         """Write exports/NAME with a model card. It is scored on `gold`, by default dev and the test set if labelled."""
         from harness.project.verbs.export import export
 
-        return export(self._space(reading), path_of(run), gold=paths_of(gold), output=path_of(output), system=system)
+        return export(
+            self._space(reading),
+            path_of(run),
+            gold=paths_of(gold),
+            output=path_of(output),
+            system=system,
+            no_knn=no_knn,
+        )
 
     @command
     def adapt(

@@ -21,10 +21,15 @@ def located(encoder: str, base: Path) -> str:
 
 
 def located_from(encoder: str, run: Run) -> str:
-    """For a run that lacks its model's weights. A relative path starts at the project, some folders above it."""
-    return next(
-        (str(base / encoder) for base in run.folder.absolute().parents[1:3] if (base / encoder).is_dir()), encoder
-    )
+    """Locate the model of a run that does not hold that model's weights itself.
+
+    An export has a local model in a subfolder. For a run, a relative path starts at the project, some folders above.
+    """
+    folder = run.folder.absolute()
+    for base in (folder, *folder.parents[1:3]):
+        if (base / encoder / "config.json").is_file():
+            return str(base / encoder)
+    return encoder
 
 
 def require_same_weights(encoder: str, run: Run) -> None:

@@ -6,15 +6,31 @@ from scorer import Problem
 from systems.encoding.provenance import located
 from systems.heads.settings import HeadSettings, HybridSettings, PointerSettings, TagSettings
 from systems.heads.system import HeadSystem
+from systems.predictor import Predictor
 from systems.runs.run import Run
-from systems.system import Data, Predictor, System
+from systems.system import Data, Export, System, Usage
+
+
+class FlatSystem(HeadSystem):
+    def export(self, export: Export) -> Usage:
+        from systems.heads.transformers_export import export_one_softmax
+
+        return export_one_softmax(self.load(export.run), export)
+
+
+class SigmoidSystem(HeadSystem):
+    def export(self, export: Export) -> Usage:
+        from systems.heads.transformers_export import export_sigmoids
+
+        return export_sigmoids(self.load(export.run), export)
+
 
 crf = HeadSystem("systems.heads.crf:CrfHead", HeadSettings)
 globalpointer = HeadSystem("systems.heads.globalpointer:GlobalPointerHead", PointerSettings)
 hybrid = HeadSystem("systems.heads.hybrid:HybridHead", HybridSettings)
-sigmoid = HeadSystem("systems.heads.sigmoid:SigmoidHead", TagSettings)
+sigmoid = SigmoidSystem("systems.heads.sigmoid:SigmoidHead", TagSettings)
 softmax = HeadSystem("systems.heads.softmax:SoftmaxHead", TagSettings)
-flat = HeadSystem("systems.heads.flat:FlatHead", TagSettings)
+flat = FlatSystem("systems.heads.flat:FlatHead", TagSettings)
 joint = HeadSystem("systems.heads.joint:JointHead", TagSettings)
 
 

@@ -17,6 +17,7 @@ class FlatHead(Head):
     """One softmax over O and each main type's B and I, for the outermost entities."""
 
     Settings: ClassVar[type[TagSettings]] = TagSettings
+    takes_neighbours = True
 
     def __init__(self, spec: HeadSpec, types: Sequence[str] = ()) -> None:
         super().__init__(spec)

@@ -35,6 +35,8 @@ class Head(nn.Module, ABC):
     """A head sees whole sentences: `words` is (batch, words, width) in float32, `mask` is (batch, words)."""
 
     Settings: ClassVar[type[HeadSettings]] = HeadSettings  # a subclass adds settings of the head's own
+    # Nearest neighbours need one softmax over the tags of a word: see `systems.knn.store.MixingHead`.
+    takes_neighbours: ClassVar[bool] = False
     class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
 
     def __init__(self, spec: HeadSpec) -> None:

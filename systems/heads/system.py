@@ -1,21 +1,25 @@
-"""Any head, on any encoder, as a system. Torch is imported only to fit or to load."""
+"""Any head, on any encoder, as a system. Torch is imported only to fit, load or export."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from systems.encoding.files import ENCODER_FILES
 from systems.runs.run import Run
-from systems.system import Data, Predictor, System
+from systems.system import Data, Export, System, Usage
+
+if TYPE_CHECKING:
+    from systems.heads.tagger import Tagger
 
 
 class HeadSystem(System):
-    """`head` is a subclass of `Head`, or its `module:Class`, which is imported when it is needed."""
+    """The system of one head, which is given as a subclass of `Head` or as its `module:Class`."""
 
     resumes = True
     model_files = ENCODER_FILES
 
     def __init__(self, head: Any, settings: type[Any]) -> None:
-        self.head, self.Settings = head, settings
+        self.head = head
+        self.Settings = settings
 
     def head_class(self) -> Any:
         return resolve_name(self.head) if isinstance(self.head, str) else self.head
@@ -25,7 +29,15 @@ class HeadSystem(System):
 
         train_tagger(self.head_class(), data, run)
 
-    def load(self, run: Run) -> Predictor:
+    def load(self, run: Run) -> "Tagger":
         from systems.heads.tagger_files import load_tagger
 
         return load_tagger(self.head_class(), run, run.settings(self.Settings))
+
+    def export(self, export: Export) -> Usage:
+        from systems.heads.tagger_files import export_model
+
+        return export_model(self.load(export.run), export)
+
+    def takes_neighbours(self) -> bool:
+        return self.head_class().takes_neighbours

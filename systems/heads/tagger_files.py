@@ -22,6 +22,7 @@ from systems.runs.run import COPY_AGAIN, Run
 from systems.runs.tensor_files import fill, open_tensors
 from systems.runtime import hardware
 from systems.settings import Encoding
+from systems.system import Export, Usage
 
 HEAD = "harness_head."
 HEAD_FILE = "head.safetensors"  # in an export whose weights are those of a transformers model
@@ -42,6 +43,13 @@ def save_tagger(tagger: Any, encoder_weights: dict[str, Tensor], run: Run) -> No
                 save_pretrained(Path(scratch), tagger.encoder.tokenizer, tagger.encoder.model.config)
                 for file in Path(scratch).iterdir():
                     file.replace(run.folder / file.name)
+
+
+def export_model(model: Any, export: Export) -> Usage:
+    """Export any loaded model that has an `encoder` and a `head`, in the files that a run has."""
+    model.cpu()
+    save_tagger(model, model.encoder.model.state_dict(), export.target)
+    return Usage("Transformers cannot express this model's head. Install nested-ner-harness, and give it this folder:")
 
 
 def load_tagger(kind: type[Head], run: Run, settings: HeadSettings) -> Tagger:

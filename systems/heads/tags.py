@@ -24,6 +24,11 @@ class Chain(NamedTuple):
     later_goes_on: Tensor
 
 
+def tag_names(types: Iterable[str]) -> list[str]:
+    """Return the B and the I tag of each type in turn, which is the order of a head's outputs."""
+    return [f"{prefix}-{kind}" for kind in types for prefix in "BI"]
+
+
 def tag_tensor(spans: Sequence[Iterable[Span]], index: Mapping[str, int], mask: Tensor) -> Tensor:
     """(batch, words, types) of OUTSIDE, BEGIN and INSIDE. Spans of types not in `index` are left out."""
     cells = np.zeros((*mask.shape, len(index)), np.int64)

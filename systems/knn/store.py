@@ -1,14 +1,16 @@
 """Every training word's vector and tag, searched exactly by cosine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from scorer import Sentence
+from systems.heads.head import Found
 from systems.runs.manifest import KnnChoice
 from systems.runs.tensor_files import fill, open_tensors
 
@@ -16,6 +18,20 @@ from systems.runs.tensor_files import fill, open_tensors
 QUERY_BLOCK = 1024
 ENTRY_BLOCK = 16_384
 TEMPERATURE = 1.0
+
+
+class MixingHead(Protocol):
+    """A head with one softmax over the tags of its `main` types, into which the neighbours' votes can be mixed."""
+
+    main: Mapping[str, int]
+    output: Callable[[Tensor], Tensor]
+    mix: Callable[[Tensor, Tensor], Tensor] | None
+
+    def classes(self, gold: Sequence[Sentence], mask: Tensor) -> Tensor: ...
+
+    def decode(self, words: Tensor, mask: Tensor) -> list[Found]: ...
+
+    def decode_chances(self, chances: Tensor, mask: Tensor) -> list[Found]: ...
 
 
 @dataclass(frozen=True)
@@ -53,7 +69,7 @@ class Store:
         return weights.new_zeros(len(weights), classes).scatter_add_(1, self.classes[indices], weights)
 
     def mixer(self, k: int, model_weight: float) -> Callable[[Tensor, Tensor], Tensor] | None:
-        """For `FlatHead.mix`; None where the neighbours have no say."""
+        """Return the function for a head's `mix`, or None where the neighbours have no say."""
 
         def mix(vectors: Tensor, chances: Tensor) -> Tensor:
             return self.vote(*self.search(vectors, k), chances.size(1)).lerp(chances, model_weight)
@@ -62,5 +78,5 @@ class Store:
 
 
 def attach(tagger: Any, path: Path, choice: KnnChoice) -> None:
-    """Let a `flat` or `joint` tagger consult the store at `path`."""
+    """Let a tagger with a `MixingHead` consult the store at `path`."""
     tagger.head.mix = Store.load(path, tagger.encoder.device).mixer(choice.k, choice.model_weight)

@@ -1,6 +1,7 @@
 """Building a run's store, and choosing k and the model's weight on dev."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from msgspec.structs import replace
@@ -9,30 +10,35 @@ from torch.nn.functional import normalize
 from scorer import Corpus, Problem, Sentence, Task
 from scorer.formats.atomic import whole_path
 from scorer.metric.scoring import evaluate
-from systems.heads.flat import FlatHead
+from systems import registry
 from systems.heads.tagger import Tagger
-from systems.knn.store import Store
+from systems.knn.store import MixingHead, Store
 from systems.runs.checksums import checksum
 from systems.runs.loading import Loaded
 from systems.runs.manifest import KnnChoice, KnnScores, SeenText
 from systems.runs.run import Run
 from systems.runtime import hardware
+from systems.system import System
 
 NEIGHBOURS = (8, 16, 32, 64, 128, 256, 512)
 MODEL_WEIGHTS = tuple(tenth / 10 for tenth in range(11))
 
 
-def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read: list[SeenText]) -> KnnChoice:
+def add_knn(
+    run: Run, system: System, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read: list[SeenText]
+) -> KnnChoice:
     """Build the store from `train`, tune it on `dev`, and keep both in the run, which the caller has locked."""
     tagger, manifest = loaded
-    if not (isinstance(tagger, Tagger) and isinstance(tagger.head, FlatHead)) or manifest.system == "released":
-        raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a `flat` or `joint` one.")
+    if not system.takes_neighbours() or not isinstance(tagger, Tagger):
+        others = " or ".join(f"`{name}`" for name in registry.BUILT_IN if registry.find(name).takes_neighbours())
+        raise Problem(run.folder, None, f"is a {manifest.system} run. kNN needs a {others} one.")
+    head = cast(MixingHead, tagger.head)
     for corpus in (*train, dev):
         manifest.task.require_types(corpus.require_entities("kNN data"))
     hardware.announce("Searching", tagger.encoder.device, "float32")
     with hardware.memory_advice("Give less training data, or use the CPU."), torch.inference_mode():
-        store = build_store(tagger, tagger.head, [sentence for corpus in train for sentence in corpus])
-        choice = choose(tagger, tagger.head, store, dev.sentences, manifest.task)
+        store = build_store(tagger, head, [sentence for corpus in train for sentence in corpus])
+        choice = choose(tagger, head, store, dev.sentences, manifest.task)
     with whole_path(run.store_path) as part:
         store.fill(part)
         choice = replace(choice, read=read, sha256=checksum(part))
@@ -41,7 +47,7 @@ def add_knn(run: Run, loaded: Loaded, train: Sequence[Corpus], dev: Corpus, read
     return choice
 
 
-def build_store(tagger: Tagger, head: FlatHead, train: Sequence[Sentence]) -> Store:
+def build_store(tagger: Tagger, head: MixingHead, train: Sequence[Sentence]) -> Store:
     size, device = sum(len(sentence.tokens) for sentence in train), tagger.encoder.device
     store = Store(torch.empty(size, tagger.encoder.width, device=device), torch.empty(size, device=device).long())
     done = 0
@@ -52,7 +58,7 @@ def build_store(tagger: Tagger, head: FlatHead, train: Sequence[Sentence]) -> St
     return store
 
 
-def choose(tagger: Tagger, head: FlatHead, store: Store, dev: Sequence[Sentence], task: Task) -> KnnChoice:
+def choose(tagger: Tagger, head: MixingHead, store: Store, dev: Sequence[Sentence], task: Task) -> KnnChoice:
     """Choose by the task's metric. One search serves the whole grid. Ties go to the model, then to fewer neighbours."""
     texts = [sentence.blind() for sentence in dev]
     answers = {(weight, k): list(texts) for k in NEIGHBOURS for weight in MODEL_WEIGHTS}

@@ -8,7 +8,7 @@ from systems import settings
 from systems.language.files import ADAPTER_FILES
 from systems.runs.run import Run
 from systems.runtime.extras import require_extra
-from systems.system import Data, System
+from systems.system import Data, Export, System, Usage
 
 if TYPE_CHECKING:
     from systems.language.adapter import Adapted
@@ -41,3 +41,8 @@ class Lora(System):
         from systems.language.adapter import load_adapted
 
         return load_adapted(run, run.settings(self.Settings))
+
+    def export(self, export: Export) -> Usage:
+        from systems.language.adapter_export import export_adapter
+
+        return export_adapter(export)

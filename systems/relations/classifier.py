@@ -15,6 +15,7 @@ from systems.encoding.encoder import Encoder
 from systems.encoding.subwords import Windows, subword_count
 from systems.heads.tagger import BATCH_SUBWORDS
 from systems.heads.tagger_files import load_parts
+from systems.predictor import EncoderPredictor
 from systems.relations import entity_types
 from systems.relations.marks import GAP, Marked, marked, tell_placing
 from systems.runs.manifest import Manifest
@@ -47,14 +48,13 @@ class PairHead(nn.Module):
         return self.layers((hardware.sent(weights, words.device) @ words).flatten(1))
 
 
-class Classifier(nn.Module):
+class Classifier(nn.Module, EncoderPredictor):
     def __init__(self, encoder: Encoder, head: PairHead, manifest: Manifest, types: entity_types.Lookup | None) -> None:
         super().__init__()
         self.encoder = encoder
         self.head = head
         self.manifest = manifest
         self.types = types
-        self.batch_subwords: int | None = None
 
     def forward(self, rows: Sequence[Row], gold: Sequence[int]) -> Tensor:
         """The batch's summed loss."""

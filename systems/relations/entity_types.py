@@ -14,8 +14,12 @@ from scorer.fingerprint import DataFile
 from scorer.formats.atomic import whole_file
 from scorer.relations.mentions import Place, placed, squeezed
 from scorer.relations.pair import Pair
+from systems.predictor import tagged
+from systems.runs.exporting import export_run
+from systems.runs.loading import load_run
 from systems.runs.manifest import TYPES, SeenText
 from systems.runs.run import Run
+from systems.system import Export
 
 log = logging.getLogger(__name__)
 TYPES_TABLE, TYPES_RUN = "types.json", "types"
@@ -50,16 +54,27 @@ def keep_source(source: Path, run: Run) -> None:
         stream.write(msgspec.json.encode(table, order="sorted"))
 
 
-def kept_source(run: Run) -> Lookup:
-    from systems.runs.loading import load_run
-    from systems.system import tagged
+def export_source(export: Export) -> None:
+    """Export the entity run that types the mentions along with the relation run. A corpus cannot be published."""
+    if (export.run.folder / TYPES_TABLE).exists():
+        message = (
+            f"looks up its mentions' types in {export.manifest.settings['types_from']}, which an export cannot hold, "
+            "and would answer otherwise without them. Train it with types_from set to a run of entities, or on "
+            "records that have subject_type and object_type."
+        )
+        raise Problem(export.run.folder, None, message)
+    source, target = Run(export.run.folder / TYPES_RUN), export.target.folder / TYPES_RUN
+    export_run(source, target, base=export.base, no_knn=export.no_knn)
 
+
+def kept_source(run: Run) -> Lookup:
     if (run.folder / TYPES_TABLE).exists():
         table = msgspec.json.decode((run.folder / TYPES_TABLE).read_bytes(), type=dict[str, Entities])
         return lambda texts: (table.get(_key(text), []) for text in texts)
     tagger = Run(run.folder / TYPES_RUN)
-    predictor, splitting = load_run(tagger).predictor, tagger.splitting()
-    return lambda texts: map(_entities, tagged(predictor, map(splitting, texts)))
+    predictor, manifest = load_run(tagger)
+    splitting = tagger.splitting()
+    return lambda texts: map(_entities, tagged(predictor, map(splitting, texts), manifest.task))
 
 
 def typed(pairs: Sequence[Pair], source: Lookup | None) -> list[Pair]:

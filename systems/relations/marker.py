@@ -11,7 +11,7 @@ from systems.relations import entity_types
 from systems.runs.manifest import SeenText
 from systems.runs.run import Run
 from systems.runs.step import Input
-from systems.system import Data, System
+from systems.system import Data, Export, System, Usage
 
 if TYPE_CHECKING:
     from systems.relations.classifier import Classifier
@@ -39,6 +39,15 @@ class Marker(System):
         from systems.relations.classifier import load_classifier
 
         return load_classifier(run, run.settings(self.Settings))
+
+    def export(self, export: Export) -> Usage:
+        from systems.heads.tagger_files import export_model
+
+        if not export.manifest.settings.get("types_from"):
+            return export_model(self.load(export.run), export)
+        entity_types.export_source(export)
+        usage = export_model(self.load(export.run), export)
+        return usage._replace(limits=["Where a record lacks those types, the entity model in `types/` supplies them."])
 
     def further_inputs(self, settings: Settings, base: Path) -> list[Input]:
         source = settings.types_from

@@ -18,7 +18,7 @@ from scorer.metric.rules import Rules
 from scorer.relations.mentions import has_subject_first
 from scorer.relations.pair import pairs_of
 from systems.encoding import provenance
-from systems.runs.checksums import checksums
+from systems.runs.checksums import checksums, checksums_of_all
 from systems.runs.manifest import Epoch, Manifest, dev_figures
 from systems.runs.progress import read_progress
 from systems.runs.run import SPLITTING, Run
@@ -189,8 +189,10 @@ def _seal(
     manifest = data.manifest
     if not manifest.task.of_relations:
         place.save_splitting(Splitting.of(data.train))
-    written = [path.relative_to(place.folder).as_posix() for path in place.folder.rglob("*")]
-    manifest.files = checksums(place.folder, [*system.model_files, SPLITTING] if system.model_files else written)
+    if system.model_files:
+        manifest.files = checksums(place.folder, [*system.model_files, SPLITTING])
+    else:
+        manifest.files = checksums_of_all(place.folder)
     if not manifest.epochs:  # a system with no epochs of its own
         place.save_manifest(manifest)
         dev = dev_figures(data.dev_score(system.load(place)))

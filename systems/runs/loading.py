@@ -3,13 +3,14 @@
 import logging
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scorer import Problem
 from systems import registry
+from systems.predictor import Predictor
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
-from systems.system import Predictor, is_tagger
+from systems.system import System
 
 log = logging.getLogger(__name__)
 ATTEMPTS = 20
@@ -21,35 +22,42 @@ class Loaded(NamedTuple):
 
 
 def load_run(run: Run, system: str | None = None, *, knn: bool = True, base: Path = Path()) -> Loaded:
-    """A manifest alone never causes an import of what is not installed as a system: `system` must name it again."""
+    """Load the run, and try again if its files were replaced meanwhile. `system` and `base` are as for `system_of`."""
     for attempt in range(ATTEMPTS):
-        before = _state(run)
+        before = _file_stamps(run)
         try:
-            loaded = _load(run, system, knn, base)
-            if _state(run) == before:
+            loaded = _load_once(run, system, knn, base)
+            if _file_stamps(run) == before:
                 return loaded
         except (Problem, OSError):
-            if _state(run) == before:
+            if _file_stamps(run) == before:
                 raise
         time.sleep(attempt / 10)
     raise Problem(run.folder, None, "keeps changing while it is read. Wait until its training has finished.")
 
 
-def _load(run: Run, system: str | None, knn: bool, base: Path) -> Loaded:
-    manifest = run.manifest()
-    if manifest.system not in (system, *registry.installed()):
+def system_of(run: Run, manifest: Manifest, named: str | None, base: Path) -> System:
+    """Return the system that a run was trained with.
+
+    A manifest alone never causes an import of code that is not installed as a system. The user must have `named` such
+    a `module:Class` again, and its module may then be in the folder `base`.
+    """
+    if manifest.system not in (named, *registry.installed()):
         message = (
             f"was trained with the system {manifest.system}, which is not installed. Install its package or, "
             f"if you trust that code, name it: `system='{manifest.system}'`"
         )
         raise Problem(run.folder, None, message)
+    return registry.find(manifest.system, base)
+
+
+def _load_once(run: Run, named: str | None, knn: bool, base: Path) -> Loaded:
+    manifest = run.manifest()
+    system = system_of(run, manifest, named, base)
     run.require_intact(manifest, knn=knn)
     if not manifest.finished:
         log.warning("%s is unfinished: using its best epoch so far, %s.", run.folder, manifest.best_epoch)
-    predictor: Any = registry.find(manifest.system, base).load(run)
-    splitting = run.splitting()
-    if is_tagger(predictor):
-        predictor.splitting = splitting
+    predictor = system.load(run)
     if knn and manifest.knn:
         from systems.knn.store import attach
 
@@ -57,13 +65,14 @@ def _load(run: Run, system: str | None, knn: bool, base: Path) -> Loaded:
     return Loaded(predictor, manifest)
 
 
-def _state(run: Run) -> list[tuple[int, int] | None]:
-    """Files are replaced and never rewritten, so each has a new identity after any save."""
-    run.exists()
-    states: list[tuple[int, int] | None] = []
+def _file_stamps(run: Run) -> list[tuple[int, int] | None]:
+    """Return the inode and time of the run's main files. They are replaced and never rewritten, so any save shows."""
+    run.exists()  # completes a replacement of the folder that is under way
+    stamps: list[tuple[int, int] | None] = []
     for path in (run.manifest_path, run.weights_path, run.store_path):
         try:
-            states.append(((found := path.stat()).st_ino, found.st_mtime_ns))
+            status = path.stat()
+            stamps.append((status.st_ino, status.st_mtime_ns))
         except OSError:
-            states.append(None)
-    return states
+            stamps.append(None)
+    return stamps

@@ -69,6 +69,44 @@ def test_an_export_replaces_nothing(week, harness):
     assert "would change the input" in harness("export crf -o runs/crf/hub", 1).output
 
 
+def test_an_export_answers_by_the_projects_task_as_predict_does(week, root, file):
+    task = (root / "scorer/tasks/adaptner.toml").read_text("utf-8")
+    file("flat.toml", "levels = 1\n" + task)
+    file("harness.toml", "task = 'flat.toml'\n" + Path("harness.toml").read_text())
+    gold = scorer.read("gold")
+    written = [sentence.spans for sentence in scorer.read(week.predict("crf", output="flat.jsonl").path)]
+    model = systems.load(week.export("crf"))
+    assert [sentence.spans for sentence in model.predict(gold)] == written
+    assert written != [sentence.spans for sentence in systems.load("runs/crf").predict(gold)]
+
+
+def test_a_run_with_neighbours_is_exported_only_without_them_and_only_if_asked(project, harness):
+    project.train("flat", epochs=1)
+    assert project.knn("flat").model_weight == 1
+    project.export("flat", output="no-say")
+    manifest = Path("runs/flat/manifest.json")
+    manifest.write_text(manifest.read_text("utf-8").replace('"model_weight": 1.0', '"model_weight": 0.5'), "utf-8")
+    assert "--no-knn" in harness("export flat", 1).stderr
+    harness("export flat --no-knn")
+    alone = scorer.read(project.predict("flat", no_knn=True, output="alone.jsonl").path)
+    assert [s.spans for s in systems.load("exports/flat").predict(scorer.read("gold"))] == [s.spans for s in alone]
+
+
+def test_the_card_is_valid_whatever_the_gold_files_are_called(week):
+    names = [str(shutil.copytree("gold", name)) for name in ("test (1).txt", "اختبار", "تجربة")]
+    card = ModelCard.load(week.export("crf", gold=names) / "README.md")
+    assert [result.dataset_name for result in card.data.eval_results] == names
+    ids = {result.dataset_type for result in card.data.eval_results}
+    assert len(ids) == 3 and all(re.fullmatch(r"(?:[\w-]+/)?[\w.-]+", name, re.ASCII) for name in ids)
+    assert "the labels of its task's test set" not in card.text
+
+
+def test_the_card_tells_of_a_test_set_that_came_after_the_training(week, file):
+    shutil.rmtree("blind")
+    file("blind/Art.txt", Path("train.txt").read_bytes())
+    assert "the labels of its task's test set" in (week.export("crf", gold="dev") / "README.md").read_text("utf-8")
+
+
 def test_tables_by_type_domain_and_seed(week, harness):
     names = {"crf": "a-seed1", "sigmoid": "a-seed2", "globalpointer": "b"}
     scores = {

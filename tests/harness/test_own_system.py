@@ -64,6 +64,23 @@ class Wide(SigmoidHead):
     assert "spare is not a setting" in harness("train --system crf --set spare=5", 1).stderr
 
 
+def test_a_heads_wrong_span_is_refused(project, harness, file):
+    file(
+        "wrong.py",
+        """
+from scorer import Span
+from systems.heads.head import Found
+from systems.heads.sigmoid import SigmoidHead
+
+class Wrong(SigmoidHead):
+    def decode(self, words, mask):
+        return [Found([Span("GPE", 0, 999)], {}) for _ in words]
+""",
+    )
+    refusal = harness("train --system wrong:Wrong --epochs 1", 1).stderr
+    assert "is not within the sentence's" in refusal and "decode" in refusal
+
+
 def test_the_manuals_system_with_no_head_is_a_member_like_any_other(week, harness, file, root):
     [code] = re.findall(r"```python\n(.*?)```", (root / "docs/own-system.md").read_text("utf-8"), re.S)[-1:]
     file("names.py", code)

@@ -7,8 +7,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 
 import scorer
 import systems
@@ -44,7 +46,7 @@ def test_lineage_holds_for_relations(done, jsonl, records):
     jsonl("test.jsonl", [pair | {"subject": "today"} for pair in records(6, 200, blind=True)])
     assert {row.state for row in done.status().zips} == {"stale"}
     jsonl("train.jsonl", [*records(35), *(pair | {"relation": "Other"} for pair in records(1, 36))])
-    assert {row.why for row in done.status().runs} == {"the training data has other content"}
+    assert {row.why for row in done.status().runs} == {"the training data train.jsonl has changed"}
     jsonl("test.jsonl", records(6, 200, blind=True))
     with pytest.raises(Problem, match="of the test set's sentences, with labels"):
         done.train("marker", name="leak", train="gold.jsonl")
@@ -111,10 +113,13 @@ def test_types_come_from_a_corpus_and_misfits_are_penalised(begun, entities):
     assert run.manifest.relations.schema == dict.fromkeys(["leads", "visits"], (("PERS",), ("GPE",)))
     assert b"Oslo" not in (run.folder / "types.json").read_bytes()
     entities.write_text(entities.read_text().replace("B-GPE", "B-LOC"))
-    assert begun.status().runs[0].why == "the source of the types has other content"
+    assert begun.status().runs[0].why == "the source of types entities.txt has changed"
     entities.unlink()
     answers = scorer.read(begun.predict("marker", to="jsonl").path)
     assert [pair.probabilities["leads"] < 1e-20 for pair in answers] == [False, True] * 6
+    with pytest.raises(Problem, match=r"looks up its mentions' types in entities.txt"):
+        begun.export("marker")
+    assert not Path("exports/marker").exists()
 
 
 def test_an_entity_run_types_the_mentions_and_feeds_a_graph(done, entities, file, harness):
@@ -153,3 +158,38 @@ def test_an_export_runs_its_own_snippet(done, monkeypatch, capsys):
     monkeypatch.chdir("exports")
     exec(card.partition("```python")[2].partition("```")[0], {})
     assert capsys.readouterr().out.split()[0] in ("leads", "visits", "Other") and "Micro-F1 100.00" in card
+
+
+def assert_gives_the_runs_answers_elsewhere(project, run, elsewhere, monkeypatch):
+    """Moves the export to another folder and deletes the working folder's models. Returns the export."""
+    pairs, home = scorer.read("gold.jsonl"), Path.cwd()
+    expected = scorer.read(project.predict(run, to="jsonl").path)
+    moved = shutil.move(project.export(run), elsewhere / "published")
+    for folder in ("runs", "models"):
+        shutil.rmtree(folder, ignore_errors=True)
+    monkeypatch.chdir(elsewhere)
+    for ours, theirs in zip(systems.load("published").predict(pairs), expected, strict=True):
+        assert ours.probabilities == pytest.approx(theirs.probabilities, abs=1e-4)
+    for path in moved.rglob("*.*"):
+        assert str(home.parent).encode() not in path.read_bytes() and b"private" not in path.read_bytes(), path
+        assert path.name != "sentences.json" and path.suffix != ".bin"
+    return moved
+
+
+def test_an_export_takes_along_the_entity_run_that_types_its_mentions(begun, entities, tmp_path_factory, monkeypatch):
+    begun.train("flat", train=entities, no_dev=True, epochs=4)
+    shutil.copytree("runs/flat", "models/private/flat")
+    begun.train("marker", types_from="models/private/flat", epochs=1)
+    assert_gives_the_runs_answers_elsewhere(begun, "marker", tmp_path_factory.mktemp("elsewhere"), monkeypatch)
+
+
+@pytest.mark.parametrize("is_pickle", [False, True])
+def test_an_adapters_export_takes_along_a_local_base_model(begun, models, is_pickle, tmp_path_factory, monkeypatch):
+    base = shutil.copytree(models / "llama", Path("models/private/llama"))
+    (base / "notes.txt").write_text("private")
+    if is_pickle:
+        torch.save(load_file(base / "model.safetensors"), base / "pytorch_model.bin")
+        (base / "model.safetensors").unlink()
+    begun.train("lora", encoder=base.resolve() if is_pickle else base, epochs=1, no_dev=True)
+    moved = assert_gives_the_runs_answers_elsewhere(begun, "lora", tmp_path_factory.mktemp("elsewhere"), monkeypatch)
+    assert json.loads((moved / "adapter_config.json").read_text())["base_model_name_or_path"] == "llama"

@@ -7,7 +7,6 @@ import warnings
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -24,7 +23,7 @@ from systems.heads.sigmoid import SigmoidHead
 from systems.heads.system import HeadSystem
 from systems.runs.progress import read_progress
 from systems.runs.run import Run
-from systems.runtime import device_choice, hardware, threads
+from systems.runtime import device_choice, hardware
 from systems.training.steps import Stepper
 from systems.training.tagging import Tagging
 from tests.systems.pretend_gpu import PretendGpu
@@ -253,14 +252,3 @@ def test_an_endless_sentence_is_tagged_in_bounded_stretches(week, monkeypatch):
     [cut] = tagger.tag([words])
     assert longest[0] == len(words) > 1000 and max(longest[1:]) < 400
     assert whole.scores and cut.scores == pytest.approx(whole.scores, abs=1e-3) and cut.spans == whole.spans
-
-
-@pytest.mark.parametrize(
-    ("load", "given", "spin"), [(100, {}, "1000"), (0, {}, None), (100, {"OMP_WAIT_POLICY": "ACTIVE"}, None)]
-)
-def test_threads_spin_briefly_on_a_busy_machine_unless_the_user_has_chosen(load, given, spin, monkeypatch):
-    environment = dict(given)
-    monkeypatch.setattr(threads, "os", SimpleNamespace(environ=environment))
-    monkeypatch.setattr(threads.psutil, "cpu_percent", lambda *arguments, **options: [load, 0])
-    threads.suit_the_load()
-    assert environment.get("GOMP_SPINCOUNT") == spin

@@ -68,5 +68,5 @@ def test_a_released_model_is_a_system_whose_run_needs_nothing_else(project, enco
     shutil.rmtree("theirs")
     assert project.predict("released", output="kept.jsonl").path.read_bytes() == direct
     checkpoint("theirs", encoder, SIGMOID)
-    with pytest.raises(Problem, match="is stale: theirs has changed"):
+    with pytest.raises(Problem, match="is stale: the released model theirs has changed"):
         project.submit("direct.jsonl")

@@ -41,7 +41,7 @@ def test_a_stop_at_any_write_resumes_to_the_same_weights(fit, stopped_at, tmp_pa
 def test_changes_are_named_and_never_resumed(fit, stopped_at, file, nested):
     assert stopped_at(1, lambda: fit("run"))
     other = file("other", nested.read_text("utf-8").replace("B-GPE", "B-PERS", 1))
-    with pytest.raises(Problem, match="the training data has other content; epochs was 3 and is now 4"):
+    with pytest.raises(Problem, match=r"epochs was 3 and is now 4; the training data was .* and is now other"):
         fit("run", other, epochs=4)
     torch.testing.assert_close(fit("run", epochs=4, force=True), fit("fresh", epochs=4), atol=0, rtol=0)
 

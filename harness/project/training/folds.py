@@ -15,12 +15,12 @@ from harness.project.lineage.staleness import holds
 from harness.project.training.plan import Plan, plan
 from harness.project.training.request import Request
 from scorer import Corpus, Layout, Problem, Sentence
+from systems.predictor import tagged
 from systems.runs import fitting
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.runs.step import Step
 from systems.runtime import processes
-from systems.system import tagged
 
 log = logging.getLogger(__name__)
 MOST_FOLDS = 50
@@ -101,7 +101,8 @@ class CrossValidation:
             log.info("Leaving out %s (%d of %d).", fold, number, len(self.runs))
             manifest = planned.complete(run, force=run in replaced)
             predictor, places = load_run(run, manifest.system, base=self.space.folder).predictor, self.folds[fold]
-            found.update(zip(places, tagged(predictor, (self.data[at] for at in places), shared=True), strict=True))
+            answers = tagged(predictor, (self.data[at] for at in places), manifest.task, shared=True)
+            found.update(zip(places, answers, strict=True))
         predicted = Corpus([found[at] for at in range(len(self.data))])
         if processes.is_first():
             output.write(predicted, Layout("jsonl"), self.task, self.step(verb, arguments, files))

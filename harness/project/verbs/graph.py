@@ -13,10 +13,10 @@ from harness.project.lineage.inputs import run_input, text_input
 from harness.tables.render import Cell, Figure, Table, render
 from scorer import Problem
 from scorer.relations.triples import Triple, triples
+from systems.predictor import tagged
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.runs.step import Step
-from systems.system import tagged
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def graph(space: Workspace, source: str, *, entities: str, relations: str, outpu
     arguments = {"source": given.path, "entities": inputs[0].path, "relations": inputs[1].path, "raw": raw}
     step = Step("graph", arguments | space.reading | {"output": space.relative(output)}, inputs=[*inputs, given])
     found = triples(
-        map(tagger.manifest.task.answer, tagged(tagger.predictor, reader)),
-        lambda pairs: tagged(labeller.predictor, pairs),
+        map(tagger.manifest.task.answer, tagged(tagger.predictor, reader, tagger.manifest.task)),
+        lambda pairs: tagged(labeller.predictor, pairs, manifest.task),
         manifest.schema_task,
         manifest.relations.subject_first,
     )

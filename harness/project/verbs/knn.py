@@ -7,7 +7,7 @@ from harness.project.lineage import leaks
 from harness.project.lineage.leaks import exposure_to
 from scorer import Problem
 from scorer.fingerprint import DataFile
-from systems.runs.loading import load_run
+from systems.runs.loading import load_run, system_of
 from systems.runs.manifest import KnnChoice, SeenText
 from systems.runs.run import Run
 
@@ -35,4 +35,11 @@ def knn(space: Workspace, run: str, *, train: Sequence[str], dev: str | None, al
     with saved.locked():
         loaded = load_run(saved, run, knn=False, base=space.folder)
         saved.save_text_keys({**saved.text_keys(), **leaks.keys_of(exposures)})
-        return add_knn(saved, loaded, data, gold, [exposure.text for exposure in exposures])
+        return add_knn(
+            saved,
+            system_of(saved, loaded.manifest, run, space.folder),
+            loaded,
+            data,
+            gold,
+            [exposure.text for exposure in exposures],
+        )

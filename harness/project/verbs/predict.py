@@ -27,11 +27,11 @@ from scorer.formats.like import Template
 from scorer.formats.reader import Reader
 from scorer.formats.writer import Writer
 from systems.encoding.provenance import located, weights_fingerprint
+from systems.predictor import EncoderPredictor, Predictor, tagged
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.runs.step import Input, Step
 from systems.runtime import processes
-from systems.system import Predictor, has_encoder, tagged
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def predict(
     step = prediction_step(space, maker.record, given, output, form, precision, system=system, **options)
     target = Output(space, output, lambda earlier: _repeats(space, earlier, step), [source])
 
-    found = tagged(maker.predictor, reader, shared=True)
+    found = tagged(maker.predictor, reader, maker.task, shared=True)
     if not processes.is_first():
         deque(found, maxlen=0)
         return Written(target.path.absolute(), form, 0)
@@ -162,8 +162,8 @@ def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:
 
 def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_subwords: int | None) -> str:
     """Returns the precision in force."""
-    tagger: Any = maker.predictor
-    if not has_encoder(tagger):
+    tagger = maker.predictor
+    if not isinstance(tagger, EncoderPredictor):
         return "float32"
     from systems.encoding.precision import set_precision
     from systems.runtime import hardware

@@ -1,0 +1,49 @@
+"""What a system loads, and how it is asked. Nothing here imports torch."""
+
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from typing import Any, Protocol
+
+from scorer import Problem, Sentence, Task
+from systems.checking import checked_answer
+
+
+class Predictor(Protocol):
+    def predict(self, sentences: Iterable[Sentence]) -> Iterable[Sentence]:
+        """Yield the same sentences in the same order, each `with_spans`, or the same pairs, each `with_label`."""
+
+
+class EncoderPredictor:
+    """A predictor on an `Encoder`, whose precision and batch size can be fitted to the machine."""
+
+    encoder: Any
+    batch_subwords: int | None = None
+
+
+class ParallelPredictor:
+    """A predictor that can divide one text between the processes. It reads only tokens, and checks its own spans."""
+
+    def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
+        raise NotImplementedError
+
+
+def tagged(
+    predictor: Predictor, sentences: Iterable[Sentence], task: Task, *, shared: bool = False
+) -> Iterator[Sentence]:
+    """Yield each sentence with all that the system finds in it, which `Task.answer` may narrow afterwards.
+
+    A system never sees the input's labels, and cannot change its text. `shared` says that all processes are given the
+    same text.
+    """
+    if isinstance(predictor, ParallelPredictor):
+        yield from predictor.predict(sentences, shared=shared)
+        return
+    questions, given = tee(sentence.blind() for sentence in sentences)
+    answers = iter(predictor.predict(given))
+    for question in questions:
+        answer = next(answers, None)
+        if not isinstance(answer, Sentence) or (answer.tokens, answer.identity) != (question.tokens, question.identity):
+            message = "the system skipped or changed this sentence. Correct its `predict`."
+            raise Problem(question.path, question.line(), message)
+        yield checked_answer(question, answer, task)
+    next(answers, None)  # lets the system finish, and report what it has counted

@@ -1,0 +1,44 @@
+"""What `systems.load` returns."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from scorer import Problem, Sentence, Task
+from systems.predictor import Predictor, tagged
+
+
+class Model:
+    """A loaded run that answers as `harness predict` does, by the rules of its task.
+
+    Any other attribute, such as `encoder` or `head`, is that of the system's own `predictor`.
+    """
+
+    def __init__(self, predictor: Predictor, task: Task, splitting: Callable[[str], Sentence]) -> None:
+        self.predictor = predictor
+        self.task = task
+        self.splitting = splitting
+
+    def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Any]:
+        """Yield the sentences with their entities, or the pairs with their labels, in the same order.
+
+        With `shared`, all processes are given the same text, and a head's work is divided between them.
+        """
+        for sentence in tagged(self.predictor, sentences, self.task, shared=shared):
+            yield self.task.answer(sentence)
+
+    def tag(self, texts: str | Iterable[str | Sequence[str] | Sentence]) -> list[Sentence]:
+        """Tag raw strings or lists of tokens. Each result has `spans` and `scores`, and a string's has `offsets`."""
+        if self.task.of_relations:
+            raise Problem(None, None, "this model labels relations. Give pairs from `pair_of` to its `predict`.")
+        if isinstance(texts, str):
+            texts = [texts]
+        return list(self.predict(map(self._as_sentence, texts)))
+
+    def _as_sentence(self, text: str | Sequence[str] | Sentence) -> Sentence:
+        if isinstance(text, str):
+            return self.splitting(text)
+        return text if isinstance(text, Sentence) else Sentence(tuple(text))
+
+    def __getattr__(self, name: str) -> Any:
+        # A copy that is being made has no predictor yet, and must not look for one through this method.
+        return getattr(object.__getattribute__(self, "predictor"), name)
