@@ -15,7 +15,6 @@ Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
 Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl", "labels"]
 KindName = Literal["entities", "relations"]
-Match = Literal["exact", "overlap"]
 Family = Literal["columns", "csv", "json", "parquet", "brat", "text", "relations"]
 SchemeName = Literal["BIO", "IOB1", "IO", "IOE", "BIOES", "BIOS", "BILOU", "BMES", "BMEWO"]
 # How the tag that begins an X is written.

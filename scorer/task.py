@@ -7,9 +7,9 @@ from typing import Annotated, Literal, TypeVar, cast
 
 import msgspec
 
-from scorer.corpus import Column, Corpus, Form, KindName, Layout, Match, Nesting, SchemeName, Sentence, Spelling
+from scorer.corpus import Column, Corpus, Form, KindName, Layout, Nesting, SchemeName, Sentence, Spelling
 from scorer.formats.toml import load_toml
-from scorer.metric.definition import Metric
+from scorer.metric.definition import Match, Metric
 from scorer.problem import Problem, choices
 from scorer.relations.pair import Pair, is_negative
 from scorer.spans import likeliest

@@ -5,13 +5,14 @@ those statistics into a score. Scoring sums all the units, and the bootstrap sum
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any, Literal, get_args
 
 import msgspec
 
 from scorer.corpus import Nesting
 from scorer.metric.counts import Counts
-from scorer.problem import choices, require_choice
+from scorer.problem import require_choice
 
 Match = Literal["exact", "overlap", "token", "character"]
 Average = Literal["micro", "macro", "document"]
@@ -56,11 +57,16 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return () if isinstance(self.types, str) else tuple(self.types)
 
     def require_types_among(self, known: Collection[str]) -> None:
-        """Raise ValueError for a misspelled type, which would change the score unnoticed."""
-        for name in (*self.listed_types, *self.ignored_types):
-            if name not in known:
-                remedy = choices(name, known).rstrip(".?")
-                raise ValueError(f"the metric names {name}, which is not a type that the task scores. {remedy}")
+        """Raise ValueError for a misspelled type, which would change the score unnoticed.
+
+        An ignored type may be one that only the test set has, so it is refused only if it resembles a known one.
+        """
+        for name in sorted({*self.listed_types, *self.ignored_types}.difference(known)):
+            meant = next((other for other in known if _resembles(name, other)), None)
+            if meant or name in self.listed_types:
+                remedy = f"Write {meant}, or add" if meant else "Add"
+                message = f"the metric names {name}, which is not a type that the task scores."
+                raise ValueError(f"{message} {remedy} {name} to the task's types")
 
     def counted_types(self, in_gold: Collection[str], predicted: Collection[str]) -> list[str]:
         """Return the types that count in a file, in alphabetical order."""
@@ -163,6 +169,11 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 NOTHING_COUNTED = Counts()
 MICRO_F1 = Metric(match="exact", nesting="outer")
+
+
+def _resembles(name: str, other: str) -> bool:
+    short, long = sorted((name.casefold(), other.casefold()), key=len)
+    return long.startswith(short) or SequenceMatcher(None, short, long).ratio() >= 0.75
 
 
 def _ratio(part: Numbers, whole: Numbers) -> Numbers:

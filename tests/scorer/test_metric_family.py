@@ -228,7 +228,8 @@ def test_the_table_takes_the_place_of_the_top_level_keys(file):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ('ignored_types = ["PERS"]', "names PERS.* Did you mean PER"),
+        ('ignored_types = ["PERS"]', "names PERS.* Write PER,"),
+        ('ignored_types = ["loc"]', "Write LOC,"),
         ('types = ["ORG"]', "names ORG"),
         ("types = []", "no type left"),
         ('types = "PER"', "metric.types"),
