@@ -9,7 +9,7 @@ CALL_COST = 24
 
 
 def training_batches(sizes: Sequence[int], batch_size: int, rng: random.Random) -> list[list[int]]:
-    """An epoch's steps, shuffled: `batch_size` sentences on average, and about the same sub-words in each.
+    """Return an epoch's batches, shuffled, with `batch_size` sentences on average and about equally many sub-words.
 
     Equal sub-words keep a step of short sentences from weighing as much per sentence as a step of long ones.
     """
@@ -30,7 +30,7 @@ def random_batches(sizes: Sequence[int], batch_size: int, rng: random.Random) ->
 
 
 def padded_batches(sizes: Sequence[int], budget: int, most_padding: int) -> list[list[int]]:
-    """Longest first, each batch within `budget` sub-words with its padding, and with at most `most_padding`."""
+    """Return batches, longest first, of at most `budget` sub-words, of which at most `most_padding` are padding."""
     batches: list[list[int]] = []
     width = padding = 0
     for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):

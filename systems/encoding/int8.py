@@ -20,7 +20,7 @@ from systems.encoding.encoder import Encoder, states_of
 log = logging.getLogger(__name__)
 
 
-class Layers(nn.Module):
+class EncoderLayers(nn.Module):
     """The encoder after its word embeddings, which are only looked up and would double the file."""
 
     def __init__(self, encoder: Encoder) -> None:
@@ -33,7 +33,7 @@ class Layers(nn.Module):
 
 
 def int8_states(encoder: Encoder, cache: Path | None, model: str) -> Callable[[Tensor, Tensor], Tensor]:
-    """A stand-in for `Encoder.states`. Making it takes a while, so it is kept, under the fingerprint `model`."""
+    """Return a stand-in for `Encoder.states`. It is slow to make, so `cache` keeps it with the fingerprint `model`."""
     session = _session(cache) if cache and cache.exists() else None
     if not session or session.get_modelmeta().description != model:
         with TemporaryDirectory() as scratch:
@@ -67,7 +67,7 @@ def _quantise(encoder: Encoder, scratch: Path, cache: Path | None, model: str) -
         logging.disable(logging.WARNING)
         try:
             torch.onnx.export(
-                Layers(encoder).eval(),
+                EncoderLayers(encoder).eval(),
                 (embedded, padded),
                 str(exact),
                 input_names=names[:2],

@@ -1,4 +1,4 @@
-"""Faster, inexact arithmetic for the encoder at prediction time. Heads always run in float32."""
+"""The precision in which an encoder or a language model computes. Heads always run in float32."""
 
 import logging
 from pathlib import Path
@@ -13,7 +13,11 @@ log = logging.getLogger(__name__)
 
 PRECISIONS = ("float32", "bf16", "fp16", "int8")
 # These model types were pretrained in bf16, and have activations past fp16's range.
-OVERFLOW_FP16 = ("t5", "mt5", "umt5")
+OVERFLOW_FP16 = (
+    *("t5", "mt5", "umt5"),
+    *("gemma2", "gemma3", "gemma3_text", "gemma3n", "gemma3n_text"),
+    "glm4",
+)
 
 
 def precision_on(device: torch.device, asked: str, model_type: str) -> str:
@@ -35,7 +39,10 @@ def precision_on(device: torch.device, asked: str, model_type: str) -> str:
 
 
 def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:
-    """Returns the precision in force. The int8 model is kept at `cache`, with the fingerprint `model`."""
+    """Set the precision for prediction, and return the one in force.
+
+    The int8 model is kept at `cache`, with the fingerprint `model`.
+    """
     require_choice(precision, PRECISIONS, "a precision")
     if precision != "int8":
         encoder.precision = precision_on(encoder.device, precision, encoder.model.config.model_type)

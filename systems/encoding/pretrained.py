@@ -15,7 +15,7 @@ import transformers
 from scorer.problem import Problem
 from systems.runtime import hardware
 
-# The encoder's own, whatever a family calls them. The rest belong to heads that are not used here.
+# The keys of the encoder's dropout rates, whatever a family calls them. The excluded ones belong to its own heads.
 DROPOUT = re.compile(r"(?!.*(class|summary|pooler|qa_|cls_)).*(dropout|pdrop)(_prob|_rate)?")
 # Windows cannot replace or move a file that is mapped into memory.
 CAN_MAP = os.name != "nt"
@@ -24,17 +24,12 @@ CAN_MAP = os.name != "nt"
 def load_pretrained(
     name: str, auto_class: Any, dropout: float | None = None, subwords: str = "running", **loading: Any
 ) -> tuple[Any, Any, set[str]]:
-    """The model, by default in float32, its fast tokenizer, and the names of the weights that the checkpoint lacks."""
+    """Return the model, by default in float32, its fast tokenizer, and the names of the weights that it lacked."""
     logging.getLogger(__name__).info("Loading %s.", name)
     config = load_config(name)
     config._attn_implementation = None  # a config can name an attention kernel to download, which is code
     if dropout is not None:
-        keys = [
-            key for key, rate in config.to_dict().items() if DROPOUT.fullmatch(key) and isinstance(rate, int | float)
-        ]
-        if not keys:
-            raise Problem(name, None, "has no dropout in its config. Leave encoder_dropout unset.")
-        config.update(dict.fromkeys(keys, dropout))
+        _set_dropout(name, text_config(config), dropout)
     with _quietly_or_problem(name, "tokenizer"):
         spacing = {"add_prefix_space": True} if subwords == "separate" else {}
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **spacing)
@@ -50,9 +45,31 @@ def load_pretrained(
             output_loading_info=True,
             **{"dtype": torch.float32} | loading,
         )
-    for tensor in () if CAN_MAP else (*model.parameters(), *model.buffers()):
-        tensor.data = tensor.data.clone()
+    if auto_class is transformers.AutoModel and not hasattr(config, "hidden_size"):
+        model = _text_model(name, model)
+    if not CAN_MAP:
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.data = tensor.data.clone()
     return model, tokenizer, {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
+
+
+def text_config(config: Any) -> Any:
+    """Return the config that holds the sizes. A model that also reads images, such as Gemma 3, keeps it inside."""
+    return config if hasattr(config, "hidden_size") else getattr(config, "text_config", config)
+
+
+def _text_model(name: str, model: Any) -> Any:
+    """Return the part of a model of several parts that reads text. A run then holds that part alone."""
+    if not hasattr(model, "language_model"):
+        raise Problem(name, None, f"is a {model.config.model_type} model, which is no text encoder. Choose another.")
+    return model.language_model
+
+
+def _set_dropout(name: str, config: Any, dropout: float) -> None:
+    keys = [key for key, rate in config.to_dict().items() if DROPOUT.fullmatch(key) and isinstance(rate, int | float)]
+    if not keys:
+        raise Problem(name, None, "has no dropout in its config. Leave encoder_dropout unset.")
+    config.update(dict.fromkeys(keys, dropout))
 
 
 def load_config(name: str) -> Any:

@@ -24,8 +24,11 @@ def subword_count(windows: Windows) -> int:
     return sum(len(window.ids) for window in windows)
 
 
-class Splitter:
-    """With `running`, a word gets the sub-words that it has after a space in running text."""
+class SubwordSplitter:
+    """Turns sentences into windows of at most `limit` sub-words.
+
+    With `running`, a word gets the sub-words that it has after a space in running text.
+    """
 
     def __init__(self, tokenizer: Any, limit: int, normalise_arabic: bool, running: bool = True) -> None:
         self.tokenizer = tokenizer
@@ -47,7 +50,7 @@ class Splitter:
         return [self._windows([pieces[word] for word in sentence]) for sentence in sentences]
 
     def pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
-        """Each distinct word is tokenised once. One with no sub-word gets the unknown token, so none shifts."""
+        """Return each distinct word's sub-words. A word with none gets the unknown token, so that no word shifts."""
         distinct = list(dict.fromkeys(words))
         if not distinct:
             return {}
@@ -74,7 +77,8 @@ class Splitter:
             end = start + self.room
             upto = len(words) if end >= len(ids) else bisect_left(firsts, end - margin)
             shift = len(self.prefix) - start
-            places = [at + shift for at in firsts[done:upto]], [min(at, end) + shift for at in ends[done:upto]]
-            windows.append(Window(self.prefix + ids[start:end] + self.suffix, *places))
+            own_firsts = [at + shift for at in firsts[done:upto]]
+            own_ends = [min(at, end) + shift for at in ends[done:upto]]
+            windows.append(Window(self.prefix + ids[start:end] + self.suffix, own_firsts, own_ends))
             done = upto
         return windows

@@ -1,9 +1,10 @@
-"""AdamW, its rates and their schedule."""
+"""AdamW, its learning rates and their schedule."""
 
 from typing import Any
 
 import torch
 
+from systems.encoding.pretrained import text_config
 from systems.settings import Fitting
 from systems.training.embeddings import SeenRows
 
@@ -14,7 +15,12 @@ SMALL_SIZE = 12 * 384**2
 
 
 def encoder_rate(config: Any, asked: float | None) -> float:
-    return asked or SMALL_RATE * min(1, SMALL_SIZE / (getattr(config, "num_hidden_layers", 12) * config.hidden_size**2))
+    """Return the learning rate that was asked for, or else one that suits the encoder's size."""
+    if asked:
+        return asked
+    sizes = text_config(config)
+    size = getattr(sizes, "num_hidden_layers", 12) * sizes.hidden_size**2
+    return SMALL_RATE * min(1, SMALL_SIZE / size)
 
 
 def adamw(model: Any, rate: float, settings: Fitting) -> torch.optim.AdamW:
@@ -25,14 +31,15 @@ def adamw(model: Any, rate: float, settings: Fitting) -> torch.optim.AdamW:
     for part in model.children():
         peak = rate if part is model.encoder else settings.head_learning_rate
         trained = [p for p in part.parameters() if p.requires_grad]
-        for decayed in (True, False):
-            chosen = [p for p in trained if (p.dim() > 1 and id(p) not in embeddings) == decayed]
-            groups.append({"params": chosen, "peak": peak, "weight_decay": settings.weight_decay * decayed})
+        matrices = [p for p in trained if p.dim() > 1 and id(p) not in embeddings]
+        others = [p for p in trained if p.dim() <= 1 or id(p) in embeddings]
+        groups.append({"params": matrices, "peak": peak, "weight_decay": settings.weight_decay})
+        groups.append({"params": others, "peak": peak, "weight_decay": 0.0})
     return torch.optim.AdamW(groups, fused=True)
 
 
 def rate_factor(settings: Fitting, epoch: int, step: int, steps: int) -> float:
-    """The share of the peak rate at a step, both counted from 0."""
+    """Return the share of the peak learning rate at a step. Epochs and steps count from 0."""
     progress = (epoch + (step + 0.5) / steps) / settings.epochs
     if progress < settings.warmup:
         return progress / settings.warmup

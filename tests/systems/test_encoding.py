@@ -11,7 +11,7 @@ from systems.encoding.arabic import normalise
 from systems.encoding.batching import padded_batches, training_batches
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
-from systems.encoding.subwords import Splitter
+from systems.encoding.subwords import SubwordSplitter
 from systems.settings import Encoding
 
 
@@ -43,7 +43,7 @@ def test_a_pooled_word_is_the_mean_over_its_subwords_and_four_layers(bert):
 
 @given(st.lists(st.text("abc", min_size=1, max_size=30), min_size=1, max_size=30), st.integers(8, 40))
 def test_every_word_is_in_exactly_one_window(bert, words, limit):
-    [windows] = Splitter(bert.tokenizer, limit, True)([words])
+    [windows] = SubwordSplitter(bert.tokenizer, limit, True)([words])
     firsts = [window.ids[at] for window in windows for at in window.firsts]
     assert bert.tokenizer.convert_ids_to_tokens(firsts) == [word[0] for word in words]
     assert max(len(window.ids) for window in windows) <= limit

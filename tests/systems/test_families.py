@@ -14,6 +14,7 @@ import transformers
 from msgspec.structs import replace
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
+from harness import Project
 from scorer import Problem, read, score
 from systems import load
 from systems.encoding import pretrained
@@ -21,6 +22,7 @@ from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.settings import Encoding
 from systems.training.resplitting import Resplitter
+from tests.relations.conftest import made_up, save
 
 TEXT = "Barack Obama visited Oslo , and he doesn't know U.S. rule 3.5 زار مدينة نابلس ."
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
@@ -45,7 +47,29 @@ FAMILIES = [
     "t5",
     "gpt2",
     "qwen2",
+    "qwen3_5",
+    "gemma3",
 ]
+# These also read images, and keep the sizes of their text model in `text_config`.
+TEXT_SIZES = SIZES | {"vocab_size": 900, "num_key_value_heads": 2, "head_dim": 16}
+IMAGE_SIZES = {"hidden_size": 8, "intermediate_size": 8}
+TWO_PARTS = {
+    "qwen3_5": {
+        "text_config": TEXT_SIZES
+        | {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+        | {
+            "linear_num_key_heads": 1,
+            "linear_num_value_heads": 1,
+            "linear_key_head_dim": 8,
+            "linear_value_head_dim": 8,
+        },
+        "vision_config": IMAGE_SIZES | {"depth": 1, "num_heads": 1, "out_hidden_size": 24, "patch_size": 2},
+    },
+    "gemma3": {
+        "text_config": TEXT_SIZES,
+        "vision_config": IMAGE_SIZES | {"num_hidden_layers": 1, "num_attention_heads": 1},
+    },
+}
 
 
 def byte_level(lines, split=None):
@@ -76,7 +100,7 @@ def save_tokenizer(kind, folder, lines, wordpiece):
         )
         name = {"xlm-roberta": "sentencepiece.bpe.model", "deberta-v2": "spm.model", "t5": "spiece.model"}[kind]
         (folder / name).write_bytes(model.getvalue())
-    elif kind == "modernbert":
+    elif kind in ("modernbert", *TWO_PARTS):
         tokenizer = byte_level(lines)
         tokenizer.normalizer = normalizers.NFC()
         tokenizer.post_processor = processors.TemplateProcessing(
@@ -95,7 +119,8 @@ def family(request, tmp_path_factory, encoder, nested):
     kind, folder = request.param, tmp_path_factory.mktemp(request.param)
     save_tokenizer(kind, folder, [TEXT, *(" ".join(sentence.tokens) for sentence in read(nested))], encoder)
     sizes = {"d_model": 24, "num_layers": 1, "num_heads": 2, "d_kv": 12, "d_ff": 24} if kind == "t5" else SIZES
-    config = transformers.AutoConfig.for_model(kind, vocab_size=900, **sizes | OWN_SIZES.get(kind, {}))
+    sizes = TWO_PARTS.get(kind) or {"vocab_size": 900} | sizes | OWN_SIZES.get(kind, {})
+    config = transformers.AutoConfig.for_model(kind, **sizes)
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     return folder
@@ -143,6 +168,22 @@ def test_encoder_dropout_reaches_every_family(family):
         return not torch.equal(*(model(input_ids=torch.arange(5, 10)[None])[0] for _ in range(2)))
 
     assert (varies(0.0), varies(0.3)) == (False, True)
+
+
+@pytest.mark.parametrize("family", TWO_PARTS, indirect=True)
+def test_a_model_that_also_reads_images_is_an_encoder_and_a_base_for_lora(family, file):
+    ours = load_pretrained(str(family), transformers.AutoModel)[0]
+    whole, ids = transformers.AutoModel.from_pretrained(family), torch.arange(5, 10)[None]
+    assert torch.allclose(ours(input_ids=ids)[0], whole(input_ids=ids)[0], atol=1e-5)
+    assert ours.num_parameters() < whole.num_parameters()
+
+    base = transformers.AutoModelForImageTextToText.from_config(whole.config)
+    for part in (base, transformers.AutoTokenizer.from_pretrained(family)):
+        part.save_pretrained("base")
+    pairs = save("pairs.jsonl", made_up(6))
+    run = Project().train("lora", encoder="base", train=pairs, no_dev=True, epochs=3, learning_rate=1e-2)
+    assert run.manifest.epochs[-1].loss < run.manifest.epochs[0].loss
+    assert all(pair.label for pair in load(run).predict(read(pairs)))
 
 
 @pytest.mark.parametrize("family", ["modernbert"], indirect=True)

@@ -1,9 +1,18 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 from scorer import read
+from systems.encoding.precision import precision_on
 from systems.runtime import hardware
+
+
+@pytest.mark.parametrize("asked", ["auto", "bf16"])
+def test_without_bf16_a_gpu_uses_float32_for_the_models_that_overflow_fp16(monkeypatch, asked):
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: False)
+    kinds = ("t5", "gemma2", "gemma3", "gemma3_text", "gemma3n", "glm4", "bert", "llama")
+    assert [precision_on(torch.device("cuda"), asked, kind) for kind in kinds] == ["float32"] * 6 + ["fp16"] * 2
 
 
 @pytest.mark.parametrize(("precision", "vector"), [("bf16", "first"), ("int8", "first"), ("int8", "pooled")])
