@@ -15,8 +15,11 @@ from scorer import Problem, Score, Sentence
 from scorer.formats.atomic import whole_file
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding import provenance
-from systems.language.causal import Choices, LanguageModel, Tokens
+from systems.language.causal import LanguageModel
 from systems.language.files import ADAPTER_FILES
+from systems.language.four_bit import keep_differentiable
+from systems.language.label_tree import LabelTree, Tokens
+from systems.language.migration import learnt_on_unscaled_logits
 from systems.relations.marks import GAP, marked, tell_placing
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
@@ -32,11 +35,17 @@ NAME_CHARACTERS = 60
 WRAPPED = "base_model.model."
 
 
-class Adapted(nn.Module):
+class AdaptedModel(nn.Module):
+    """A frozen language model with a LoRA adapter on every linear layer. The training loop knows it as `encoder`."""
+
     def __init__(self, name: str, settings: Any, manifest: Manifest) -> None:
         super().__init__()
-        self.manifest, self.room = manifest, settings.max_subwords
-        self.encoder = encoder = LanguageModel(name, settings.precision, settings.four_bit)
+        self.manifest = manifest
+        self.max_subwords = settings.max_subwords
+        self.encoder = LanguageModel(
+            name, settings.precision, settings.four_bit, unscaled_logits=learnt_on_unscaled_logits(manifest)
+        )
+        keep_differentiable(self.encoder)
         self.config = peft.LoraConfig(
             task_type="CAUSAL_LM",
             r=settings.rank,
@@ -45,24 +54,30 @@ class Adapted(nn.Module):
             target_modules="all-linear",
         )
         torch.manual_seed(settings.own_seed)
-        peft.inject_adapter_in_model(self.config, encoder.model)
-        for parameter in (parameter for parameter in self.parameters() if parameter.requires_grad):
-            parameter.data = parameter.data.float()  # small steps vanish in half precision
-        tokenizer = encoder.tokenizer
+        try:
+            peft.inject_adapter_in_model(self.config, self.encoder.model)
+        except ImportError as error:  # before 0.22, PEFT fails beside an old torchao, such as Colab's
+            remedy = "Upgrade PEFT from the project's folder: pip install '.[lora]'"
+            raise Problem(None, None, f"PEFT {peft.__version__} cannot be used here: {error}. {remedy}") from None
+        for parameter in self.parameters():
+            if parameter.requires_grad:
+                parameter.data = parameter.data.float()  # small steps vanish in half precision
+        tokenizer = self.encoder.tokenizer
         self.start = () if tokenizer.bos_token_id is None else (tokenizer.bos_token_id,)
         end = (tokenizer.eos_token_id or 0,)
-        self.choices = Choices({label: encoder.tokens(f" {label}") + end for label in manifest.relations.labels})
+        self.labels = LabelTree({label: self.encoder.tokens(f" {label}") + end for label in manifest.relations.labels})
 
     def forward(self, prompts: Sequence[Tokens], labels: Sequence[str]) -> Tensor:
-        return self.encoder.loss(prompts, labels, self.choices)
+        return self.encoder.loss(prompts, labels, self.labels)
 
     def prompt(self, pair: Pair) -> Tokens:
-        """The marked sentence, then the mentions once more, since a causal model reads them before their context."""
-        tokens, learnt = self.encoder.tokens, self.manifest.relations
-        text = marked(pair, learnt.typed, learnt.subject_first)
-        if len(sentence := tokens(" ".join(text.words))) > self.room:
+        """Return the marked sentence, and then the mentions again, since a causal model read them without context."""
+        tokens, relations = self.encoder.tokens, self.manifest.relations
+        text = marked(pair, relations.typed, relations.subject_first)
+        sentence = tokens(" ".join(text.words))
+        if len(sentence) > self.max_subwords:
             sizes = {word: len(tokens(f" {word}")) for word in {GAP, *text.words}}
-            sentence = tokens(" ".join(text.within(self.room, sizes).words))
+            sentence = tokens(" ".join(text.within(self.max_subwords, sizes).words))
         names = (mention.text[:NAME_CHARACTERS] for mention in (pair.subject, pair.object))
         return self.start + sentence + tokens(QUESTION.format(*names))
 
@@ -70,11 +85,11 @@ class Adapted(nn.Module):
         stream = iter(sentences)
         while pairs := pairs_of(islice(stream, CHUNK)):
             with hardware.memory_advice("Train it with four_bit set to true, or use a larger device."):
-                chances = self.encoder.chances(list(map(self.prompt, pairs)), self.choices)
-            yield from map(Pair.with_likeliest, pairs, chances)
+                probabilities = self.encoder.label_probabilities(list(map(self.prompt, pairs)), self.labels)
+            yield from map(Pair.with_likeliest, pairs, probabilities)
 
 
-class Adapting:
+class AdapterObjective:
     """The objective of `lora`, which learns to write each prompt's label and is scored on dev."""
 
     def __init__(self, data: Data, run: Run) -> None:
@@ -84,7 +99,7 @@ class Adapting:
         pairs, name = pairs_of(data.train), provenance.located(data.settings.encoder, data.base)
         tell_placing(pairs)
         data.manifest.relations.typed = any(pair.subject.type for pair in pairs)
-        self.model = Adapted(name, data.settings, data.manifest)
+        self.model = AdaptedModel(name, data.settings, data.manifest)
         data.manifest.record_encoder(provenance.weights_fingerprint(name))
         if data.settings.gradient_checkpointing:
             checkpoint_gradients(self.model.encoder.model, name)
@@ -92,7 +107,7 @@ class Adapting:
         self.examples = self.targets = len(pairs)
 
     def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Tokens, str]], list[int]]:
-        return self.rows, [len(prompt) + len(self.model.choices.forks_of(label)[-1]) for prompt, label in self.rows]
+        return self.rows, [len(prompt) + len(self.model.labels.forks_of(label)[-1]) for prompt, label in self.rows]
 
     def score(self) -> Score | None:
         return self.data.dev_score(self.model)
@@ -107,10 +122,10 @@ class Adapting:
         self.run.save_manifest(self.data.manifest)
 
 
-def load_adapted(run: Run, settings: Any) -> Adapted:
+def load_adapted(run: Run, settings: Any) -> AdaptedModel:
     manifest, name = run.manifest(), provenance.located_from(settings.encoder, run)
     run.require_files(ADAPTER_FILES)
-    model = Adapted(name, settings, manifest)
+    model = AdaptedModel(name, settings, manifest)
     provenance.require_same_weights(name, run)
     weights = load_file(run.folder / ADAPTER_FILES[0])
     peft.set_peft_model_state_dict(model.encoder.model, {k.removeprefix(WRAPPED): v for k, v in weights.items()})

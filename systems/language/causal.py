@@ -1,11 +1,10 @@
-"""A causal language model that can be held to a list of answers."""
+"""A causal language model whose output is constrained to a list of labels."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from inspect import signature
-from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -16,56 +15,48 @@ from scorer import Problem
 from systems.encoding.batching import padded_batches
 from systems.encoding.precision import precision_on
 from systems.encoding.pretrained import load_config, load_pretrained
+from systems.language.four_bit import four_bit_loading, import_bitsandbytes_offline
+from systems.language.label_tree import LabelTree, Tokens, common_prefix
 from systems.runtime import hardware
-from systems.runtime.extras import require_extra
 
-Tokens = tuple[int, ...]
-# A branch that is less probable is not followed. Its answers share its probability equally.
+# A branch that is less probable is not followed. Its labels share its probability equally.
 FOLLOWED = 0.01
 BATCH_TOKENS = 1024
-# Prompts that open with at least this many equal tokens have them read once.
-SHARED_OPENING = 64
+# Prompts that begin with at least this many equal tokens have them read once.
+SHARED_PREFIX = 64
 
 
-class Choices:
-    """Answers as a tree of their tokens. `forks` has, for each place with several ways on, each way's answers."""
+class Decision(NamedTuple):
+    """A choice among `tokens`, which the model makes after reading a row of the batch up to `position`."""
 
-    def __init__(self, paths: dict[str, Tokens]) -> None:
-        if len(set(paths.values())) < len(paths):
-            raise Problem(None, None, "this model's tokenizer cannot tell the labels apart. Choose another model.")
-        ways: dict[Tokens, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for answer, path in paths.items():
-            for at, token in enumerate(path):
-                ways[path[:at]][token].append(answer)
-        self.paths = paths
-        self.forks = {place: dict(onward) for place, onward in ways.items() if len(onward) > 1}
+    row: int
+    position: int
+    tokens: list[int]
 
-    def forks_of(self, answer: str) -> list[Tokens]:
-        path = self.paths[answer]
-        return [path[:at] for at in range(len(path)) if path[:at] in self.forks]
 
-    def fork_between(self, answers: Sequence[str]) -> Tokens:
-        return common_opening([self.paths[answer] for answer in answers])
+class Branch(NamedTuple):
+    """A fork that a prompt reaches with this probability."""
+
+    prompt: int
+    fork: Tokens
+    probability: float
 
 
 class LanguageModel(nn.Module):
-    """At each fork the tokens that lead to an answer share all the probability, in training as in prediction."""
+    """At each fork the tokens that lead to a label share all the probability, in training as in prediction."""
 
-    def __init__(self, name: str, precision: str, four_bit: bool = False) -> None:
+    def __init__(self, name: str, precision: str, four_bit: bool = False, *, unscaled_logits: bool = False) -> None:
         super().__init__()
+        import_bitsandbytes_offline()
         config, device = load_config(name), hardware.device()
         causal, masked = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING, modeling_auto.MODEL_FOR_MASKED_LM_MAPPING
         if type(config) not in causal or type(config) in masked:
             raise Problem(name, None, "is not a causal language model. Name one, as in `encoder='Qwen/Qwen3-8B'`.")
         self.precision = precision_on(device, precision, config.model_type)
-        loading: dict[str, Any] = {"dtype": hardware.HALF_TYPES.get(self.precision, torch.float32)}
-        if four_bit:
-            require_extra("4bit", "bitsandbytes")
-            quantised = transformers.BitsAndBytesConfig(
-                load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=loading["dtype"]
-            )
-            loading |= {"quantization_config": quantised, "device_map": {"": device}}
-        self.model, self.tokenizer, _ = load_pretrained(name, transformers.AutoModelForCausalLM, **loading)
+        self.unscaled_logits = unscaled_logits
+        dtype = hardware.HALF_TYPES.get(self.precision, torch.float32)
+        loading = four_bit_loading(dtype, device) if four_bit else {}
+        self.model, self.tokenizer, _ = load_pretrained(name, transformers.AutoModelForCausalLM, dtype=dtype, **loading)
         self.to(device).requires_grad_(False).eval()
 
     @property
@@ -75,71 +66,101 @@ class LanguageModel(nn.Module):
     def tokens(self, text: str) -> Tokens:
         return tuple(self.tokenizer(text, add_special_tokens=False, split_special_tokens=True)["input_ids"])
 
-    def loss(self, prompts: Sequence[Tokens], answers: Sequence[str], choices: Choices) -> Tensor:
-        """Summed over the batch."""
-        forks = [choices.forks_of(answer) for answer in answers]
-        states = self._states([prompt + own[-1] for prompt, own in zip(prompts, forks, strict=True)])
-        steps = [(row, fork) for row, own in enumerate(forks) for fork in own]
-        places = [row * states.size(1) + len(prompts[row]) + len(fork) - 1 for row, fork in steps]
-        logits = self._logits(states, places, [choices.forks[fork] for _, fork in steps])
-        right = [list(choices.forks[fork]).index(choices.paths[answers[row]][len(fork)]) for row, fork in steps]
-        return nn.functional.cross_entropy(logits, hardware.sent(torch.tensor(right), self.device), reduction="sum")
+    def loss(self, prompts: Sequence[Tokens], labels: Sequence[str], tree: LabelTree) -> Tensor:
+        """Return the labels' negative log-probability, summed over the batch."""
+        rows, decisions, targets = [], [], []
+        for row, (prompt, label) in enumerate(zip(prompts, labels, strict=True)):
+            forks = tree.forks_of(label)
+            rows.append(prompt + forks[-1])
+            decisions += [Decision(row, len(prompt) + len(fork) - 1, list(tree.forks[fork])) for fork in forks]
+            targets += [tree.branch_to(label, fork) for fork in forks]
+        return nn.functional.cross_entropy(self._logits(rows, decisions), self._tensor(targets), reduction="sum")
 
     @torch.no_grad()
-    def chances(self, prompts: Sequence[Tokens], choices: Choices) -> list[dict[str, float]]:
-        """For each prompt, every answer's probability."""
+    def label_probabilities(self, prompts: Sequence[Tokens], tree: LabelTree) -> list[dict[str, float]]:
+        """Return every label's probability for each prompt. Each round reads one more fork of every open branch."""
         self.eval()
-        found = [dict.fromkeys(choices.paths, 1 / len(choices.paths)) for _ in prompts]
-        skipped, opening = self._opening(prompts)
-        pending = [(row, choices.fork_between(list(choices.paths)), 1.0) for row in range(len(prompts))]
-        while pending and choices.forks:
-            asked, pending = pending, []
-            rows = [prompts[row][skipped:] + fork for row, fork, _ in asked]
-            for batch in padded_batches(list(map(len, rows)), BATCH_TOKENS, BATCH_TOKENS // 8):
-                states = self._states([rows[at] for at in batch], opening)
-                places = [number * states.size(1) + len(rows[at]) - 1 for number, at in enumerate(batch)]
-                logits = self._logits(states, places, [choices.forks[asked[at][1]] for at in batch])
-                for (row, fork, before), shares in zip(
-                    (asked[at] for at in batch), logits.softmax(1).tolist(), strict=True
-                ):
-                    for answers, share in zip(choices.forks[fork].values(), shares, strict=False):
-                        found[row].update(dict.fromkeys(answers, before * share / len(answers)))
-                        if len(answers) > 1 and before * share >= FOLLOWED:
-                            pending.append((row, choices.fork_between(answers), before * share))
-        if not all(chance >= 0 for chances in found for chance in chances.values()):
+        found = [dict.fromkeys(tree.paths, 1 / len(tree.paths)) for _ in prompts]
+        prefix_length, prefix_cache = self._read_shared_prefix(prompts)
+        first_fork = tree.fork_between(list(tree.paths))
+        branches = [Branch(number, first_fork, 1.0) for number in range(len(prompts))]
+        while branches and tree.forks:
+            rows = [prompts[branch.prompt][prefix_length:] + branch.fork for branch in branches]
+            shares = self._next_token_shares(rows, [list(tree.forks[b.fork]) for b in branches], prefix_cache)
+            followed = []
+            for branch, own_shares in zip(branches, shares, strict=True):
+                for labels, share in zip(tree.forks[branch.fork].values(), own_shares, strict=True):
+                    probability = branch.probability * share
+                    found[branch.prompt].update(dict.fromkeys(labels, probability / len(labels)))
+                    if len(labels) > 1 and probability >= FOLLOWED:
+                        followed.append(Branch(branch.prompt, tree.fork_between(labels), probability))
+            branches = followed
+        if not all(probability >= 0 for of_prompt in found for probability in of_prompt.values()):  # false for NaN
             raise Problem(None, None, "this model's numbers overflow. Set precision to float32.")
         return found
 
-    def _opening(self, prompts: Sequence[Tokens]) -> tuple[int, Any]:
-        """How many tokens all the prompts open with, and the model's memory of those."""
-        shared = common_opening([prompt[:-1] for prompt in prompts])
-        if len(shared) < SHARED_OPENING or getattr(self.model, "_is_stateful", False):
+    def _next_token_shares(self, rows: list[Tokens], tokens: list[list[int]], prefix_cache: Any) -> list[list[float]]:
+        """Return, for each row, how the probability of the next token divides among that row's `tokens`."""
+        shares: list[list[float]] = [[] for _ in rows]
+        for batch in padded_batches(list(map(len, rows)), BATCH_TOKENS, BATCH_TOKENS // 8):
+            decisions = [Decision(number, len(rows[at]) - 1, tokens[at]) for number, at in enumerate(batch)]
+            logits = self._logits([rows[at] for at in batch], decisions, prefix_cache)
+            for at, padded in zip(batch, logits.softmax(1).tolist(), strict=True):
+                shares[at] = padded[: len(tokens[at])]
+        return shares
+
+    def _read_shared_prefix(self, prompts: Sequence[Tokens]) -> tuple[int, Any]:
+        """Return how many tokens all the prompts begin with, and the model's key-value cache of those tokens."""
+        prefix = common_prefix([prompt[:-1] for prompt in prompts])
+        if len(prefix) < SHARED_PREFIX or getattr(self.model, "_is_stateful", False):
             return 0, None
-        ids = torch.tensor([shared], device=self.device)
-        return len(shared), self.model.base_model(input_ids=ids, use_cache=True)[1]
+        return len(prefix), self.model.base_model(input_ids=self._tensor([prefix]), use_cache=True)[1]
 
-    def _states(self, rows: Sequence[Tokens], opening: Any = None) -> Tensor:
-        """(rows, tokens, width). No token sees the padding, which comes after it."""
+    def _logits(self, rows: Sequence[Tokens], decisions: Sequence[Decision], prefix_cache: Any = None) -> Tensor:
+        """Return the logits (decisions, most tokens) of each decision's tokens, padded with minus infinity.
+
+        The whole model runs, since many families scale or cap what their output layer gives.
+        """
         longest = max(map(len, rows))
-        ids = hardware.sent(torch.tensor([row + row[-1:] * (longest - len(row)) for row in rows]), self.device)
-        decoder, remembered = self.model.base_model, {}
-        if opening is not None:
-            (memory := copy.deepcopy(opening)).reorder_cache(ids.new_zeros(len(rows)))
+        # No token sees the padding, which comes after it.
+        inputs = {"input_ids": self._tensor([row + row[-1:] * (longest - len(row)) for row in rows])}
+        if prefix_cache is not None:
+            cache = copy.deepcopy(prefix_cache)
+            cache.reorder_cache(self._tensor([0] * len(rows)))
             # Within transformers 5 the argument was renamed.
-            remembered = {"cache" if "cache" in signature(decoder.forward).parameters else "past_key_values": memory}
-        with hardware.autocast(self.device, self.precision):
-            return decoder(input_ids=ids, use_cache=bool(remembered), **remembered)[0]
+            inputs["cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"] = cache
+        with self._output_only_for(decisions, longest), hardware.autocast(self.device, self.precision):
+            if self.unscaled_logits:
+                states = self.model.base_model(**inputs, use_cache=prefix_cache is not None)[0]
+                logits = self.model.get_output_embeddings()(states)
+            else:
+                logits = self.model(**inputs, use_cache=prefix_cache is not None).logits  # (1, decisions, vocabulary)
+        most = max(len(decision.tokens) for decision in decisions)
+        tokens = self._tensor([decision.tokens + [-1] * (most - len(decision.tokens)) for decision in decisions])
+        return logits[0].float().gather(1, tokens.clamp(min=0)).masked_fill(tokens < 0, -torch.inf)
 
-    def _logits(self, states: Tensor, places: Sequence[int], ways: Sequence[dict[int, list[str]]]) -> Tensor:
-        """(places, most ways), from those rows of the output layer alone."""
-        widest, output = max(map(len, ways)), self.model.get_output_embeddings()
-        tokens = torch.tensor([[*onward, *[-1] * (widest - len(onward))] for onward in ways])
-        tokens, at = hardware.sent(tokens, self.device), hardware.sent(torch.tensor(places), self.device)
-        vectors = states.flatten(0, 1).index_select(0, at).float()
-        logits = (output.weight[tokens].float() @ vectors.unsqueeze(2)).squeeze(2)
-        logits = logits if getattr(output, "bias", None) is None else logits + output.bias[tokens]
-        return logits.masked_fill(tokens < 0, -torch.inf)
+    @contextmanager
+    def _output_only_for(self, decisions: Sequence[Decision], row_length: int) -> Iterator[None]:
+        """Let the output layer see only the decisions' positions, and give their tokens' logits in float32.
 
+        Logits for every position would take gigabytes, and bf16 rounds a typical logit by up to 0.06.
+        """
+        positions = self._tensor([decision.row * row_length + decision.position for decision in decisions])
+        tokens = self._tensor(sorted({token for decision in decisions for token in decision.tokens}))
 
-def common_opening(rows: Sequence[Tokens]) -> Tokens:
-    return tuple(same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*rows, strict=False)))
+        def select_positions(layer: Any, inputs: tuple[Tensor, ...]) -> Tensor:
+            return inputs[0].flatten(0, 1).index_select(0, positions).unsqueeze(0)  # (1, decisions, width)
+
+        def recompute_tokens(layer: Any, inputs: tuple[Tensor, ...], logits: Tensor) -> Tensor:
+            with torch.autocast(self.device.type, enabled=False):
+                exact = inputs[0].float() @ layer.weight[tokens].float().T  # (1, decisions, tokens)
+            if getattr(layer, "bias", None) is not None:
+                exact = exact + layer.bias[tokens]
+            return logits.float().scatter(2, tokens.expand_as(exact), exact)
+
+        output = self.model.get_output_embeddings()
+        with output.register_forward_pre_hook(select_positions), output.register_forward_hook(recompute_tokens):
+            yield
+
+    def _tensor(self, integers: Sequence[Any]) -> Tensor:
+        return hardware.sent(torch.tensor(integers), self.device)

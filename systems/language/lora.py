@@ -11,7 +11,7 @@ from systems.runtime.extras import require_extra
 from systems.system import Data, Export, System, Usage
 
 if TYPE_CHECKING:
-    from systems.language.adapter import Adapted
+    from systems.language.adapter import AdaptedModel
 
 
 class Lora(System):
@@ -31,12 +31,12 @@ class Lora(System):
 
     def fit(self, data: Data, run: Run) -> None:
         require_extra("lora", "peft")
-        from systems.language.adapter import Adapting
+        from systems.language.adapter import AdapterObjective
         from systems.training.starting import fit
 
-        fit(lambda: Adapting(data, run), data, run)
+        fit(lambda: AdapterObjective(data, run), data, run)
 
-    def load(self, run: Run) -> "Adapted":
+    def load(self, run: Run) -> "AdaptedModel":
         require_extra("lora", "peft")
         from systems.language.adapter import load_adapted
 

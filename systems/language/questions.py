@@ -13,14 +13,14 @@ from scorer.relations.mentions import squeezed
 from scorer.relations.pair import Pair
 from systems.language.answers import Answer
 
-# An object with no other inside it. Those that were finished before an answer was cut off still count.
+# A JSON object with no other inside it. Those that were finished before an answer was cut off still count.
 FLAT_OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}')
-THOUGHTS = re.compile(r"<think>.*?(</think>|$)", re.S)
-UNREADABLE = "answers that could not be read"
+# What a model puts around a bare label.
+DECORATION = " \n\"'.*`"
 
 
-class Asking(Protocol):
-    """`schema` is the answer's, in JSON Schema. `choices` are the labels, where an answer is one of them."""
+class QuestionFormat(Protocol):
+    """`schema` is the answer's JSON Schema. `choices` holds the labels, where an answer is one of them."""
 
     instructions: str
     schema: dict[str, Any]
@@ -28,21 +28,25 @@ class Asking(Protocol):
 
     def question(self, item: Any) -> str: ...
 
-    def answer(self, item: Any) -> str: ...
+    def answer(self, item: Any) -> str:
+        """Return the right answer for a labelled item, to show as an example."""
 
-    def understood(self, item: Any, answer: Answer, fallback: str, faults: Counter[str]) -> Sentence: ...
+    def labelled(self, item: Any, answer: Answer, fallback: str, faults: Counter[str]) -> Sentence:
+        """Return the item with the labels that the answer gives it, and count in `faults` what could not be used."""
 
 
-class ForEntities:
+class EntityQuestions:
     def __init__(self, task: Task) -> None:
-        self.types, self.choices = {label.casefold(): label for label in task.labels}, tuple[str, ...]()
+        self.types = {label.casefold(): label for label in task.labels}
+        self.choices: tuple[str, ...] = ()
+        nesting = "" if task.flat else ", and list an entity inside another too"
         self.instructions = (
             f"List the named entities of the sentence. The types are: {', '.join(task.labels)}. "
-            f"Copy each entity's words exactly{'' if task.flat else ', and list an entity inside another too'}. "
+            f"Copy each entity's words exactly{nesting}. "
             'Answer in JSON: {"entities": [{"text": "...", "type": "..."}]}'
         )
-        entity = _object(text={"type": "string"}, type={"type": "string", "enum": list(task.labels)})
-        self.schema = _object(entities={"type": "array", "items": entity})
+        entity = _object_schema(text={"type": "string"}, type={"type": "string", "enum": list(task.labels)})
+        self.schema = _object_schema(entities={"type": "array", "items": entity})
 
     def question(self, item: Sentence) -> str:
         return item.text if item.text and item.offsets else " ".join(item.tokens)
@@ -51,65 +55,86 @@ class ForEntities:
         entities = [{"text": item.mention(span), "type": span.type} for span in item.view("all")]
         return json.dumps({"entities": entities}, ensure_ascii=False)
 
-    def understood(self, item: Sentence, answer: Answer, fallback: str, faults: Counter[str]) -> Sentence:
-        """A name is tagged wherever whole tokens spell it; if none do, wherever they do but for capitals and marks."""
-        objects = list(_objects(answer.text))
-        faults[UNREADABLE] += not objects and "[]" not in answer.text and not answer.is_cut
+    def labelled(self, item: Sentence, answer: Answer, fallback: str, faults: Counter[str]) -> Sentence:
+        objects = list(_objects(answer.final_text))
+        if not objects and "[]" not in answer.final_text and not answer.is_cut:
+            faults["answers that could not be read"] += 1
         spans = []
-        for text, kind in {(str(o["text"]), str(o.get("type"))) for o in objects if "text" in o}:
-            places = _places(item.tokens, "".join(text.split())) or _places(
-                tuple(squeezed(token)[0] for token in item.tokens), squeezed(text)[0]
-            )
-            if places and kind.casefold() in self.types:
-                spans += [Span(self.types[kind.casefold()], *place) for place in places]
+        for name, kind in {(str(found["text"]), str(found.get("type"))) for found in objects if "text" in found}:
+            places = _places_of_name(item.tokens, name)
+            if not places:
+                faults["entities dropped as not in the text"] += 1
+            elif kind.casefold() not in self.types:
+                faults["entities dropped as of no known type"] += 1
             else:
-                faults["entities dropped as of no known type" if places else "entities dropped as not in the text"] += 1
+                spans += [Span(self.types[kind.casefold()], start, end) for start, end in places]
         return item.with_spans(spans)
 
 
-class ForRelations:
+class RelationQuestions:
     def __init__(self, task: Task) -> None:
         self.choices = tuple(label for label in task.labels if task.test_has_negatives or label != task.negative_label)
-        none = f" Where none of the others holds, it is {task.negative_label}." * (task.negative_label in self.choices)
+        negative = ""
+        if task.negative_label in self.choices:
+            negative = f" Where none of the others holds, it is {task.negative_label}."
         self.instructions = (
             "Name the relation of the subject to the object in the sentence. "
-            f'It is one of: {"; ".join(self.choices)}.{none} Answer in JSON: {{"relation": "..."}}'
+            f'It is one of: {"; ".join(self.choices)}.{negative} Answer in JSON: {{"relation": "..."}}'
         )
-        self.schema = _object(relation={"type": "string", "enum": list(self.choices)})
+        self.schema = _object_schema(relation={"type": "string", "enum": list(self.choices)})
 
     def question(self, item: Pair) -> str:
-        subject, other = (m.text + (f" ({m.type})" if m.type else "") for m in (item.subject, item.object))
+        subject, other = (f"{m.text} ({m.type})" if m.type else m.text for m in (item.subject, item.object))
         return f"Sentence: {item.text}\nSubject: {subject}\nObject: {other}"
 
     def answer(self, item: Pair) -> str:
         return json.dumps({"relation": item.label}, ensure_ascii=False)
 
-    def understood(self, item: Pair, answer: Answer, fallback: str, faults: Counter[str]) -> Pair:
+    def labelled(self, item: Pair, answer: Answer, fallback: str, faults: Counter[str]) -> Pair:
         if answer.probabilities:
             return item.with_likeliest(answer.probabilities)
-        said = next((str(o["relation"]) for o in _objects(answer.text) if "relation" in o), answer.text)
-        label = next((one for one in self.choices if one.casefold() == said.strip(' \n".').casefold()), None)
-        faults[f"answers that name no label, and became {fallback}"] += label is None
-        return item.with_label(label or fallback, {label or fallback: 1.0})
+        in_json = (str(found["relation"]) for found in _objects(answer.final_text) if "relation" in found)
+        label = self._label_named(next(in_json, answer.final_text))
+        if label is None:
+            faults[f"answers that name no label, and became {fallback}"] += 1
+            label = fallback
+        return item.with_label(label, {label: 1.0})
+
+    def _label_named(self, said: str) -> str | None:
+        if said in self.choices:
+            return said
+        bare = said.strip(DECORATION).casefold()
+        return next((label for label in self.choices if label.casefold() == bare), None)
 
 
-def asking_for(task: Task) -> Asking:
-    return ForRelations(task) if task.of_relations else ForEntities(task)
+def question_format(task: Task) -> QuestionFormat:
+    return RelationQuestions(task) if task.of_relations else EntityQuestions(task)
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def _object_schema(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _objects(answer: str) -> Iterator[dict[str, Any]]:
-    for text in FLAT_OBJECT.findall(THOUGHTS.sub("", answer)):
+    for text in FLAT_OBJECT.findall(answer):
         with suppress(ValueError, RecursionError):
             yield json.loads(text)
 
 
+def _places_of_name(tokens: tuple[str, ...], name: str) -> list[tuple[int, int]]:
+    """Return where whole tokens spell the name. If none do, capitals and vowel marks are ignored."""
+    if exact := _places(tokens, "".join(name.split())):
+        return exact
+    return _places(tuple(squeezed(token)[0] for token in tokens), squeezed(name)[0])
+
+
 def _places(tokens: tuple[str, ...], wanted: str) -> list[tuple[int, int]]:
-    ends = list(accumulate(map(len, tokens), initial=0))
-    first, after = {end: at for at, end in enumerate(ends)}, {end: at for at, end in reversed(list(enumerate(ends)))}
-    found = re.finditer(f"(?={re.escape(wanted)})", "".join(tokens)) if wanted else ()
-    edges = ((match.start(), match.start() + len(wanted)) for match in found)
-    return [(first[start], after[end]) for start, end in edges if start in first and end in after]
+    """Return the start and end of each run of tokens that, joined without spaces, equals `wanted`."""
+    if not wanted:
+        return []
+    offsets = list(enumerate(accumulate(map(len, tokens), initial=0)))
+    # An empty token shares its offset with the next one, and stays outside the run.
+    start_at = {offset: number for number, offset in offsets}
+    end_at = {offset: number for number, offset in reversed(offsets)}
+    starts = (match.start() for match in re.finditer(f"(?={re.escape(wanted)})", "".join(tokens)))
+    return [(start_at[at], end_at[at + len(wanted)]) for at in starts if at in start_at and at + len(wanted) in end_at]

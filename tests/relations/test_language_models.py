@@ -1,31 +1,53 @@
 """`lora`, and `prompt` with a model on this machine."""
 
+import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
 import peft
 import pytest
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import scorer
 import systems
 from scorer import Problem, Sentence, Span, Task
 from systems.language import causal
 from systems.language.answers import Answer
-from systems.language.questions import ForEntities
+from systems.language.label_tree import LabelTree
+from systems.language.questions import EntityQuestions
 from systems.training.steps import Stepper
 
+SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
+SIZES |= {"intermediate_size": 64, "vocab_size": 256, "initializer_range": 0.2, "eos_token_id": 3, "pad_token_id": 0}
+# Each of these changes what its output layer gives, in a way of its own.
+SCALING = {
+    "granite": {"logits_scaling": 4.0},
+    "cohere": {"logit_scale": 0.25, "bos_token_id": 2},
+    "gemma2": {"final_logit_softcapping": 1.0, "head_dim": 16},
+    "falcon_h1": {"lm_head_multiplier": 0.25, "mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_state": 4},
+}
 
-@pytest.mark.parametrize("opening", [3, 70])
-def test_label_probabilities_are_those_of_decoding_held_to_the_labels(models, opening, monkeypatch):
+
+def random_model(models, folder, kind, **sizes):
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **SIZES | sizes)).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(models / "llama").save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize(("kind", "opening"), [("llama", 3), ("llama", 70), *((kind, 70) for kind in SCALING)])
+def test_label_probabilities_are_those_of_decoding_held_to_the_labels(models, tmp_path, kind, opening, monkeypatch):
     monkeypatch.setattr(causal, "FOLLOWED", 0)
-    model = causal.LanguageModel(str(models / "llama"), "float32")
+    model = causal.LanguageModel(random_model(models, tmp_path, kind, **SCALING.get(kind, {})), "float32")
     paths = {"a": (9, 10, 3), "ab": (9, 10, 11, 3), "ac": (9, 12, 3), "d": (13, 14, 15, 3), "e": (13, 14, 16, 3)}
     prompts = [tuple(range(5, 5 + opening)) + end for end in ((20,), (21, 22, 23))]
-    found = model.chances(prompts, causal.Choices(paths))
+    found = model.label_probabilities(prompts, LabelTree(paths))
     for prompt, chances in zip(prompts, found, strict=True):
         for label, path in paths.items():
             logits, expected = model.model(torch.tensor([prompt + path])).logits[0, len(prompt) - 1 :], 1.0
@@ -33,7 +55,7 @@ def test_label_probabilities_are_those_of_decoding_held_to_the_labels(models, op
                 allowed = sorted({other[at] for other in paths.values() if other[:at] == path[:at]})
                 expected *= float(logits[at, allowed].softmax(0)[allowed.index(token)])
             assert chances[label] == pytest.approx(expected, rel=1e-3)
-    loss = model.loss(prompts, ["ab", "d"], causal.Choices(paths))
+    loss = model.loss(prompts, ["ab", "d"], LabelTree(paths))
     assert float((-loss).exp()) == pytest.approx(found[0]["ab"] * found[1]["d"], rel=1e-3)
 
 
@@ -54,6 +76,51 @@ def test_lora_learns_resumes_and_keeps_only_its_adapter(begun, models, stopped_a
     other.save_pretrained("base")
     with pytest.raises(Problem, match="has other weights"):
         begun.predict("lora")
+
+
+def test_an_adapter_of_release_0_5_predicts_from_the_logits_that_it_learnt_on(begun, models):
+    """It never saw Granite's scaling, so it must answer as it does on the same weights without that."""
+
+    def probabilities(scaling):
+        random_model(models, "base", "granite", logits_scaling=scaling)
+        return [pair.probabilities["leads"] for pair in systems.load("runs/lora").predict(scorer.read("dev.jsonl"))]
+
+    begun.train("lora", encoder=random_model(models, "base", "granite"), epochs=1, no_dev=True)
+    unscaled = probabilities(1.0)
+    assert probabilities(4.0) != pytest.approx(unscaled, abs=0.01)
+    manifest = Path("runs/lora/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
+    assert probabilities(4.0) == pytest.approx(unscaled, abs=1e-5)
+
+
+@pytest.mark.skipif(not find_spec("bitsandbytes"), reason="needs the extra 4bit")
+def test_in_four_bits_every_adapter_still_learns_after_dev_is_scored(begun, models):
+    base = random_model(models, "base", "llama", hidden_size=64, intermediate_size=128, num_hidden_layers=2)
+    run = begun.train("lora", encoder=base, four_bit=True, epochs=1, no_dev=True)
+    model, dev = systems.load(run), scorer.read("dev.jsonl").sentences
+    list(model.predict(dev))
+    model.train()([model.prompt(pair) for pair in dev], [pair.label for pair in dev]).backward()
+    gradients = [weight.grad for weight in model.parameters() if weight.requires_grad]
+    assert len(gradients) == 28 and all(gradient is not None and gradient.any() for gradient in gradients)
+
+
+@pytest.mark.skipif(not find_spec("bitsandbytes"), reason="needs the extra 4bit")
+def test_bitsandbytes_asks_the_hub_for_no_kernel(begun, models):
+    script = f"""
+import harness, kernels, sys
+asked = []
+kernels.get_kernel = lambda name, **options: asked.append(name)
+harness.Project().train("lora", encoder={str(models / "llama")!r}, epochs=1, no_dev=True)
+assert "bitsandbytes" in sys.modules and sys.modules["kernels"] is kernels and not asked, asked
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_peft_that_fails_beside_an_old_torchao_is_not_installed_or_else_is_named(begun, models, root):
+    assert "peft>=0.22" in (root / "setup.cfg").read_text()
+    failing = patch("peft.inject_adapter_in_model", side_effect=ImportError("Found an incompatible version of torchao"))
+    with failing, pytest.raises(Problem, match=r"torchao\. Upgrade PEFT"):
+        begun.train("lora", encoder=models / "llama")
 
 
 def test_what_lora_lacks_is_named(begun, harness):
@@ -80,6 +147,25 @@ def test_a_local_prompt_tags_only_what_the_text_has(project, models, caplog):
     assert "cut off at max_answer_tokens: 8" in caplog.text and Path("runs/.answers.jsonl").exists()
 
 
+def written(project, folder, generation=None, **tokenizer):
+    """Return the answers of the model in `folder`, with further keys in its two configuration files."""
+    for name, keys in (("generation_config.json", generation or {}), ("tokenizer_config.json", tokenizer)):
+        path = Path(folder, name)
+        path.write_text(json.dumps(json.loads(path.read_text()) | keys))
+    Path("runs/.answers.jsonl").unlink(missing_ok=True)
+    project.train("prompt", encoder=folder, shots=0, max_answer_tokens=12, force=True)
+    return [json.loads(line)[1] for line in Path("runs/.answers.jsonl").read_text().split("\n")[1:]]
+
+
+def test_a_checkpoints_settings_for_chat_are_ignored_and_its_tokenizers_end_token_is_not(project, models):
+    folder = random_model(models, "model", "llama", vocab_size=len(AutoTokenizer.from_pretrained(models / "llama")))
+    plain = written(project, folder)
+    assert written(project, folder, {"repetition_penalty": 9.0, "no_repeat_ngram_size": 1, "num_beams": 2}) == plain
+    assert plain[0]["is_cut"]
+    first, second, *_ = plain[0]["text"].split()
+    assert written(project, folder, eos_token=second)[0] == {"text": first}
+
+
 @pytest.mark.parametrize(
     ("said", "spans", "faults"),
     [
@@ -89,10 +175,11 @@ def test_a_local_prompt_tags_only_what_the_text_has(project, models, caplog):
         ('{"entities": [{"text": "York", "type": "CITY"}, {"text": "", "type": "LOC"}]}', [], 2),
         ('{"entities": [{"text": "AT & T", "type": "ORG"}, {"text": "New Y', [("ORG", 3, 6)], 0),
         ('<think>{"text": "has", "type": "LOC"}</think>{"entities": []}', [], 0),
+        ('{"text": "has", "type": "LOC"} No.</think>{"entities": []}', [], 0),
         ("I see no names.", [], 1),
     ],
 )
 def test_answers_are_mapped_back_to_exact_spans(said, spans, faults):
     sentence, counted = Sentence(("New", "York", "has", "AT", "&", "T", "New", "York")), Counter()
-    found = ForEntities(Task("t", ("LOC", "ORG"))).understood(sentence, Answer(said), "", counted)
+    found = EntityQuestions(Task("t", ("LOC", "ORG"))).labelled(sentence, Answer(said), "", counted)
     assert (found.spans, counted.total()) == (tuple(Span(*span) for span in spans), faults)
