@@ -1,8 +1,11 @@
 """The examples of the README and the manual, in a working folder with a tiny encoder."""
 
+import json
 import re
 import shutil
+import tarfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from transformers import EvalPrediction
@@ -39,6 +42,22 @@ def test_the_examples_run(project, harness, root, capsys):
     printed = capsys.readouterr().out
     assert "Span(type='GPE'" in printed
     assert "precision" in printed
+
+
+def test_the_notebook_has_pip_build_outside_a_read_only_source(file, root, tmp_path):
+    """The tests may run as root, whom no file mode stops, so the folder is only said to be read-only."""
+    cells = json.loads((root / "examples/from-install-to-zip.ipynb").read_text("utf-8"))["cells"]
+    Path("nested-ner-harness").mkdir()
+    file("nested-ner-harness/setup.cfg", "[metadata]")
+    with (
+        patch("importlib.util.find_spec", return_value=None),
+        patch("os.access", return_value=False),
+        patch("tempfile.tempdir", str(tmp_path)),
+        patch("subprocess.run") as run,
+    ):
+        exec("".join(cells[1]["source"]), {})
+    with tarfile.open(run.call_args.args[0][-1]) as archive:
+        assert "./setup.cfg" in archive.getnames()
 
 
 def test_the_python_page_runs(week, root):
