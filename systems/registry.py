@@ -37,13 +37,18 @@ def installed() -> dict[str, str]:
 
 
 def find(name: str, base: Path = Path()) -> System:
-    """Only a name that the user gave may be a `module:Class`, whose module may be in the folder `base`."""
+    """Return the system of this name. The module of a `module:Class` may be in the folder `base`.
+
+    That imports the module, so such a name must come from the user, and never from a manifest alone.
+    """
     found = system_class(name, base)
     if isinstance(found, System):
         return found
     if isinstance(found, type):
         if all(hasattr(found, part) for part in ("Settings", "fit", "load")):
-            return found() if issubclass(found, System) else type(found.__name__, (found, System), {})()
+            if not issubclass(found, System):  # a user's class gets the defaults of all that it leaves out
+                found = type(found.__name__, (found, System), {})
+            return found()
         from systems.heads.head import Head
 
         if issubclass(found, Head):
@@ -65,6 +70,7 @@ def require_kind(name: str, system: System, data: Corpus) -> None:
 
 
 def system_class(name: str, base: Path = Path()) -> Any:
+    """Import what the name stands for, which is a system, its class, or a head's class."""
     known = installed()
     if name not in known and ":" not in name:
         raise Problem(None, None, f"{name} is not a system. {choices(name, known)} Your own is module:Class.")
@@ -72,7 +78,8 @@ def system_class(name: str, base: Path = Path()) -> Any:
     if name not in known and str(base.resolve()) not in sys.path:
         sys.path.append(str(base.resolve()))
     try:
-        if name not in known and (file := base / f"{module}.py").is_file():
+        file = base / f"{module}.py"
+        if name not in known and file.is_file():
             return getattr(_own_module(file.resolve(), file.read_bytes()), attribute)
         return EntryPoint(name, known.get(name, name), GROUP).load()
     except SyntaxError as error:
@@ -84,7 +91,7 @@ def system_class(name: str, base: Path = Path()) -> Any:
 
 @cache
 def _own_module(file: Path, code: bytes) -> ModuleType:
-    """Under a name of its own, since two folders in one process may each have an idea.py."""
+    """Import a user's file under a unique name, since two folders in one process may each have an idea.py."""
     spec = spec_from_file_location(f"{file.stem}_{zlib.crc32(bytes(file) + code):x}", file)
     assert spec
     module = sys.modules[spec.name] = module_from_spec(spec)

@@ -58,7 +58,7 @@ class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def own_seed(self) -> int:
-        """Members that share a `seed` still draw differently, and none draws as another seed's member does."""
+        """The seed with the offset. Members that share a `seed` differ by it, also from another seed's members."""
         return (self.seed + 1_000_003 * self.seed_offset) % 2**32  # torch's generator reads 32 bits
 
 
@@ -71,10 +71,10 @@ class Encoding(Fitting, frozen=True):
     word_vector: Literal["first", "pooled"] = "first"
 
 
-def effects(kind: type[msgspec.Struct]) -> dict[str, Effect]:
+def effects(settings_class: type[msgspec.Struct]) -> dict[str, Effect]:
     """Return what each of a system's settings changes. One that does not say is taken to change the training."""
     found = {}
-    for field in msgspec.structs.fields(kind):
+    for field in msgspec.structs.fields(settings_class):
         marks = [mark for mark in getattr(field.type, "__metadata__", ()) if isinstance(mark, Effect)]
         found[field.encode_name] = marks[-1] if marks else Effect.TRAINING
     return found

@@ -92,6 +92,7 @@ class System:
         raise NotImplementedError
 
     def load(self, run: Run) -> Predictor:
+        """Return the model that `fit` wrote into `run.folder`."""
         raise NotImplementedError
 
     def export(self, export: Export) -> Usage:

@@ -12,11 +12,11 @@ from systems.runs.checksums import checksum
 from systems.runs.manifest import Adaptation, Manifest, SeenText
 from systems.runs.run import Run
 
-NOTE = "adaptations.json"
+ADAPTATIONS_FILE = "adaptations.json"
 
 
 def located(encoder: str, base: Path) -> str:
-    """The folder, where `base` has one of this name. Anything else is a name on the hub."""
+    """Return the encoder's folder if `base` has one of this name. Any other name is taken to be on the hub."""
     return str(base / encoder) if (base / encoder).is_dir() else encoder
 
 
@@ -39,34 +39,37 @@ def require_same_weights(encoder: str, run: Run) -> None:
 
 
 def weights_fingerprint(encoder: str) -> str | None:
-    """None for a folder that is gone, or a hub model that is not downloaded. It never asks the network."""
+    """Return the SHA-256 of the weights, or None if they are not on this machine. The network is never asked."""
     folder = Path(encoder) if Path(encoder).is_dir() else _snapshot(encoder)
     if not folder:
         return None
     files = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
-    stamps = [(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) for found in map(Path.stat, files)]
+    stamps = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
     return _fingerprint(tuple(map(Path.resolve, files)), tuple(stamps)) if files else None
 
 
 @cache
 def _fingerprint(files: tuple[Path, ...], stamps: object) -> str:
-    """Twenty runs may share gigabytes of weights, so they are hashed again only when their `stamps` change."""
+    """Hash the files. Many runs may share gigabytes of weights, so this is repeated only when `stamps` change."""
     return sha256("".join(map(checksum, files)).encode()).hexdigest()
 
 
 def _snapshot(name: str) -> Path | None:
+    """Return the folder of a hub model in the local cache."""
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # not a name that the hub could have
-        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str):
             return Path(config).parent
     return None
 
 
 def adaptations(encoder: str) -> list[Adaptation]:
-    if run := _as_run(encoder):
-        return run.adaptations
-    path = Path(encoder, NOTE)
+    """Return the rounds of masked-language adaptation that the encoder has had."""
+    if manifest := _manifest_of(encoder):
+        return manifest.adaptations
+    path = Path(encoder, ADAPTATIONS_FILE)
     try:
         return msgspec.json.decode(path.read_bytes(), type=list[Adaptation]) if path.is_file() else []
     except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
@@ -74,18 +77,21 @@ def adaptations(encoder: str) -> list[Adaptation]:
 
 
 def save_adaptations(folder: Path, history: list[Adaptation]) -> None:
-    (folder / NOTE).write_bytes(msgspec.json.format(msgspec.json.encode(history)) + b"\n")
+    (folder / ADAPTATIONS_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(history)) + b"\n")
 
 
 def inherited(encoder: str) -> list[SeenText]:
-    """What a run that serves as an encoder has read, besides its adaptations."""
-    if not (run := _as_run(encoder)):
+    """Return the texts that a run which serves as an encoder has read, besides those of its adaptations."""
+    manifest = _manifest_of(encoder)
+    if manifest is None:
         return []
-    Run(Path(encoder)).require_intact(run, knn=False)
-    return [SeenText(f"encoder's {r.role}", r.labels, r.data) for r in run.seen_texts if r.role != "adaptation"]
+    Run(Path(encoder)).require_intact(manifest, knn=False)
+    texts = [text for text in manifest.seen_texts if text.role != "adaptation"]
+    return [SeenText(f"encoder's {text.role}", text.labels, text.data) for text in texts]
 
 
-def _as_run(encoder: str) -> Manifest | None:
+def _manifest_of(encoder: str) -> Manifest | None:
+    """Return the manifest of an encoder that is a run, or None for any other encoder."""
     run = Run(Path(encoder))
     with suppress(OSError, msgspec.MsgspecError):  # other tools write a manifest.json too
         if "format_version" in msgspec.json.decode(run.manifest_path.read_bytes(), type=dict):

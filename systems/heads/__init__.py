@@ -1,1 +1,1 @@
-"""A file per head. `head` is what they share, `tags` what the BIO heads share, and `system` makes a system of any."""
+"""Each head has a file. `head` is their base class, `tags` serves the BIO heads, and `system` makes any a system."""

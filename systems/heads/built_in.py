@@ -49,6 +49,7 @@ class Released(System):
             raise Problem(None, None, "name the released model, as `encoder=...`.")
         encoder = load_released(located(data.settings.encoder, data.base), data.task, strict=True).encoder
         save_pretrained(run.folder, encoder.tokenizer, encoder.model)
+        data.manifest.subwords = "separate"
 
     def load(self, run: Run) -> Predictor:
         from systems.heads.released import load_released

@@ -16,54 +16,59 @@ IMPOSSIBLE = -10_000.0
 
 
 class CrfHead(SoftmaxHead):
-    """Three emissions and a linear-chain CRF for each type."""
+    """This head has three emission scores and a linear-chain CRF for each type."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.crfs = nn.ModuleList(CRF(3, batch_first=True) for _ in self.labels)
 
     def potentials(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Start (types, 3), transitions (types, from, to) and end (types, 3). No entity opens with `I`."""
-        start, moves, end = (
+        """Return the start (types, 3), transition (types, from, to) and end (types, 3) scores. No entity opens at I."""
+        start, transitions, end = (
             torch.stack([getattr(crf, name) for crf in self.crfs])
             for name in ("start_transitions", "transitions", "end_transitions")
         )
         start[:, INSIDE] = IMPOSSIBLE
-        moves[:, OUTSIDE, INSIDE] = IMPOSSIBLE
-        return start, moves, end
+        transitions[:, OUTSIDE, INSIDE] = IMPOSSIBLE
+        return start, transitions, end
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
         emissions = self.logits(words)  # (batch, words, types, 3)
-        start, moves, end = self.potentials()
-        tags = nn.functional.one_hot(tag_tensor([s.spans for s in gold], self.index, mask), 3) * mask[..., None, None]
-        tags = tags.to(emissions.dtype)
+        start, transitions, end = self.potentials()
+        tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask)
+        tags = (nn.functional.one_hot(tags, 3) * mask[..., None, None]).to(emissions.dtype)
         last = tags[torch.arange(len(tags), device=tags.device), mask.sum(1) - 1]
         gold_score = (
             (tags[:, 0] * start + last * end).sum(2)
             + (tags * emissions).sum((1, 3))
-            + (torch.einsum("bnti,bntj->btij", tags[:, :-1], tags[:, 1:]) * moves).sum((2, 3))
+            + (torch.einsum("bnti,bntj->btij", tags[:, :-1], tags[:, 1:]) * transitions).sum((2, 3))
         )
         steps = emissions.unbind(1)
         forward = start + steps[0]  # (batch, types, 3)
         for emission, real in zip(steps[1:], mask.unbind(1)[1:], strict=True):
-            forward = torch.where(real[:, None, None], (forward.unsqueeze(3) + moves).logsumexp(2) + emission, forward)
+            forward = torch.where(
+                real[:, None, None], (forward.unsqueeze(3) + transitions).logsumexp(2) + emission, forward
+            )
         return (((forward + end).logsumexp(2) - gold_score) * self.class_weights).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         # Tags lead and batch and types trail, so each step is a few operations on long contiguous rows.
         emissions = self.logits(words).permute(1, 3, 0, 2).contiguous()  # (words, 3, batch, types)
-        start, moves, end = (part.movedim(0, -1).unsqueeze(-2) for part in self.potentials())
+        start, transitions, end = (part.movedim(0, -1).unsqueeze(-2) for part in self.potentials())
         real = mask.T.unsqueeze(2)  # (words, batch, 1)
-        paths = viterbi(emissions, real, start, moves, end)
-        return found_spans(paths, posterior(emissions, real, start, moves, end), mask, self.labels)
+        paths = viterbi(emissions, real, start, transitions, end)
+        return found_spans(paths, posterior(emissions, real, start, transitions, end), mask, self.labels)
 
 
-def viterbi(emissions: Tensor, real: Tensor, start: Tensor, moves: Tensor, end: Tensor) -> Tensor:
-    """The best paths (batch, words, types). `start` and `end` are (3, 1, types), `moves` is (from, to, 1, types)."""
+def viterbi(emissions: Tensor, real: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Tensor:
+    """Return the best paths (batch, words, types).
+
+    `start` and `end` are (3, 1, types), and `transitions` is (from, to, 1, types).
+    """
     best = start + emissions[0]
     came_from = []
     for emission, is_real in zip(emissions[1:], real[1:], strict=True):
-        scores, origin = (best.unsqueeze(1) + moves).max(0)
+        scores, origin = (best.unsqueeze(1) + transitions).max(0)
         best = torch.where(is_real, scores + emission, best)
         came_from.append(origin)
     path = [(best + end).argmax(0)]
@@ -72,12 +77,12 @@ def viterbi(emissions: Tensor, real: Tensor, start: Tensor, moves: Tensor, end: 
     return torch.stack(path[::-1], dim=1)
 
 
-def posterior(emissions: Tensor, real: Tensor, start: Tensor, moves: Tensor, end: Tensor) -> Chain:
-    """Given the sentence, the tags are a Markov chain; its steps give every span's exact marginal."""
+def posterior(emissions: Tensor, real: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Chain:
+    """Return the tags' Markov chain given the sentence. Its steps give every span's exact marginal probability."""
     future = end.expand_as(emissions[0])  # (3, batch, types): the log weight of all that follows, up to a constant
     steps = []
     for emission, is_real in zip(emissions[1:].flip(0), real[1:].flip(0), strict=True):
-        joint = moves + (emission + future)  # (from, to, batch, types)
+        joint = transitions + (emission + future)  # (from, to, batch, types)
         total = joint.logsumexp(1)
         steps.append((joint - total.unsqueeze(1)).exp())
         future = torch.where(is_real, total - total.amax(0), future)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import log
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 
 from scorer import Sentence, Span
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
-from systems.heads.settings import PointerSettings
 from systems.runtime.hardware import sent
 
 KEY_SIZE = 32
@@ -19,9 +17,7 @@ LEAST_BAND = 16
 
 
 class GlobalPointerHead(Head):
-    """A score for each type, start and end: query · key, with rotary positions."""
-
-    Settings: ClassVar[type[PointerSettings]] = PointerSettings
+    """This head scores each type, start and end by the product of a query and a key with rotary positions."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
@@ -32,11 +28,12 @@ class GlobalPointerHead(Head):
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
         seen = Counter(span.type for sentence in train for span in sentence.view("all"))
-        pairs = sum(min(len(s.tokens) - start, self.band) for s in train for start in range(len(s.tokens)))
-        self.bias.data = torch.tensor([log((seen[label] + 0.5) / (pairs + 1)) for label in self.labels])
+        lengths = [len(sentence.tokens) for sentence in train]
+        candidates = sum(min(length - start, self.band) for length in lengths for start in range(length))
+        self.bias.data = torch.tensor([log((seen[label] + 0.5) / (candidates + 1)) for label in self.labels])
 
     def scores(self, words: Tensor, mask: Tensor) -> Tensor:
-        """(batch, types, start, length - 1), with -inf for spans that run past their sentence."""
+        """Return the logits (batch, types, start, length - 1), with -inf for spans that run past their sentence."""
         size = words.size(1)
         band = min(self.band, size)
         projected = self.projection(words).unflatten(2, (2, -1, KEY_SIZE)).permute(2, 0, 3, 1, 4)
@@ -54,26 +51,26 @@ class GlobalPointerHead(Head):
             for span in sentence.view("all"):
                 if span.length <= self.band:  # swapping entities cannot pass it, but a caller's own data might
                     cells[row, self.index[span.type], span.start, span.length - 1] = True
-        true = sent(torch.as_tensor(cells), scores.device)
-        missed = log_one_plus_sum_exp((-scores).masked_fill(~true, -torch.inf))
-        spurious = log_one_plus_sum_exp(scores.masked_fill(true, -torch.inf))
+        is_gold = sent(torch.as_tensor(cells), scores.device)
+        missed = log_one_plus_sum_exp((-scores).masked_fill(~is_gold, -torch.inf))
+        spurious = log_one_plus_sum_exp(scores.masked_fill(is_gold, -torch.inf))
         return ((missed + spurious) * self.class_weights).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         scores = self.scores(words, mask)
         likely = scores >= log(CANDIDATE_FLOOR / (1 - CANDIDATE_FLOOR))
         found = [Found([], {}) for _ in range(len(words))]
-        chances = scores[likely].sigmoid().tolist()
-        for (row, kind, start, extra), chance in zip(likely.nonzero().tolist(), chances, strict=True):
+        probabilities = scores[likely].sigmoid().tolist()
+        for (row, kind, start, extra), probability in zip(likely.nonzero().tolist(), probabilities, strict=True):
             span = Span(self.labels[kind], start, start + extra + 1)
-            found[row].scores[span] = chance
-            if chance > 0.5:
+            found[row].scores[span] = probability
+            if probability > 0.5:
                 found[row].spans.append(span)
         return found
 
 
 def rotate(vectors: Tensor) -> Tensor:
-    """Rotary positions on (..., words, key): a product of two then depends on their distance, not their place."""
+    """Apply rotary positions to (..., words, key), so that a product of two vectors depends only on their distance."""
     half = vectors.size(-1) // 2
     speeds = 10_000 ** (-torch.arange(half, dtype=torch.float64) / half)
     angles = torch.arange(vectors.size(-2)).unsqueeze(1) * speeds
@@ -83,25 +80,28 @@ def rotate(vectors: Tensor) -> Tensor:
 
 
 def banded_products(queries: Tensor, keys: Tensor, band: int) -> Tensor:
-    """(..., words, band): query i times keys i to i + band - 1, in blocks of `band` queries."""
+    """Return query i times keys i to i + band - 1, as (..., words, band). They are computed in blocks of queries."""
     size = queries.size(-2)
     spare = -size % band
     blocks = nn.functional.pad(queries, (0, 0, 0, spare)).unflatten(-2, (-1, band))  # (..., blocks, band, key)
     reach = nn.functional.pad(keys, (0, 0, 0, spare + band - 1)).unfold(-2, 2 * band - 1, band)
     products = (blocks @ reach).flatten(-2)  # (..., blocks, band * (2 * band - 1))
-    # SeenText rows one longer than they were written moves row i left by i.
+    # Reading the rows back one longer than they were written moves row i left by i.
     skewed = nn.functional.pad(products, (0, band)).unflatten(-1, (band, 2 * band))[..., :band]
     return skewed.flatten(-3, -2)[..., :size, :]
 
 
 def summed_terms(terms: Tensor, band: int) -> Tensor:
-    """(batch, words, 3 * types) to (batch, types, start, length - 1): a term for a span's first word, one for its
-    last, and one for each. A pair alone learns nothing about a name from the same words in a longer one."""
+    """Return, for each span, the sum of a term for its first word, one for its last word, and one for each word.
+
+    It maps (batch, words, 3 * types) to (batch, types, start, length - 1). Without these terms, the model learns
+    nothing about a name from the same words inside a longer name.
+    """
     first, last, each = terms.transpose(1, 2).chunk(3, dim=1)
     last, each = (nn.functional.pad(term, (0, band - 1)).unfold(2, band, 1) for term in (last, each))
     return first.unsqueeze(3) + last + each.cumsum(3)
 
 
 def log_one_plus_sum_exp(scores: Tensor) -> Tensor:
-    """(batch, types, start, length) to (batch, types)"""
+    """Reduce (batch, types, start, length) to (batch, types)."""
     return nn.functional.pad(scores.flatten(2), (0, 1)).logsumexp(2)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from scorer import Sentence, Span, Task
-from systems.heads.settings import HeadSettings
+from systems.heads.settings import HeadSettings, PlugInSettings
 
 # Rejected spans at least this probable are kept as candidates for a merge.
 CANDIDATE_FLOOR = 0.01
@@ -18,6 +18,8 @@ CANDIDATE_FLOOR = 0.01
 
 @dataclass(frozen=True)
 class HeadSpec:
+    """What a head is built for. `width` is the size of a word vector, and `longest_entity` counts words."""
+
     width: int
     task: Task
     longest_entity: int
@@ -34,7 +36,8 @@ class Found(NamedTuple):
 class Head(nn.Module, ABC):
     """A head sees whole sentences: `words` is (batch, words, width) in float32, `mask` is (batch, words)."""
 
-    Settings: ClassVar[type[HeadSettings]] = HeadSettings  # a subclass adds settings of the head's own
+    # A user's head extends these with its own. The built-in systems have only those that they read: see `built_in`.
+    Settings: ClassVar[type[HeadSettings]] = PlugInSettings
     # Nearest neighbours need one softmax over the tags of a word: see `systems.knn.store.MixingHead`.
     takes_neighbours: ClassVar[bool] = False
     class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
@@ -48,11 +51,11 @@ class Head(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
-        """Summed over the batch, not averaged, so that a batch can be split over steps and devices."""
+        """Return the loss summed over the batch. A sum, unlike a mean, can be split over passes and devices."""
 
     @abstractmethod
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
-        """One result per sentence."""
+        """Return the predicted spans of each sentence."""
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
         """Set the output biases from the training set, so that no epoch is spent on learning that most words are O."""

@@ -9,13 +9,13 @@ from scorer.spans import outermost, strongest_first
 from systems.heads.crf import CrfHead
 from systems.heads.globalpointer import GlobalPointerHead
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
-from systems.heads.settings import HybridSettings
+from systems.heads.settings import HybridPlugInSettings
 
 
 class HybridHead(Head):
-    """`crf` and `globalpointer` on one encoder, and the mean of their probabilities."""
+    """This head trains a CRF and a GlobalPointer on the same word vectors, and averages their probabilities."""
 
-    Settings = HybridSettings
+    Settings = HybridPlugInSettings
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
@@ -38,6 +38,8 @@ class HybridHead(Head):
 
 
 def _mean(one: Found, other: Found) -> Found:
+    """Average the two heads' probabilities, and choose the spans whose mean is above a half."""
     means = {span: (one.scores.get(span, 0) + other.scores.get(span, 0)) / 2 for span in one.scores | other.scores}
-    scores = {span: chance for span, chance in means.items() if chance >= CANDIDATE_FLOOR}
-    return Found(outermost(strongest_first([span for span in scores if scores[span] > 0.5], scores)), scores)
+    scores = {span: probability for span, probability in means.items() if probability >= CANDIDATE_FLOOR}
+    likely = [span for span in scores if scores[span] > 0.5]
+    return Found(outermost(strongest_first(likely, scores)), scores)

@@ -12,7 +12,7 @@ from systems.heads.sigmoid import SigmoidHead
 
 
 class JointHead(FlatHead):
-    """`flat` for the main type, beside sigmoid outputs for the subtypes. Without subtypes it is `flat`."""
+    """This head adds sigmoid outputs for the subtypes to the flat head, which it equals where there are none."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
@@ -30,11 +30,14 @@ class JointHead(FlatHead):
             self.subtypes.weigh_classes(train)
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
-        return super().loss(words, mask, gold) + (self.subtypes.loss(words, mask, gold) if self.subtypes else 0)
+        loss = super().loss(words, mask, gold)
+        if self.subtypes:
+            loss = loss + self.subtypes.loss(words, mask, gold)
+        return loss
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         main = super().decode(words, mask)
         if not self.subtypes:
             return main
         both = zip(main, self.subtypes.decode(words, mask), strict=True)
-        return [Found(ours.spans + theirs.spans, ours.scores | theirs.scores) for ours, theirs in both]
+        return [Found(types.spans + subtypes.spans, types.scores | subtypes.scores) for types, subtypes in both]

@@ -11,22 +11,24 @@ from scorer.task import task_for
 from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.heads.flat import FlatHead
-from systems.heads.head import HeadSpec
+from systems.heads.head import Head, HeadSpec
 from systems.heads.settings import TagSettings
 from systems.heads.sigmoid import SigmoidHead
 from systems.heads.tagger import Tagger
+from systems.heads.tags import tag_names
 from systems.runtime import hardware
 from systems.settings import Encoding
 
 
 class Reorder(nn.Module):
-    """Puts a checkpoint's logits in a head's order. A tag that the checkpoint lacks is never chosen."""
+    """This layer puts a checkpoint's logits in a head's order. A tag that the checkpoint lacks is never chosen."""
 
     order: Tensor
 
-    def __init__(self, theirs: list[str], ours: list[str]) -> None:
+    def __init__(self, checkpoint_tags: list[str], head_tags: list[str]) -> None:
         super().__init__()
-        self.register_buffer("order", torch.tensor([theirs.index(tag) if tag in theirs else -1 for tag in ours]))
+        order = [checkpoint_tags.index(tag) if tag in checkpoint_tags else -1 for tag in head_tags]
+        self.register_buffer("order", torch.tensor(order))
 
     def forward(self, logits: Tensor) -> Tensor:
         return nn.functional.pad(logits, (0, 1), value=-torch.inf)[..., self.order]
@@ -35,9 +37,10 @@ class Reorder(nn.Module):
 def load_released(
     name: str, task: Task | None = None, *, normalise_arabic: bool = False, strict: bool = False
 ) -> Tagger:
-    """With `O` among its labels the model is one softmax; without, a sigmoid per label.
+    """Load a token-classification model as a tagger.
 
-    Types that `task` lacks are refused if `strict`, and else make a task of their own.
+    A model with `O` among its labels is read as one softmax, and any other as a sigmoid per label. Types that `task`
+    lacks are refused if `strict`, and otherwise make a task of their own.
     """
     model, tokenizer, missing = load_pretrained(
         name, AutoModelForTokenClassification, subwords="separate", ignore_mismatched_sizes=True
@@ -55,10 +58,12 @@ def load_released(
         raise Problem(name, None, f"has types that {task.name} lacks. Give `task='auto'`.")
     task = task_for(types, task)
     spec = HeadSpec(len(tags), task, 0, TagSettings(decoding="argmax"))
-    head = FlatHead(spec, task.labels) if "O" in tags else SigmoidHead(spec)
-    ours = ["O"] * ("O" in tags) + [f"{prefix}-{label}" for label in task.labels for prefix in "BI"]
-    head.add_module("output", Reorder(tags, ours))
-    encoder = Encoder(
-        model, tokenizer, Encoding(normalise_arabic=normalise_arabic), "separate"
-    )  # as taggers are trained
+    head: Head
+    if "O" in tags:
+        head, head_tags = FlatHead(spec, task.labels), ["O", *tag_names(task.labels)]
+    else:
+        head, head_tags = SigmoidHead(spec), tag_names(task.labels)
+    head.add_module("output", Reorder(tags, head_tags))
+    # Released taggers are usually trained on words that were given to the tokenizer separately.
+    encoder = Encoder(model, tokenizer, Encoding(normalise_arabic=normalise_arabic), "separate")
     return Tagger(encoder, head).to(hardware.device()).eval()

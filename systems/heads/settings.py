@@ -26,7 +26,20 @@ class PointerSettings(HeadSettings, frozen=True):
 
 
 class HybridSettings(PointerSettings, frozen=True):
-    """With word terms its two heads would learn nearly the same, and their mean would gain little."""
+    """With word terms the two heads would learn nearly the same, and their mean would gain little."""
+
+    word_vector: Literal["first", "pooled"] = "pooled"
+    word_terms: bool = False
+
+
+class PlugInSettings(TagSettings, frozen=True):
+    """A user's head may be built from any of the built-in heads, so it starts with the settings of them all."""
+
+    word_terms: bool = True
+
+
+class HybridPlugInSettings(PlugInSettings, frozen=True):
+    """A user's subclass of the hybrid head has that head's defaults."""
 
     word_vector: Literal["first", "pooled"] = "pooled"
     word_terms: bool = False

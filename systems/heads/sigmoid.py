@@ -1,32 +1,29 @@
 """The nested head of NAMAA's released checkpoint."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.settings import TagSettings
 from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class SigmoidHead(Head):
-    """An independent B and I output for each type, and no O."""
-
-    Settings: ClassVar[type[TagSettings]] = TagSettings
+    """This head has an independent B and I output for each type, and no output for O."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.output = nn.Linear(spec.width, len(self.labels) * 2)
 
     def logits(self, words: Tensor) -> Tensor:
-        """(batch, words, types, 2)"""
+        """Return the logits (batch, words, types, 2)."""
         return self.output(words).unflatten(2, (-1, 2))
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
-        counts = tag_counts((span for s in train for span in s.spans), self.index, sum(len(s.tokens) for s in train))
+        words = sum(len(sentence.tokens) for sentence in train)
+        counts = tag_counts((span for sentence in train for span in sentence.spans), self.index, words)
         self.output.bias.data = (counts[:, BEGIN:] / counts.sum(1, keepdim=True)).logit().flatten()
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
@@ -41,8 +38,8 @@ class SigmoidHead(Head):
             begin, inside = logits.unbind(3)
             return likely_spans(torch.zeros_like(begin), begin, inside, mask, self.labels)
         best, likelier = logits.max(3)
-        chances = logits.sigmoid()
+        probabilities = logits.sigmoid()
         # B and I exclude each other, so where they claim more than certainty together they share it.
-        chances = chances / chances.sum(3, keepdim=True).clamp(min=1)
-        chain = independent_chain(chances[..., 0], chances[..., 1], mask)
+        probabilities = probabilities / probabilities.sum(3, keepdim=True).clamp(min=1)
+        chain = independent_chain(probabilities[..., 0], probabilities[..., 1], mask)
         return found_spans((likelier + BEGIN) * (best > 0), chain, mask, self.labels)

@@ -1,31 +1,28 @@
 """The organisers' baseline."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.settings import TagSettings
 from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
 
 
 class SoftmaxHead(Head):
-    """A three-way softmax over O, B and I for each type."""
-
-    Settings: ClassVar[type[TagSettings]] = TagSettings
+    """This head has a three-way softmax over O, B and I for each type."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.output = nn.Linear(spec.width, len(self.labels) * 3)
 
     def logits(self, words: Tensor) -> Tensor:
-        """(batch, words, types, 3)"""
+        """Return the logits (batch, words, types, 3)."""
         return self.output(words).unflatten(2, (-1, 3))
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
-        counts = tag_counts((span for s in train for span in s.spans), self.index, sum(len(s.tokens) for s in train))
+        words = sum(len(sentence.tokens) for sentence in train)
+        counts = tag_counts((span for sentence in train for span in sentence.spans), self.index, words)
         self.output.bias.data = (counts / counts.sum(1, keepdim=True)).log().flatten()
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
@@ -38,6 +35,6 @@ class SoftmaxHead(Head):
         if self.spec.settings.decoding == "spans":
             outside, begin, inside = logits.unbind(3)
             return likely_spans(outside, begin, inside, mask, self.labels)
-        chances = logits.softmax(3)
-        chain = independent_chain(chances[..., BEGIN], chances[..., INSIDE], mask)
-        return found_spans(chances.argmax(3), chain, mask, self.labels)
+        probabilities = logits.softmax(3)
+        chain = independent_chain(probabilities[..., BEGIN], probabilities[..., INSIDE], mask)
+        return found_spans(probabilities.argmax(3), chain, mask, self.labels)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scorer import Sentence, Span
+from scorer.spans import shifted
 from systems.heads.head import Found
 
 STRETCH_WORDS = 2048
@@ -11,7 +12,7 @@ MARGIN_WORDS = 128
 
 
 class Stretch(NamedTuple):
-    """The `tokens` of a sentence from `offset` on. It answers for the spans that start in `own`."""
+    """A stretch has a sentence's `tokens` from `offset` on, and answers for the spans that start in `own`."""
 
     sentence: int
     tokens: tuple[str, ...]
@@ -19,11 +20,16 @@ class Stretch(NamedTuple):
     own: range
 
     def add(self, part: Found, whole: Found) -> None:
-        def moved(span: Span) -> Span:
-            return Span(span.type, span.start + self.offset, span.end + self.offset) if self.offset else span
+        """Add what was found in this stretch to what was found in the whole sentence."""
+        for span in part.spans:
+            if span.start + self.offset in self.own:
+                whole.spans.append(self._in_sentence(span))
+        for span, score in part.scores.items():
+            if span.start + self.offset in self.own:
+                whole.scores[self._in_sentence(span)] = score
 
-        whole.spans.extend(moved(span) for span in part.spans if span.start + self.offset in self.own)
-        whole.scores.update((moved(s), score) for s, score in part.scores.items() if s.start + self.offset in self.own)
+    def _in_sentence(self, span: Span) -> Span:
+        return shifted(span, self.offset) if self.offset else span
 
 
 def stretches_of(index: int, sentence: Sentence, longest_entity: int) -> Iterator[Stretch]:

@@ -1,4 +1,4 @@
-"""Between spans and BIO tensors, for the heads that are trained on tags."""
+"""Converting between spans and BIO tensors, for the heads that are trained on tags."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -16,8 +16,11 @@ OUTSIDE, BEGIN, INSIDE = 0, 1, 2
 
 
 class Chain(NamedTuple):
-    """Per word and type, each (batch, words, types): the probability that an entity opens there, and that it goes on
-    to the next word, if this is its first word or a later one. A span's probability is a product of these."""
+    """The probabilities whose product is a span's probability. Each is (batch, words, types).
+
+    `opens` is the probability that an entity opens at a word. The others are the probabilities that an entity goes on
+    to the next word, from its first word and from a later one.
+    """
 
     opens: Tensor
     first_goes_on: Tensor
@@ -30,7 +33,7 @@ def tag_names(types: Iterable[str]) -> list[str]:
 
 
 def tag_tensor(spans: Sequence[Iterable[Span]], index: Mapping[str, int], mask: Tensor) -> Tensor:
-    """(batch, words, types) of OUTSIDE, BEGIN and INSIDE. Spans of types not in `index` are left out."""
+    """Return OUTSIDE, BEGIN or INSIDE as (batch, words, types). Spans of types not in `index` are left out."""
     cells = np.zeros((*mask.shape, len(index)), np.int64)
     for row, sentence in enumerate(spans):
         for kind, start, end in sentence:
@@ -41,7 +44,7 @@ def tag_tensor(spans: Sequence[Iterable[Span]], index: Mapping[str, int], mask: 
 
 
 def tag_counts(spans: Iterable[Span], index: Mapping[str, int], words: int) -> Tensor:
-    """(types, 3): how many of `words` have each tag, with a half added so that none is impossible."""
+    """Return how many of the `words` have each tag, as (types, 3). A half is added, so that no tag is impossible."""
     counts = [[words + 0.5, 0.5, 0.5] for _ in index]
     for span in spans:
         if span.type in index:
@@ -53,7 +56,10 @@ def tag_counts(spans: Iterable[Span], index: Mapping[str, int], words: int) -> T
 
 
 def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
-    """For tags drawn word by word with these probabilities (batch, words, types). An `I` after an `O` opens."""
+    """Return the chain of tags that are drawn word by word with these probabilities (batch, words, types).
+
+    An `I` after an `O` opens an entity.
+    """
     begin, inside = begin * mask.unsqueeze(2), inside * mask.unsqueeze(2)
     edge = torch.zeros_like(begin[:, :1])
     outside_before = 1 - torch.cat([edge, (begin + inside)[:, :-1]], dim=1)
@@ -62,18 +68,18 @@ def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
 
 
 def well_formed_chain(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
-    """For tags drawn word by word with these log weights, given that every `I` continues an entity of its type.
+    """Return the chain of tags that are drawn with these log weights, given that every `I` continues an entity.
 
-    `begin` and `inside` are (batch, words, types). `outside` is alike where each type has tags of its own, and
-    (batch, words, 1) where a word has one tag for all.
+    `begin` and `inside` are (batch, words, types). `outside` has that shape too where each type has tags of its own,
+    and is (batch, words, 1) where a word has one tag for all.
     """
-    shared = outside.size(2) == 1
+    one_tag_per_word = outside.size(2) == 1
     begin, inside = ((tag - outside).masked_fill(~mask.unsqueeze(2), -torch.inf) for tag in (begin, inside))
     future = torch.zeros_like(begin[:, 0])  # the log weight of all that follows an entity's word, over that after an O
     opens, goes_on = [], [future]
     for opening, going_on in zip(begin.unbind(1)[::-1], inside.unbind(1)[::-1], strict=True):
         opening = opening + future
-        free = softplus(opening.logsumexp(1, keepdim=True) if shared else opening)
+        free = softplus(opening.logsumexp(1, keepdim=True) if one_tag_per_word else opening)
         going_on = going_on + future - free
         opens.append((opening - free).exp())  # if no entity goes on into this word
         goes_on.append(going_on.sigmoid())
@@ -81,17 +87,17 @@ def well_formed_chain(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tens
     opens, goes_on = opens[::-1], goes_on[-2::-1]
     carried = torch.zeros_like(future)
     for word, going_on in enumerate(goes_on):
-        opens[word] = opens[word] * (1 - (carried.sum(1, keepdim=True) if shared else carried)).clamp(min=0)
+        opens[word] = opens[word] * (1 - (carried.sum(1, keepdim=True) if one_tag_per_word else carried)).clamp(min=0)
         carried = (carried + opens[word]) * going_on
     onward = torch.stack(goes_on, dim=1)
     return Chain(torch.stack(opens, dim=1), onward, onward)
 
 
 def likely_spans(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor, labels: Sequence[str]) -> list[Found]:
-    """The spans that are more likely than not. Two that exclude each other cannot both be."""
+    """Return the spans that are more likely than not. Two spans that exclude each other cannot both be so likely."""
     chain = well_formed_chain(outside, begin, inside, mask)
     found = found_spans(torch.zeros_like(chain.opens, dtype=torch.long), chain, mask, labels)
-    return [Found([span for span, chance in scores.items() if chance > 0.5], scores) for _, scores in found]
+    return [Found([span for span, probability in scores.items() if probability > 0.5], scores) for _, scores in found]
 
 
 @torch.no_grad()
@@ -113,12 +119,17 @@ def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str])
             while chosen_end < lengths[row] and tag[row, chosen_end, kind] == INSIDE:
                 chosen_end += 1
             found[row].spans.append(Span(labels[kind], start, chosen_end))
-        alive = opening.item(row, start, kind)
+        reaches_end = opening.item(row, start, kind)  # the probability that the entity is at least this long
         for end in range(start + 1, lengths[row] + 1):
-            goes_on = (first if end == start + 1 else later).item(row, end - 1, kind) if end < lengths[row] else 0.0
-            if end == chosen_end or alive * (1 - goes_on) >= CANDIDATE_FLOOR:
-                found[row].scores[Span(labels[kind], start, end)] = alive * (1 - goes_on)
-            alive *= goes_on
-            if alive < CANDIDATE_FLOOR and end >= chosen_end:
+            if end == lengths[row]:
+                goes_on = 0.0
+            elif end == start + 1:
+                goes_on = first.item(row, end - 1, kind)
+            else:
+                goes_on = later.item(row, end - 1, kind)
+            if end == chosen_end or reaches_end * (1 - goes_on) >= CANDIDATE_FLOOR:
+                found[row].scores[Span(labels[kind], start, end)] = reaches_end * (1 - goes_on)
+            reaches_end *= goes_on
+            if reaches_end < CANDIDATE_FLOOR and end >= chosen_end:
                 break
     return found

@@ -1,1 +1,1 @@
-"""Nearest neighbours at prediction time, for `flat` and `joint` runs (mucAI, 2024)."""
+"""Nearest neighbours at prediction time, for heads with one softmax over a word's tags (mucAI, 2024)."""

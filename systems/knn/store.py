@@ -12,7 +12,8 @@ from torch.nn.functional import normalize
 from scorer import Sentence
 from systems.heads.head import Found
 from systems.runs.manifest import KnnChoice
-from systems.runs.tensor_files import fill, open_tensors
+from systems.runs.run import BUILD_AGAIN
+from systems.runs.tensor_files import open_tensors, write_tensors
 
 # The similarities held at once are QUERY_BLOCK by ENTRY_BLOCK, 64 MB, whatever the sizes of store and input.
 QUERY_BLOCK = 1024
@@ -31,7 +32,7 @@ class MixingHead(Protocol):
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]: ...
 
-    def decode_chances(self, chances: Tensor, mask: Tensor) -> list[Found]: ...
+    def decode_probabilities(self, probabilities: Tensor, mask: Tensor) -> list[Found]: ...
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,15 @@ class Store:
 
     @classmethod
     def load(cls, path: Path, device: torch.device) -> "Store":
-        with open_tensors(path, "Build it again, or predict with `no_knn=True`.") as file:
-            return cls(*(file.get_tensor(name).to(device, copy=True) for name in ("vectors", "classes")))  # not mapped
+        with open_tensors(path, BUILD_AGAIN) as file:
+            # They are copied, so that the file is not kept mapped into memory and can be replaced.
+            return cls(*(file.get_tensor(name).to(device, copy=True) for name in ("vectors", "classes")))
 
-    def fill(self, part: Path) -> None:
-        fill(part, {"vectors": self.vectors, "classes": self.classes})
+    def write(self, path: Path) -> None:
+        write_tensors(path, {"vectors": self.vectors, "classes": self.classes})
 
     def search(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """Cosines and entry indices, each (queries, k), nearest first."""
+        """Return the cosines and the indices of the nearest entries, each (queries, k), nearest first."""
         blocks = [self._search_block(block, k) for block in normalize(queries, dim=1).split(QUERY_BLOCK)]
         return torch.cat([cosines for cosines, _ in blocks]), torch.cat([indices for _, indices in blocks])
 
@@ -64,15 +66,15 @@ class Store:
         return best, nearest
 
     def vote(self, cosines: Tensor, indices: Tensor, classes: int) -> Tensor:
-        """(queries, classes): each neighbour gives its tag the weight exp(cosine / temperature), normalised."""
+        """Return each tag's share of the votes, as (queries, classes). A neighbour weighs exp(cosine / temperature)."""
         weights = (cosines / TEMPERATURE).softmax(1)
         return weights.new_zeros(len(weights), classes).scatter_add_(1, self.classes[indices], weights)
 
     def mixer(self, k: int, model_weight: float) -> Callable[[Tensor, Tensor], Tensor] | None:
         """Return the function for a head's `mix`, or None where the neighbours have no say."""
 
-        def mix(vectors: Tensor, chances: Tensor) -> Tensor:
-            return self.vote(*self.search(vectors, k), chances.size(1)).lerp(chances, model_weight)
+        def mix(vectors: Tensor, probabilities: Tensor) -> Tensor:
+            return self.vote(*self.search(vectors, k), probabilities.size(1)).lerp(probabilities, model_weight)
 
         return mix if model_weight < 1 else None
 

@@ -7,10 +7,11 @@ import torch
 from msgspec.structs import replace
 from torch.nn.functional import normalize
 
-from scorer import Corpus, Problem, Sentence, Task
+from scorer import Corpus, Problem, Sentence, Span, Task
 from scorer.formats.atomic import whole_path
 from scorer.metric.scoring import evaluate
 from systems import registry
+from systems.heads.head import Found
 from systems.heads.tagger import Tagger
 from systems.knn.store import MixingHead, Store
 from systems.runs.checksums import checksum
@@ -40,7 +41,7 @@ def add_knn(
         store = build_store(tagger, head, [sentence for corpus in train for sentence in corpus])
         choice = choose(tagger, head, store, dev.sentences, manifest.task)
     with whole_path(run.store_path) as part:
-        store.fill(part)
+        store.write(part)
         choice = replace(choice, read=read, sha256=checksum(part))
         run.save_manifest(replace(manifest, knn=None))  # so that no manifest ever names another store
     run.save_manifest(replace(manifest, knn=choice))
@@ -52,7 +53,8 @@ def build_store(tagger: Tagger, head: MixingHead, train: Sequence[Sentence]) -> 
     store = Store(torch.empty(size, tagger.encoder.width, device=device), torch.empty(size, device=device).long())
     done = 0
     for indices, words, mask in tagger.encoded(train):
-        rows = slice(done, done := done + int(mask.sum()))
+        rows = slice(done, done + int(mask.sum()))
+        done = rows.stop
         store.vectors[rows] = normalize(words[mask], dim=1)
         store.classes[rows] = head.classes([train[index] for index in indices], mask)[mask]
     return store
@@ -63,20 +65,29 @@ def choose(tagger: Tagger, head: MixingHead, store: Store, dev: Sequence[Sentenc
     texts = [sentence.blind() for sentence in dev]
     answers = {(weight, k): list(texts) for k in NEIGHBOURS for weight in MODEL_WEIGHTS}
     for indices, words, mask in tagger.encoded(dev):
-        alone = head.decode(words, mask)  # subtypes come from the model alone
-        subtypes = [{s: one.scores.get(s, 1.0) for s in one.spans if s.type not in head.main} for one in alone]
-        chances = head.output(words).softmax(2)
+        # The neighbours have no say about subtypes, which come from the model alone.
+        subtypes = [
+            {span: score for span, score in _chosen(found).items() if span.type not in head.main}
+            for found in head.decode(words, mask)
+        ]
+        probabilities = head.output(words).softmax(2)
         cosines, nearest = store.search(words[mask], max(NEIGHBOURS))
         for k in NEIGHBOURS:
-            votes = chances.clone()
-            votes[mask] = store.vote(cosines[:, :k], nearest[:, :k], chances.size(2))
+            votes = probabilities.clone()
+            votes[mask] = store.vote(cosines[:, :k], nearest[:, :k], probabilities.size(2))
             for weight in MODEL_WEIGHTS:
-                mixed = head.decode_chances(votes.lerp(chances, weight), mask)
+                mixed = head.decode_probabilities(votes.lerp(probabilities, weight), mask)
                 for index, found, own_subtypes in zip(indices, mixed, subtypes, strict=True):
-                    if kept := {span: found.scores.get(span, 1.0) for span in found.spans} | own_subtypes:
+                    kept = _chosen(found) | own_subtypes
+                    if kept:
                         answers[weight, k][index] = texts[index].with_spans(kept, kept)
     grid = {point: evaluate(sentences, dev, task) for point, sentences in answers.items()}
     weight, k = max(grid, key=lambda point: (grid[point].value, point[0], -point[1]))
     best, without = grid[weight, k], grid[1.0, k]
     scores = KnnScores(best.metric.name, best.value, without.value)
     return KnnChoice(k, weight, best.overall.f1, without.overall.f1, scores=scores)
+
+
+def _chosen(found: Found) -> dict[Span, float]:
+    """Return the predicted spans with their probabilities, without the rejected candidates."""
+    return {span: found.scores.get(span, 1.0) for span in found.spans}

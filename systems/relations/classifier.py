@@ -28,6 +28,8 @@ CHUNK = 20_000
 
 
 class Row(NamedTuple):
+    """One pair as the model reads it."""
+
     windows: Windows
     marked: Marked
 
@@ -39,7 +41,7 @@ class PairHead(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Linear(width, labels))
 
     def forward(self, words: Tensor, rows: Sequence[Row]) -> Tensor:
-        """(batch, words, width) to (batch, labels), from each mention's opening mark and the mean over its words."""
+        """Map (batch, words, width) to logits (batch, labels), from each mention's opening mark and its words' mean."""
         weights = torch.zeros(len(rows), 4, words.size(1))
         for at, row in enumerate(rows):
             for role, (first, last) in enumerate((row.marked.subject, row.marked.object)):
@@ -57,7 +59,7 @@ class Classifier(nn.Module, EncoderPredictor):
         self.types = types
 
     def forward(self, rows: Sequence[Row], gold: Sequence[int]) -> Tensor:
-        """The batch's summed loss."""
+        """Return the batch's summed loss."""
         logits = self._logits(rows)
         labels = hardware.sent(torch.tensor(gold), logits.device)
         return nn.functional.cross_entropy(logits, labels, reduction="sum")
@@ -65,12 +67,13 @@ class Classifier(nn.Module, EncoderPredictor):
     def rows(self, pairs: Sequence[Pair]) -> list[Row]:
         split, learnt = self.encoder.split, self.manifest.relations
         texts = [marked(pair, learnt.typed, learnt.subject_first) for pair in pairs]
-        sizes = {word: len(ids) for word, ids in split.pieces(chain([GAP], *(t.words for t in texts))).items()}
+        words = chain([GAP], *(text.words for text in texts))
+        sizes = {word: len(ids) for word, ids in split.pieces(words).items()}
         texts = [text.within(split.room, sizes) for text in texts]
         return list(map(Row, split([text.words for text in texts]), texts))
 
     def logits(self, rows: Sequence[Row]) -> Tensor:
-        """(pairs, labels), on the CPU"""
+        """Return the logits (pairs, labels), on the CPU."""
         self.eval()
         device = self.encoder.device.type
         budget = self.batch_subwords or BATCH_SUBWORDS.get(device, BATCH_SUBWORDS["cpu"])
@@ -84,24 +87,26 @@ class Classifier(nn.Module, EncoderPredictor):
         return found
 
     def misfits(self, pairs: Sequence[Pair]) -> Tensor:
-        """(pairs, labels): 1 where the label does not suit the mentions' types."""
+        """Return (pairs, labels), which is 1 where the label does not suit the mentions' types and 0 elsewhere."""
         task, labels = self.manifest.schema_task, self.manifest.relations.labels
         types = [(pair.subject.type, pair.object.type) for pair in pairs]
-        rows = {two: [not task.suits(label, *two) for label in labels] for two in set(types)}
-        return torch.tensor([rows[two] for two in types], dtype=torch.float32)
+        rows = {both: [not task.suits(label, *both) for label in labels] for both in set(types)}
+        return torch.tensor([rows[both] for both in types], dtype=torch.float32)
 
     def answered(self, pairs: Sequence[Pair], logits: Tensor) -> Iterator[Pair]:
-        for pair, chances in zip(pairs, logits.softmax(1).tolist(), strict=True):
-            yield pair.with_likeliest(dict(zip(self.manifest.relations.labels, chances, strict=True)))
+        for pair, probabilities in zip(pairs, logits.softmax(1).tolist(), strict=True):
+            yield pair.with_likeliest(dict(zip(self.manifest.relations.labels, probabilities, strict=True)))
 
     def predict(self, sentences: Iterable[Sentence]) -> Iterator[Pair]:
         stream, learnt = iter(sentences), self.manifest.relations
         while given := pairs_of(islice(stream, CHUNK)):
             tell_placing(given)
             pairs = entity_types.typed(given, self.types)
-            if learnt.typed and 2 * (untyped := sum(not entity_types.is_typed(p) for p in pairs)) > len(pairs):
+            untyped = sum(not entity_types.is_typed(pair) for pair in pairs)
+            if learnt.typed and untyped > len(pairs) / 2:
                 log.warning("This run learnt with types, and %d of %d pairs lack them.", untyped, len(pairs))
-            yield from self.answered(given, self.logits(self.rows(pairs)) - learnt.type_penalty * self.misfits(pairs))
+            logits = self.logits(self.rows(pairs)) - learnt.type_penalty * self.misfits(pairs)
+            yield from self.answered(given, logits)
 
     def _logits(self, rows: Sequence[Row]) -> Tensor:
         return self.head(self.encoder([row.windows for row in rows])[0], rows)

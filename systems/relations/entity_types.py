@@ -24,28 +24,31 @@ from systems.system import Export
 log = logging.getLogger(__name__)
 TYPES_TABLE, TYPES_RUN = "types.json", "types"
 
-# A sentence's entities, in characters of its squeezed text, so that its tokenisation has no say.
+# A sentence's entities. They count the characters of its `squeezed` text, so that tokenisation does not matter.
 Entities = list[tuple[str, int, int]]
 Lookup = Callable[[Sequence[str]], Iterable[Entities]]
 
 
 def types_fingerprint(source: Path) -> str | None:
+    """Return the fingerprint of the entity run or corpus, or None if it is gone."""
     if not source.exists():
         return None
     return Run(source).manifest().model if Run(source).exists() else DataFile.of(_corpus(source)).sha256
 
 
 def seen_texts(source: str, base: Path) -> list[SeenText]:
-    """No relation's label is among them."""
-    if Run(base / source).exists():
-        return [SeenText(f"{TYPES}' {r.role}", "unseen", r.data) for r in Run(base / source).manifest().seen_texts]
+    """Return the texts behind the source of types. They count as unlabelled, since they hold no relation's label."""
+    run = Run(base / source)
+    if run.exists():
+        return [SeenText(f"{TYPES}' {text.role}", "unseen", text.data) for text in run.manifest().seen_texts]
     return [SeenText(TYPES, "unseen", DataFile.of(replace(_corpus(base / source), path=source)))]
 
 
 def keep_source(source: Path, run: Run) -> None:
-    """A corpus is kept as hashes and offsets, without its text."""
+    """Copy the source of types into the run. A corpus is kept as hashes and offsets, without its text."""
     if Run(source).exists():
-        if Run(source).manifest().task.of_relations or not Run(source).manifest().finished:
+        manifest = Run(source).manifest()
+        if manifest.task.of_relations or not manifest.finished:
             raise Problem(source, None, "is not a finished run of entities. Name one as types_from.")
         shutil.copytree(source, run.folder / TYPES_RUN, dirs_exist_ok=True)
         return
@@ -68,6 +71,7 @@ def export_source(export: Export) -> None:
 
 
 def kept_source(run: Run) -> Lookup:
+    """Return the function that finds the entities of texts, from the source that the run keeps."""
     if (run.folder / TYPES_TABLE).exists():
         table = msgspec.json.decode((run.folder / TYPES_TABLE).read_bytes(), type=dict[str, Entities])
         return lambda texts: (table.get(_key(text), []) for text in texts)
@@ -78,7 +82,7 @@ def kept_source(run: Run) -> Lookup:
 
 
 def typed(pairs: Sequence[Pair], source: Lookup | None) -> list[Pair]:
-    """A record's own type stands. Else a mention has that of the entity which overlaps it most, if by half."""
+    """Give each mention without a type that of the entity which overlaps it most, if they overlap by half."""
     texts = list(dict.fromkeys(str(pair.text) for pair in pairs if not is_typed(pair)))
     if not source or not texts:
         return list(pairs)
@@ -96,15 +100,21 @@ def _typed(pair: Pair, entities: Entities) -> Pair:
 
     def type_at(place: Place) -> str | None:
         start, end = (sum(at < edge for at in origin) for edge in place)
-        shares = [((min(end, b) - max(start, a)) / (max(end, b) - min(start, a) or 1), kind) for kind, a, b in entities]
-        share, kind = max(shares, key=lambda entry: entry[0], default=(0.0, ""))
-        return kind if share >= 0.5 else None
+        overlaps = [(_overlap(start, end, *edges), kind) for kind, *edges in entities]
+        overlap, kind = max(overlaps, key=lambda entry: entry[0], default=(0.0, ""))
+        return kind if overlap >= 0.5 else None
 
     subject, other = (
         msgspec.structs.replace(mention, type=mention.type or type_at(place))
         for mention, place in ((pair.subject, found.subject), (pair.object, found.object))
     )
     return msgspec.structs.replace(pair, subject=subject, object=other)
+
+
+def _overlap(start: int, end: int, other_start: int, other_end: int) -> float:
+    """Return the intersection over union of two ranges of characters. It is negative if they lie apart."""
+    union = max(end, other_end) - min(start, other_start)
+    return (min(end, other_end) - max(start, other_start)) / (union or 1)
 
 
 def _corpus(source: Path) -> Corpus:

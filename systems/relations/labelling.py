@@ -20,7 +20,7 @@ from systems.training.embeddings import whole_weights
 from systems.training.starting import new_encoder
 
 log = logging.getLogger(__name__)
-# Dev chooses among these, and the first wins a tie. It is the published one, and stands where there is no dev.
+# Dev chooses among these penalties. The first is the published one: it wins a tie, and is used where there is no dev.
 PENALTIES = (3.0, 2.0, 1.0, 0.0, 5.0, 8.0)
 
 
@@ -28,20 +28,28 @@ class Labelling:
     """The objective of `marker`, which learns the labels of pairs and is scored on dev."""
 
     def __init__(self, data: Data, run: Run) -> None:
-        self.data, self.run = data, run
-        settings, manifest, source = data.settings, data.manifest, _types_source(data, run)
-        train, self.dev = (entity_types.typed(pairs_of(part), source) for part in (data.train, data.dev or ()))
+        self.data = data
+        self.run = run
+        settings, manifest = data.settings, data.manifest
+        source = _types_source(data, run)
+        train = entity_types.typed(pairs_of(data.train), source)
+        self.dev = entity_types.typed(pairs_of(data.dev or ()), source)
         tell_placing(train)
-        if typed := sum(map(entity_types.is_typed, train)):
+        typed = sum(map(entity_types.is_typed, train))
+        if typed:
             log.info("%d of %d pairs have both their types.", typed, len(train))
         elif source:
             raise Problem(settings.types_from, None, "gives no pair its types. Does it have the pairs' sentences?")
         manifest.relations.schema = {} if manifest.task.schema or not typed else _schema_of(train)
         encoder = new_encoder(data, [GAP, *(word for pair in train for word in marked(pair, bool(typed)).words)])
         head = PairHead(encoder.width, len(manifest.relations.labels), settings.dropout)
-        self.penalties = PENALTIES if settings.type_penalty is None else (settings.type_penalty,)
-        self.penalties = self.penalties if typed else (0.0,)
-        self.penalty, manifest.relations.typed = self.penalties[0], bool(typed)
+        self.penalties: Sequence[float] = PENALTIES
+        if not typed:
+            self.penalties = (0.0,)
+        elif settings.type_penalty is not None:
+            self.penalties = (settings.type_penalty,)
+        self.penalty = self.penalties[0]
+        manifest.relations.typed = bool(typed)
         self.model = Classifier(encoder, head, manifest, source)
         self.rows, self.dev_rows = self.model.rows(train), self.model.rows(self.dev)
         self.labels = [manifest.relations.labels.index(str(pair.label)) for pair in train]
@@ -77,6 +85,7 @@ def _types_source(data: Data, run: Run) -> entity_types.Lookup | None:
 
 
 def _schema_of(train: Sequence[Pair]) -> dict[str, tuple[tuple[str, ...], tuple[str, ...]]]:
+    """Return, for each label, the types that its subjects and its objects have in the training data."""
     seen: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
     for pair in train:
         if pair.subject.type and pair.object.type and not pair.is_negative:

@@ -87,16 +87,17 @@ def step_of(manifest: Manifest, system: System, settings: Any, base: Path) -> St
     )
 
 
-def changes_since(earlier: Manifest, fresh: Step, kind: type[Any]) -> list[Change]:
+def changes_since(earlier: Manifest, fresh: Step, settings_class: type[Any]) -> list[Change]:
     """Return how a fresh record differs from a run's. A setting that is newer than the run had its default."""
     if earlier.system != fresh.settings["system"]:
         return [Change(f"the system was {earlier.system} and is now {fresh.settings['system']}")]
-    return changes(msgspec.structs.replace(earlier.step, settings=deciding(kind()) | earlier.step.settings), fresh)
+    settings = deciding(settings_class()) | earlier.step.settings
+    return changes(msgspec.structs.replace(earlier.step, settings=settings), fresh)
 
 
-def needs_training(found: Sequence[Change], kind: type[Any]) -> bool:
-    """Whether any of these changes goes beyond the settings that change only the prediction."""
-    effect = effects(kind)
+def needs_training(found: Sequence[Change], settings_class: type[Any]) -> bool:
+    """Return whether any of these changes goes beyond the settings that change only the prediction."""
+    effect = effects(settings_class)
     return any(effect.get(change.setting or "") != Effect.PREDICTION for change in found)
 
 
@@ -105,24 +106,29 @@ def differences(earlier: Manifest, data: Data) -> list[Change]:
 
 
 def is_trained(run: Run, data: Data) -> bool:
-    """Whether `run` is this very training, finished."""
-    return run.exists() and (found := run.manifest()).finished and not differences(found, data)
+    """Return whether `run` holds this very training, finished."""
+    if not run.exists():
+        return False
+    manifest = run.manifest()
+    return manifest.finished and not differences(manifest, data)
 
 
 def reuse(run: Run, system: System, data: Data) -> bool:
-    """Give a finished run the wanted settings, if that needs no training. Returns whether the run is as wanted now."""
-    if not run.exists() or not (manifest := run.manifest()).finished:
+    """Give a finished run the wanted settings if that needs no training, and return whether it is as wanted now."""
+    if not run.exists():
         return False
+    manifest = run.manifest()
     found = differences(manifest, data)
-    if needs_training(found, type(data.settings)):
+    if not manifest.finished or needs_training(found, type(data.settings)):
         return False
     run.require_intact(manifest, knn=False)
     wanted = data.manifest
     is_as_wanted = not found and all(
         manifest.settings.get(name, value) == value for name, value in wanted.settings.items()
     )
+    lacks_score = data.dev is not None and manifest.dev_score is None  # an earlier scoring was interrupted
     processes.wait_for_all()
-    if not is_as_wanted and processes.is_first():
+    if (lacks_score or not is_as_wanted) and processes.is_first():
         with run.locked():
             manifest.settings |= {name: value for name, value in wanted.settings.items() if name != ENCODER}
             manifest.step = msgspec.structs.replace(
@@ -130,6 +136,7 @@ def reuse(run: Run, system: System, data: Data) -> bool:
             )
             if found:
                 log.info("%s keeps its weights: %s.", run.folder, "; ".join(change.why for change in found))
+            if found or lacks_score:
                 _score_again(run, system, data, manifest)
             run.save_manifest(manifest)
     processes.wait_for_all()
@@ -137,7 +144,7 @@ def reuse(run: Run, system: System, data: Data) -> bool:
 
 
 def _score_again(run: Run, system: System, data: Data, manifest: Manifest) -> None:
-    """The system loads its settings from the folder, so they are saved first, without the old dev score."""
+    """Score the kept epoch on dev. The system loads its settings from the run, so they are saved first, unscored."""
     at = (manifest.best_epoch or 1) - 1
     manifest.epochs[at] = msgspec.structs.replace(manifest.epochs[at], dev=None)
     run.save_manifest(manifest)
@@ -148,31 +155,36 @@ def _score_again(run: Run, system: System, data: Data, manifest: Manifest) -> No
 def fit(
     run: Run, system: System, data: Data, *, force: bool = False, keys: Mapping[str, Set[str]] | None = None
 ) -> Manifest:
-    """Train into `run`, or resume it. What else it holds is replaced only by `force`, and only by a finished model."""
-    resumes, first = system.resumes, processes.is_first()
-    with run.locked() if first else nullcontext():
+    """Train into `run`, or resume the training that it holds.
+
+    Anything else in `run` is replaced only with `force`. The new model is then trained beside it, and takes its place
+    once it is finished. `keys` are the hashes of the texts that were read, which the search for leaks needs.
+    """
+    resumes, is_first = system.resumes, processes.is_first()
+    with run.locked() if is_first else nullcontext():
         processes.wait_for_all()
         in_place = _is_free(run, data, force) and resumes
-        place = run if in_place else run.successor
-        afresh = not in_place and not (resumes and holds_start_of(place, data))
+        target = run if in_place else run.successor
+        afresh = not in_place and not (resumes and holds_start_of(target, data))
         processes.wait_for_all()
-        if first and afresh:
-            shutil.rmtree(place.folder, ignore_errors=True)
+        if is_first and afresh:
+            shutil.rmtree(target.folder, ignore_errors=True)
         try:
-            if first:
-                place.folder.mkdir(parents=True, exist_ok=True)
+            if is_first:
+                target.folder.mkdir(parents=True, exist_ok=True)
             processes.wait_for_all()
             started = time.monotonic()
-            if not in_place and not afresh and is_trained(place, data):  # it was stopped at the last moment
-                data = replace(data, manifest=place.manifest())
-            elif first or resumes:
-                system.fit(data, place)
+            if not in_place and not afresh and is_trained(target, data):  # it was stopped at the last moment
+                data = replace(data, manifest=target.manifest())
+            elif is_first or resumes:
+                system.fit(data, target)
         except BaseException:
             with suppress(OSError):
                 run.folder.rmdir()  # if nothing came of it
             raise
-        if first:
-            _seal(place, system, data, keys or {}, time.monotonic() - started, run if not in_place else None)
+        if is_first:
+            replaced = None if in_place else run
+            _finish(target, system, data, keys or {}, time.monotonic() - started, replaced)
             if not in_place:
                 run.hand_over()
                 run.clear_predecessor()
@@ -181,36 +193,38 @@ def fit(
     return run.manifest()
 
 
-def _seal(
-    place: Run, system: System, data: Data, keys: Mapping[str, Set[str]], seconds: float, replaced: Run | None
+def _finish(
+    run: Run, system: System, data: Data, keys: Mapping[str, Set[str]], seconds: float, replaced: Run | None
 ) -> None:
+    """Complete a fitted run with its checksums, its dev score and its history, and mark it as finished."""
     from scorer.formats.splitting import Splitting
 
     manifest = data.manifest
     if not manifest.task.of_relations:
-        place.save_splitting(Splitting.of(data.train))
+        run.save_splitting(Splitting.of(data.train))
     if system.model_files:
-        manifest.files = checksums(place.folder, [*system.model_files, SPLITTING])
+        manifest.files = checksums(run.folder, [*system.model_files, SPLITTING])
     else:
-        manifest.files = checksums_of_all(place.folder)
+        manifest.files = checksums_of_all(run.folder)
     if not manifest.epochs:  # a system with no epochs of its own
-        place.save_manifest(manifest)
-        dev = dev_figures(data.dev_score(system.load(place)))
+        run.save_manifest(manifest)
+        dev = dev_figures(data.dev_score(system.load(run)))
         manifest.epochs, manifest.best_epoch = [Epoch(1, 0.0, seconds, dev)], 1
-    if not manifest.encoder_sha256 and (encoder := manifest.settings.get(ENCODER)):
+    encoder = manifest.settings.get(ENCODER)
+    if encoder and not manifest.encoder_sha256:
         manifest.record_encoder(provenance.weights_fingerprint(provenance.located(encoder, data.base)))
     with suppress(Problem):
         if replaced:
             earlier = replaced.manifest()
             manifest.replaces = [*earlier.replaces, earlier.model]
     manifest.finished = True
-    place.save_text_keys(keys)
-    place.save_manifest(manifest)
-    place.checkpoint_path.unlink(missing_ok=True)
+    run.save_text_keys(keys)
+    run.save_manifest(manifest)
+    run.checkpoint_path.unlink(missing_ok=True)
 
 
 def _is_free(run: Run, data: Data, force: bool) -> bool:
-    """Whether `run` holds nothing, or the start of this training. Anything else is refused without `force`."""
+    """Return whether `run` is empty or holds the start of this training. Anything else is refused without `force`."""
     try:
         found = begun(run)
         reasons = [change.why for change in differences(found, data)] if found else []
@@ -231,8 +245,10 @@ def _is_free(run: Run, data: Data, force: bool) -> bool:
 
 
 def holds_start_of(run: Run, data: Data) -> bool:
+    """Return whether `run` holds this training, at any stage."""
     with suppress(Problem):
-        return bool((found := begun(run)) and not differences(found, data))
+        found = begun(run)
+        return found is not None and not differences(found, data)
     return False
 
 

@@ -88,7 +88,7 @@ class Relations(msgspec.Struct, omit_defaults=True):
 
 
 class Manifest(msgspec.Struct, kw_only=True):
-    """Where a field is None or empty because an earlier release did not record it, it is unknown and accepted."""
+    """The contents of manifest.json. What an earlier release did not record is None or empty, and counts as unknown."""
 
     format_version: int = FORMAT_VERSION
     system: str
@@ -106,8 +106,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     learning_rate: float | None = None  # the encoder's, as really used
     device: str | None = None
     precision: str | None = None
-    # Before the tokenizer was given each word as it stands in running text, it was given them as separate words.
-    subwords: Literal["separate", "running"] = "separate"
+    # Whether the tokenizer is given each word as it stands in running text, or as a separate word.
+    subwords: Literal["separate", "running"] = "running"
     versions: dict[str, str] = msgspec.field(default_factory=lambda: {name: version(name) for name in LIBRARIES})
     epochs: list[Epoch] = []
     best_epoch: int | None = None
@@ -143,7 +143,7 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def model(self) -> str:
-        """The model's fingerprint. Without its files', the losses and times of its epochs tell it from any other."""
+        """The model's fingerprint. Without checksums, the losses and times of its epochs tell it from any other."""
         return sha256(msgspec.json.encode(self.files or self.epochs, order="sorted")).hexdigest()
 
     @property
@@ -153,7 +153,7 @@ class Manifest(msgspec.Struct, kw_only=True):
         return encoder.fingerprint if encoder else None
 
     def record_encoder(self, weights: str | None) -> None:
-        """An encoder from the hub has a fingerprint only once it has been downloaded."""
+        """Record the encoder's fingerprint, which one from the hub has only once it has been downloaded."""
         inputs = [replace(given, fingerprint=weights) if given.role == ENCODER else given for given in self.step.inputs]
         self.step = replace(self.step, inputs=inputs)
 
@@ -169,11 +169,12 @@ class Manifest(msgspec.Struct, kw_only=True):
 
     @property
     def seen_texts(self) -> list[SeenText]:
-        """All that the model has read, without its nearest neighbours."""
-        return [
-            *(SeenText("train", "learnt", file) for file in self.train),
-            *(SeenText("dev", "chosen on", file) for file in [self.dev] if file),
-            *(SeenText("self-training", "unseen", file) for file in [self.self_training] if file),
-            *(SeenText("adaptation", "unseen", text) for step in self.adaptations for text in step.texts),
-            *self.inherited,
-        ]
+        """The texts that the model has read, not counting those of its nearest neighbours."""
+        texts = [SeenText("train", "learnt", file) for file in self.train]
+        if self.dev:
+            texts.append(SeenText("dev", "chosen on", self.dev))
+        if self.self_training:
+            texts.append(SeenText("self-training", "unseen", self.self_training))
+        for adaptation in self.adaptations:
+            texts += [SeenText("adaptation", "unseen", text) for text in adaptation.texts]
+        return texts + self.inherited

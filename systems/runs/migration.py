@@ -36,6 +36,8 @@ class Version1(msgspec.Struct):
 
 def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Return a decoded manifest in today's format. Raises `msgspec.ValidationError` if it is damaged."""
+    # The releases that did not record this gave the tokenizer each word separately.
+    manifest = {"subwords": "separate"} | manifest
     if "step" in manifest:
         return manifest
     old = msgspec.convert(manifest, Version1)
@@ -68,6 +70,6 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _arguments(request: dict[str, Any]) -> dict[str, Any]:
-    """The old `request` had the same keys as `train`, but for these two."""
+    """Return an old `request` as the arguments of `train`. Only its `member` and `reading` had other keys."""
     others = {key: value for key, value in request.items() if key not in ("member", "reading")}
     return {"name": request.get("member")} | others | request.get("reading", {})

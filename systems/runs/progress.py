@@ -11,7 +11,7 @@ START_OVER = "Start again with `force=True`."
 
 
 class Progress(msgspec.Struct):
-    """The manifest holds the finished epochs; the rest is the epoch under way."""
+    """The manifest holds the finished epochs, and the other fields describe the epoch that is under way."""
 
     manifest: Manifest
     step: int = 0

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from scorer.formats.splitting import Splitting
 
 COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
+BUILD_AGAIN = "Build it again, or predict with `no_knn=True`."
 SPLITTING = "splitting.json"
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -63,8 +64,9 @@ class Run:
             raise Problem(self.folder, None, f"is not a trained run. Train it first.{hint}")
         try:
             content = self.manifest_path.read_bytes()
-            if (found := msgspec.json.decode(content, type=Versioned).format_version) > FORMAT_VERSION:
-                message = f"has format version {found}, from a later release. Upgrade nested-ner-harness."
+            version = msgspec.json.decode(content, type=Versioned).format_version
+            if version > FORMAT_VERSION:
+                message = f"has format version {version}, from a later release. Upgrade nested-ner-harness."
                 raise Problem(self.manifest_path, None, message)
             return Manifest.of(msgspec.json.decode(content))
         except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
@@ -75,11 +77,11 @@ class Run:
             self._finish_succession()
         return self.manifest_path.is_file()
 
-    def settings(self, kind: type[T]) -> T:
-        """Return the run's settings. Earlier releases also stored settings that its system does not use."""
-        names = {field.encode_name for field in msgspec.structs.fields(kind)}
+    def settings(self, settings_class: type[T]) -> T:
+        """Return the run's settings, without any stored ones that this class does not have."""
+        names = {field.encode_name for field in msgspec.structs.fields(settings_class)}
         stored = {name: value for name, value in self.manifest().settings.items() if name in names}
-        return validated(stored, kind, self.manifest_path)
+        return validated(stored, settings_class, self.manifest_path)
 
     def save_manifest(self, manifest: Manifest) -> None:
         current = msgspec.structs.replace(manifest, format_version=FORMAT_VERSION)
@@ -94,13 +96,11 @@ class Run:
         found = checksums(self.folder, [name for name, digest in recorded.items() if digest])
         for name, digest in recorded.items():
             if not (self.folder / name).is_file() or found.get(name) != digest:
-                remedy = (
-                    "Build it again, or predict with `no_knn=True`." if name == self.store_path.name else COPY_AGAIN
-                )
+                remedy = BUILD_AGAIN if name == self.store_path.name else COPY_AGAIN
                 raise Problem(self.folder / name, None, f"is missing or damaged. {remedy}")
 
     def require_files(self, names: Iterable[str]) -> None:
-        """A run that is unfinished or from an early release has no checksums, so its system checks that much."""
+        """Refuse a run that lacks one of these files. A system calls this, since not every run has checksums."""
         for name in names:
             if not (self.folder / name).is_file():
                 raise Problem(self.folder / name, None, f"is missing or damaged. {COPY_AGAIN}")
@@ -116,7 +116,7 @@ class Run:
             stream.write(msgspec.json.encode(keys, order="sorted"))
 
     def splitting(self) -> "Splitting":
-        """How its training data cuts text. A run from before that was learnt cuts it as it always did."""
+        """Return how the training data tokenises text, or the general rules if the run does not record that."""
         from scorer.formats.splitting import Splitting
 
         path = self.folder / SPLITTING
@@ -131,7 +131,7 @@ class Run:
 
     @property
     def successor(self) -> "Run":
-        """Where the model that will replace this one is trained."""
+        """The run in which the model that will replace this one is trained."""
         return Run(self._beside("next"))
 
     def hand_over(self) -> None:
@@ -143,30 +143,32 @@ class Run:
             rename(self.successor.folder, self.folder.resolve())
 
     def _finish_succession(self) -> None:
-        """Whoever first finds the folder gone between the two renames makes the second, also after a kill."""
+        """Make the second rename of `hand_over`, if the folder is gone because only the first has been made."""
         if self._beside("old").is_dir() and not self.folder.exists():
             with suppress(FileNotFoundError):
                 rename(self.successor.folder, self.folder.resolve())
 
     def clear_predecessor(self) -> None:
-        """Users keep logs and notes in a run's folder. Those move to the new model's."""
+        """Delete the replaced model, after moving the logs and notes that a user kept in its folder to this one."""
         old = Run(self._beside("old"))
         if not old.folder.is_dir() or not self.exists():
             return
-        ours = old._own_names()
+        model_names = old._own_names()
         for path in old.folder.iterdir():
-            if path.name not in ours and not _is_leftover(path) and not (self.folder / path.name).exists():
+            if path.name not in model_names and not _is_leftover(path) and not (self.folder / path.name).exists():
                 path.replace(self.folder / path.name)
         shutil.rmtree(old.folder, ignore_errors=True)
 
     def discard(self) -> None:
-        """Delete the model, and leave what a user keeps beside it. The manifest goes last, so a stop can be made up."""
-        for path in sorted((self.folder / name for name in self._own_names()), key=self.manifest_path.__eq__):
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        """Delete the model, and leave what a user keeps beside it."""
+        for name in self._own_names() - {self.manifest_path.name}:
+            _delete(self.folder / name)
+        _delete(self.manifest_path)  # last, since it lists what is left to delete after an interruption
         with suppress(OSError):
             self.folder.rmdir()
 
     def _own_names(self) -> set[str]:
+        """Return the names in the folder that belong to the model, and not to the user."""
         paths = (self.manifest_path, self.checkpoint_path, self.store_path, self.int8_path, self.keys_path)
         names = {SPLITTING, *(path.name for path in paths)}
         with suppress(Problem):
@@ -175,13 +177,13 @@ class Run:
         return names & {path.name for path in self.folder.iterdir()}
 
     def _beside(self, suffix: str) -> Path:
-        """On the same disk, also where the folder is a link to another."""
+        """Return a hidden path next to the folder. It is on the same disk, also where the folder is a link."""
         folder = self.folder.resolve() if self.folder.is_symlink() else self.folder
         return folder.parent / f".{folder.name}.{suffix}"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only writer. The system frees the lock when its holder dies, so a kill leaves none behind."""
+        """Hold the run's write lock. The operating system frees it when its holder dies, so a kill leaves none."""
         from filelock import FileLock, Timeout
 
         lock = FileLock(self._beside("lock"))
@@ -193,11 +195,19 @@ class Run:
         try:
             self.clear_predecessor()
             for path in filter(_is_leftover, [*self.folder.glob(".*"), *self.successor.folder.glob(".*")]):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                _delete(path)
             yield
         finally:
             lock.release()
 
 
+def _delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def _is_leftover(path: Path) -> bool:
+    """Return whether this is a temporary file of a write that was killed."""
     return path.name.startswith(".") and (path.suffix == ".part" or path.name.startswith(".tmp"))

@@ -15,11 +15,11 @@ from scorer.problem import Problem
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
     with whole_path(path) as part:
-        fill(part, tensors, **metadata)
+        write_tensors(part, tensors, **metadata)
 
 
-def fill(part: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
-    """Write into a path from `whole_path`."""
+def write_tensors(part: Path, tensors: Mapping[str, Tensor], **metadata: str) -> None:
+    """Write the tensors straight into `part`, which the caller has from `whole_path`."""
     # Tied weights are one tensor under several names; the model ties them again when it loads.
     first_names = {(tensor.data_ptr(), tensor.shape): name for name, tensor in reversed(list(tensors.items()))}
     distinct = {name: tensors[name].detach().cpu().contiguous() for name in first_names.values()}

@@ -12,7 +12,7 @@ asked: ContextVar[str | None] = ContextVar("device", default=None)
 
 @contextmanager
 def using(device: str | None) -> Iterator[None]:
-    """None is the best one that works."""
+    """Compute on this device within the block. None chooses the best device that works."""
     if device is not None:
         require_choice(device, DEVICES, "a device")
     token = asked.set(device)

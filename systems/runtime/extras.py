@@ -11,4 +11,5 @@ def require_extra(extra: str, module: str) -> None:
 
 def require_package(module: str, how: str = "") -> None:
     if not find_spec(module):
-        raise Problem(None, None, f"this needs {module}. Install {how or f'it: pip install {module}'}")
+        how = how or f"it: pip install {module}"
+        raise Problem(None, None, f"this needs {module}. Install {how}")

@@ -28,7 +28,7 @@ from systems.training.cpu_dropout import use_cpu_dropout
 from systems.training.loop import Loop
 
 MASKED_SHARE = 0.15
-RATE = 5e-5
+LEARNING_RATE = 5e-5
 
 
 def adapt(
@@ -37,7 +37,8 @@ def adapt(
     """Write the adapted encoder to a new folder, which appears only when whole. The texts' labels are never used."""
     if folder.exists():
         raise Problem(folder, None, "exists already. Choose another `name=...`, or remove it.")
-    source, rate = provenance.located(settings.encoder, base), settings.learning_rate or RATE
+    source = provenance.located(settings.encoder, base)
+    rate = settings.learning_rate or LEARNING_RATE
     files = [DataFile.of(text, test, labels=False) for text in texts]
     history = [*provenance.adaptations(source), Adaptation(settings.encoder, files, settings.epochs, rate)]
     settings = updated(settings, {"learning_rate": rate})
@@ -47,18 +48,18 @@ def adapt(
     manifest = Manifest(
         system=system, task=task, settings=as_stored(settings), step=step, longest_entity=0, train=files, dev=None
     )
-    result, place = Run(folder), Run(folder).successor
+    result, unfinished = Run(folder), Run(folder).successor
     with result.locked() if processes.is_first() else nullcontext():
-        if processes.is_first() and not holds_start_of(place, Data([], None, settings, manifest)):
-            shutil.rmtree(place.folder, ignore_errors=True)
+        if processes.is_first() and not holds_start_of(unfinished, Data([], None, settings, manifest)):
+            shutil.rmtree(unfinished.folder, ignore_errors=True)
         processes.wait_for_all()
         with hardware.memory_advice("Lower max_subwords or, with several processes, raise gradient_accumulation."):
-            Loop(objective, settings, manifest, place).fit()
+            Loop(objective, settings, manifest, unfinished).fit()
         if processes.is_first():
             keys = {file.sha256: text_keys(text) for file, text in zip(files, texts, strict=True)}
-            place.save_text_keys(Run(Path(source)).text_keys() | keys)
-            save_pretrained(place.folder, objective.model.encoder.tokenizer, objective.model.encoder.model)
-            provenance.save_adaptations(place.folder, history)
+            unfinished.save_text_keys(Run(Path(source)).text_keys() | keys)
+            save_pretrained(unfinished.folder, objective.model.encoder.tokenizer, objective.model.encoder.model)
+            provenance.save_adaptations(unfinished.folder, history)
             result.hand_over()
             result.checkpoint_path.unlink(missing_ok=True)
         processes.wait_for_all()
@@ -71,7 +72,7 @@ class MaskedLanguageModel(nn.Module):
         self.seen = seen
 
     def forward(self, rows: Sequence[list[int]]) -> Tensor:
-        """The batch's summed loss."""
+        """Return the batch's summed loss."""
         encoder = self.encoder
         ids, attention = encoder.padded(rows)
         shown, asked = masked(ids, attention, encoder.tokenizer, self.seen)
@@ -116,24 +117,31 @@ def _language_model(source: str, settings: Encoding) -> Encoder:
 
 
 def masked(ids: Tensor, attention: Tensor, tokenizer: Any, seen: Tensor) -> tuple[Tensor, Tensor]:
-    """BERT's corruption of `ids` (rows, sub-words), and the places to restore: 80% masked, 10% kept, 10% replaced."""
+    """Corrupt `ids` (rows, sub-words) as BERT does, and return them with the mask of the positions to predict.
+
+    Of those positions, 80% are masked, 10% kept, and 10% replaced by one of the sub-words in `seen`.
+    """
     words = attention & ~torch.isin(ids, torch.tensor(tokenizer.all_special_ids))
     asked = words & (torch.rand(ids.shape) < MASKED_SHARE)
-    fate, others = torch.rand(ids.shape), seen[torch.randint(len(seen), ids.shape)]
-    shown = torch.where(asked & (fate < 0.8), tokenizer.mask_token_id, ids)
-    return torch.where(asked & (fate > 0.9), others, shown), asked
+    draw = torch.rand(ids.shape)
+    others = seen[torch.randint(len(seen), ids.shape)]
+    shown = torch.where(asked & (draw < 0.8), tokenizer.mask_token_id, ids)
+    return torch.where(asked & (draw > 0.9), others, shown), asked
 
 
 def masked_loss(model: Any, shown: Tensor, attention: Tensor, asked: Tensor, ids: Tensor) -> Tensor:
-    """Only the asked places reach the head, whose output is as wide as the vocabulary. All are (rows, sub-words)."""
+    """Return the summed loss at the `asked` positions. All four tensors are (rows, sub-words).
 
-    places = asked.flatten().nonzero().squeeze(1)  # found on the host, which then need not wait to learn their number
-    shown, attention, places, answers = (
-        hardware.sent(part, model.device) for part in (shown, attention, places, ids[asked])
+    Only those positions go through the head, because its output is as wide as the vocabulary.
+    """
+    # They are found on the host, which then need not wait for the device to learn their number.
+    positions = asked.flatten().nonzero().squeeze(1)
+    shown, attention, positions, answers = (
+        hardware.sent(part, model.device) for part in (shown, attention, positions, ids[asked])
     )
 
     def keep_asked(module: nn.Module, inputs: Any, output: Any) -> None:
-        output.last_hidden_state = output.last_hidden_state.flatten(0, 1).index_select(0, places).unsqueeze(0)
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1).index_select(0, positions).unsqueeze(0)
 
     with model.base_model.register_forward_hook(keep_asked):
         logits = model(input_ids=shown, attention_mask=attention.long()).logits  # (1, asked, vocabulary)

@@ -20,19 +20,22 @@ class Augmenter:
         self.settings = settings
         self.mentions: dict[str, list[Sentence]] = defaultdict(list)
         if settings.swap_entities:
-            distinct = {(kind, part.tokens): part for s in train for kind, part in parts(s) if kind}
+            distinct = {(kind, part.tokens): part for sentence in train for kind, part in parts(sentence) if kind}
             for (kind, _), mention in distinct.items():
                 self.mentions[kind].append(mention)
         self.names = name_words(train) if settings.invent_names else {}
-        self.is_name = {word for words in self.names.values() for word in words}
+        self.all_names = {word for words in self.names.values() for word in words}
 
     def epoch(self, rng: random.Random) -> Sequence[Sentence]:
-        sentences = [self._swapped(s, rng) for s in self.train] if self.settings.swap_entities else self.train
+        """Return the training sentences as they are varied for one epoch."""
+        sentences = self.train
+        if self.settings.swap_entities:
+            sentences = [self._swapped(sentence, rng) for sentence in sentences]
         if self.names:
             sentences = [self._invented(sentence, rng) for sentence in sentences]
-        # A stream of its own, so that an encoder that ignores case learns exactly what it would without this.
+        # Lowercasing has its own random numbers, so an encoder that ignores case learns exactly the same either way.
         coin = random.Random(copy(rng).getrandbits(64))
-        return [lowercased(s) if coin.random() < self.settings.lowercase else s for s in sentences]
+        return [lowercased(sentence) if coin.random() < self.settings.lowercase else sentence for sentence in sentences]
 
     def _swapped(self, sentence: Sentence, rng: random.Random) -> Sentence:
         tokens: list[str] = []
@@ -52,14 +55,15 @@ class Augmenter:
         for kind, start, end in sentence.spans:
             if rng.random() < self.settings.invent_names and kind in self.names:
                 for at in range(start, end):
-                    if (word := tokens[at]) in self.is_name:
+                    word = tokens[at]
+                    if word in self.all_names:
                         other = rng.choice(self.names[kind])
                         tokens[at] = word[: rng.randint(2, len(word) - 2)] + other[rng.randint(1, len(other) - 2) :]
         return replace(sentence, tokens=tuple(tokens))
 
 
 def name_words(train: Sequence[Sentence]) -> dict[str, list[str]]:
-    """By type, the words of four letters or more that never stand outside an entity."""
+    """Return, by type, the words of four letters or more that never stand outside an entity."""
     names: dict[str, set[str]] = defaultdict(set)
     ordinary: set[str] = set()
     for sentence in train:
@@ -75,8 +79,11 @@ def lowercased(sentence: Sentence) -> Sentence:
 
 
 def parts(sentence: Sentence) -> list[tuple[str, Sentence]]:
-    """Cut a sentence wherever no span is cut. A part that is one outermost entity, with all that nests in it, comes
-    with its type; plain words and crossing entities come with ""."""
+    """Cut a sentence at each edge of an entity that lies inside no other, and return the parts with their types.
+
+    A part that is one outermost entity, with all that nests in it, has that entity's type. Plain words and crossing
+    entities have the type "".
+    """
     inside = {at for span in sentence.view("all") for at in range(span.start + 1, span.end)}
     edges = {0, len(sentence.tokens), *(at for span in sentence.spans for at in (span.start, span.end))}
     cuts = sorted(edges - inside)

@@ -8,7 +8,7 @@ from torch import nn
 
 
 class WeightAverage:
-    """Averages over about the last `horizon` steps; with no horizon it is the weights themselves."""
+    """The average covers about the last `horizon` steps. With no horizon, it is the weights themselves."""
 
     def __init__(self, parameters: dict[str, nn.Parameter], horizon: float) -> None:
         self.parameters = parameters if horizon > 1 else {}
@@ -24,6 +24,7 @@ class WeightAverage:
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
+        """Give the model the averaged weights for the length of this block."""
         self._swap()
         try:
             yield

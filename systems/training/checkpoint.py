@@ -12,7 +12,7 @@ from systems.runs.tensor_files import open_tensors, save_tensors
 
 
 class Checkpoint:
-    """Random state is not stored: each epoch and step seeds its own."""
+    """A checkpoint has the weights, their average and the optimiser's state. Each step seeds its own randomness."""
 
     def __init__(
         self,
@@ -43,7 +43,9 @@ class Checkpoint:
                     raise Problem(
                         self.path, None, f"does not fit the encoder or the head as they are now. {START_OVER}"
                     )
-                if kind in ("weight", "average"):
-                    (parameter if kind == "weight" else self.average[name]).copy_(tensor)
+                if kind == "weight":
+                    parameter.copy_(tensor)
+                elif kind == "average":
+                    self.average[name].copy_(tensor)
                 else:
                     self.optimiser.state[parameter][kind] = tensor.to(parameter.device, copy=True)

@@ -25,7 +25,10 @@ class Dropout(nn.Dropout):
 
 
 def attention(module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any) -> Any:
-    """Queries, keys and values are (rows, heads, sub-words, size); `mask` is True where attention is allowed."""
+    """Compute attention with the quicker dropout.
+
+    Queries, keys and values are (rows, heads, sub-words, size), and `mask` is True where attention is allowed.
+    """
     if not options.get("dropout"):
         return AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
     scores = (query * (options.get("scaling") or query.size(-1) ** -0.5)) @ key.transpose(2, 3)

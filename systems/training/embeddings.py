@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class SeenRows(nn.Module):
-    """Stands in for a word-embedding table during training.
+    """This layer stands in for a word-embedding table during training.
 
     AdamW never moves a row that has no gradient (embeddings are not decayed), so this learns what the whole table
     would. A 250,000-row table's gradient and moments would cost more per step than the rest of a small encoder.
@@ -40,7 +40,7 @@ def train_seen_rows(model: nn.Module, embedding: nn.Module, ids: Iterable[int]) 
 
 
 def whole_weights(model: nn.Module) -> dict[str, Tensor]:
-    """The state dict of the original model, with the trained rows back in their table."""
+    """Return the state dict of the original model, with the trained rows back in their table."""
     weights = model.state_dict()
     for name, module in model.named_modules():
         if isinstance(module, SeenRows):

@@ -27,6 +27,7 @@ from systems.training.steps import Example, Stepper
 
 log = logging.getLogger(__name__)
 
+# Reading a loss makes the host wait for the device, so the losses are read only this often.
 STEPS_BETWEEN_WAITS = 20
 
 
@@ -35,27 +36,28 @@ class Objective(Protocol):
 
     @property
     def model(self) -> Any:
-        """A module with an `encoder`. Given a sequence for each part of an example, it returns their summed loss."""
+        """The model has an `encoder`. Given a sequence for each part of an example, it returns their summed loss."""
 
     @property
-    def examples(self) -> int: ...
+    def examples(self) -> int:
+        """The number of examples in an epoch."""
 
     @property
     def targets(self) -> float:
-        """How many things an epoch's loss is summed over."""
+        """The number of words or pairs that an epoch's loss is summed over."""
 
     def epoch(self, rng: random.Random) -> tuple[Sequence[Example], list[int]]:
-        """The examples, and their sizes in sub-words."""
+        """Return an epoch's examples, and their sizes in sub-words."""
 
     def score(self) -> Score | None:
-        """On dev, if there is one."""
+        """Return the model's score on dev, or None if there is no dev set."""
 
     def keep(self) -> None:
         """Save the model, which is the best so far."""
 
 
 class Loop:
-    """All processes plan the same batches. The epochs are recorded in `manifest`."""
+    """The loop trains an objective, and records its epochs in `manifest`. All processes plan the same batches."""
 
     def __init__(
         self, objective: Objective, settings: Fitting, manifest: Manifest, run: Run, watchers: Sequence[Watcher] = ()
@@ -99,11 +101,10 @@ class Loop:
 
     def _resume(self) -> None:
         self.progress = read_progress(self.run.checkpoint_path)
-        self.manifest.epochs, self.manifest.best_epoch = (
-            self.progress.manifest.epochs,
-            self.progress.manifest.best_epoch,
-        )
-        self.manifest.relations = self.progress.manifest.relations
+        saved = self.progress.manifest
+        self.manifest.epochs = saved.epochs
+        self.manifest.best_epoch = saved.best_epoch
+        self.manifest.relations = saved.relations
         self.progress.manifest = self.manifest
         self.checkpoint.restore()
         if self.progress.scaler:
@@ -134,9 +135,10 @@ class Loop:
             progress.step += 1
             progress.steps_done += 1
             self.average.update(progress.steps_done)
-            always = not self.settings.checkpoint_minutes
-            if always or progress.step % STEPS_BETWEEN_WAITS == 0 or progress.step == len(batches):
-                progress.loss += (loss := self._checked(losses)) / len(batches)
+            saves_every_step = not self.settings.checkpoint_minutes
+            if saves_every_step or progress.step % STEPS_BETWEEN_WAITS == 0 or progress.step == len(batches):
+                loss = self._finite_sum(losses)
+                progress.loss += loss / len(batches)
                 for watcher in self.watchers:
                     watcher.step(progress.steps_done, loss / len(losses), self.stepper.optimiser.param_groups[0]["lr"])
                 progress.seconds += time.monotonic() - started
@@ -144,32 +146,34 @@ class Loop:
                     self._save_checkpoint()
                 losses, started = [], time.monotonic()
 
-    def _checked(self, losses: list[Tensor]) -> float:
-        """Their sum over the processes' mean. This is where the host waits for the device, and so before any save."""
+    def _finite_sum(self, losses: list[Tensor]) -> float:
+        """Return the sum of the steps' losses, averaged over the processes, and refuse one that is not finite.
+
+        The host waits for the device only here, so this comes before any save.
+        """
         total = float(self.accelerator.reduce(torch.stack(losses).sum(), "mean"))
         if not math.isfinite(total):
-            overflow = ", or set precision to float32" * self.stepper.scaler.is_enabled()
-            message = (
-                f"the loss is no longer finite. Lower learning_rate and head_learning_rate{overflow}, and start again."
-            )
-            raise Problem(None, None, message)
+            remedy = "Lower learning_rate and head_learning_rate"
+            if self.stepper.scaler.is_enabled():
+                remedy += ", or set precision to float32"
+            raise Problem(None, None, f"the loss is no longer finite. {remedy}, and start again.")
         return total
 
     def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
         score = self.objective.score()
-        best = score is None or score.value > self._best_score() or not self._best_score()
+        is_best = score is None or score.value > self._best_score() or not self._best_score()
         number = len(manifest.epochs) + 1
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, dev_figures(score)))
         scores = ""
         if score:
             rates = f"P {score.overall.precision:.2%} R {score.overall.recall:.2%}"
-            scores = f"  dev {rates} {score.metric.name} {score.value:.2%}{' *' if best else ''}"
+            scores = f"  dev {rates} {score.metric.name} {score.value:.2%}{' *' if is_best else ''}"
         log.info(
             "epoch %d/%d  loss %.4f  %.0f s%s", number, self.settings.epochs, progress.loss, progress.seconds, scores
         )
         progress.step, progress.loss, progress.seconds = 0, 0.0, 0.0
-        if best:
+        if is_best:
             manifest.best_epoch = number
             if self.accelerator.is_main_process:
                 self.objective.keep()
@@ -178,7 +182,7 @@ class Loop:
         return max((epoch.score or 0.0 for epoch in self.manifest.epochs), default=0.0)
 
     def _done(self) -> bool:
-        """Patience does not run while the score is 0 or the rate is still warming up."""
+        """Return whether to stop. Patience does not run while the score is 0 or the learning rate is warming up."""
         done = len(self.manifest.epochs)
         since = max(self.manifest.best_epoch or 0, int(self.settings.warmup * self.settings.epochs))
         return done >= self.settings.epochs or done - since >= self.settings.patience

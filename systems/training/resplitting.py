@@ -7,14 +7,14 @@ SPACE_MARKS = ("\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT
 
 
 class Resplitter:
-    """With the chance `share`, a sub-word becomes two of the vocabulary that spell it."""
+    """With the probability `share`, this cuts a sub-word into two of the vocabulary that spell it."""
 
     def __init__(self, tokenizer: Any, share: float) -> None:
         self.tokenizer = tokenizer
         self.share = share
         self.vocabulary: dict[str, int] = tokenizer.get_vocab()
-        self.goes_on: str = getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None) or ""
-        self.known: dict[int, list[list[int]]] = {piece: [] for piece in tokenizer.all_special_ids}
+        self.continuation: str = getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None) or ""
+        self.known_halves: dict[int, list[list[int]]] = {piece: [] for piece in tokenizer.all_special_ids}
 
     def __call__(self, rng: random.Random, word: list[int]) -> list[int]:
         pieces = []
@@ -24,11 +24,14 @@ class Resplitter:
         return pieces
 
     def halves(self, piece: int) -> list[list[int]]:
-        if piece not in self.known:
+        """Return each pair of sub-words that together spell this one."""
+        if piece not in self.known_halves:
             text = self.tokenizer.convert_ids_to_tokens(piece)
-            mark = next((mark for mark in (*SPACE_MARKS, self.goes_on) if text.startswith(mark)), "")
-            pairs = ((text[:at], self.goes_on + text[at:]) for at in range(len(mark) + 1, len(text)))
-            self.known[piece] = [
-                [self.vocabulary[half] for half in pair] for pair in pairs if all(h in self.vocabulary for h in pair)
+            mark = next((mark for mark in (*SPACE_MARKS, self.continuation) if text.startswith(mark)), "")
+            pairs = ((text[:at], self.continuation + text[at:]) for at in range(len(mark) + 1, len(text)))
+            self.known_halves[piece] = [
+                [self.vocabulary[half] for half in pair]
+                for pair in pairs
+                if all(half in self.vocabulary for half in pair)
             ]
-        return self.known[piece]
+        return self.known_halves[piece]

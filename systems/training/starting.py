@@ -1,4 +1,4 @@
-"""What every system does to begin a training on the one loop."""
+"""What every system does to begin a training in the shared loop."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 def fit(new_objective: Callable[[], Objective], data: Data, run: Run) -> None:
     """Train in the shared loop. The objective is built in here, since loading its model may run out of memory."""
-    resumed = run.checkpoint_path.exists() and read_progress(run.checkpoint_path).manifest
-    data.manifest.subwords = resumed.subwords if resumed else "running"
+    if run.checkpoint_path.exists():
+        data.manifest.subwords = read_progress(run.checkpoint_path).manifest.subwords
     remedy = (
         "Set gradient_checkpointing to true or, with several processes, raise gradient_accumulation, and the same "
         "training resumes. If that is not enough, lower max_subwords or choose a smaller encoder."
@@ -36,12 +36,13 @@ def fit(new_objective: Callable[[], Objective], data: Data, run: Run) -> None:
 
 
 def new_encoder(data: Data, words: Iterable[str]) -> Encoder:
-    """Of its word embeddings, only those of `words` are trained."""
+    """Load the encoder for training. Of its word embeddings, only the rows that `words` use are trained."""
     settings = data.settings
     torch.manual_seed(settings.own_seed)
     name = located(settings.encoder, data.base)
     model, tokenizer, missing = load_pretrained(name, AutoModel, settings.encoder_dropout, data.manifest.subwords)
-    if untrained := sorted(name for name in missing if "pooler" not in name):
+    untrained = sorted(weight for weight in missing if "pooler" not in weight)
+    if untrained:
         log.warning("%s lacks %d weights, such as %s; they start at random.", name, len(untrained), untrained[0])
     encoder = Encoder(model, tokenizer, settings, data.manifest.subwords)
     if hardware.device().type == "cpu":
@@ -60,5 +61,5 @@ def new_encoder(data: Data, words: Iterable[str]) -> Encoder:
 def checkpoint_gradients(model: Any, name: str) -> None:
     if not model.supports_gradient_checkpointing:
         raise Problem(name, None, "has no gradient checkpointing. Use gradient_accumulation instead.")
-    # Within transformers 5 it was renamed, and the first name warns.
+    # Transformers 5 renamed this method in a minor release, and its first name now warns.
     getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)({"use_reentrant": False})

@@ -21,7 +21,7 @@ Example = tuple[Any, ...]
 
 
 class Stepper:
-    """All processes are given the same batch, and take a share of it. The loss is divided by `targets`."""
+    """This takes optimiser steps on the loss divided by `targets`. Each process takes a share of the same batch."""
 
     def __init__(self, model: Any, settings: Fitting, rate: float, targets: float) -> None:
         self.settings = settings
@@ -31,17 +31,19 @@ class Stepper:
         ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         # The encoder casts itself, so that heads stay in float32. Accelerate would cast them too.
         self.accelerator = Accelerator(
-            False, mixed_precision="no", cpu=processes.share_the_cpu(), kwargs_handlers=[ddp]
+            device_placement=False, mixed_precision="no", cpu=processes.share_the_cpu(), kwargs_handlers=[ddp]
         )
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=model.encoder.precision == "fp16")
         self.accelerator.scaler = self.scaler
         self.model = self.accelerator.prepare_model(model.to(self.device))
-        self.parameters: dict[str, nn.Parameter] = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self.parameters: dict[str, nn.Parameter] = {
+            name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad
+        }
         self.optimiser = adamw(model, rate, settings)
         self.largest_pass = float("inf")  # in sub-words with their padding
 
     def step(self, batch: list[int], examples: Sequence[Example], sizes: Sequence[int], seed: int) -> Tensor:
-        """Returns this process's loss, which is not finite if the step has gone wrong."""
+        """Take one step, and return this process's loss, which is not finite if the step has gone wrong."""
         while True:
             torch.manual_seed(seed + self.accelerator.process_index)
             passes = self._passes(batch, sizes)
@@ -57,46 +59,48 @@ class Stepper:
                 ):
                     raise
             self.optimiser.zero_grad()
-            self.largest_pass = max(_area(part, sizes) for part in passes if len(part) > 1) / 2
+            self.largest_pass = max(_padded_size(part, sizes) for part in passes if len(part) > 1) / 2
             log.warning("Out of memory. Each batch now goes through in passes of %d sub-words.", self.largest_pass)
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm)
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-        # Under loss scaling, a gradient that overflows only skips the step.
-        return loss if self.scaler.is_enabled() else loss + 0 * norm
+        if self.scaler.is_enabled():  # under loss scaling, a gradient that overflows only skips the step
+            return loss
+        return loss + 0 * norm  # a norm that is not finite shows in the loss, without the host waiting for it
 
     def _passes(self, batch: list[int], sizes: Sequence[int]) -> list[list[int]]:
-        """Their gradients add up to the batch's."""
-        ours, pieces = (
-            batch[self.accelerator.process_index :: self.accelerator.num_processes],
-            self.settings.gradient_accumulation,
-        )
+        """Divide this process's share of the batch into forward passes, whose gradients add up to the share's."""
+        share = batch[self.accelerator.process_index :: self.accelerator.num_processes]
+        pieces = self.settings.gradient_accumulation
         # A process with no sentence of its own must still join the exchange of gradients.
-        parts = [ours[piece::pieces] for piece in range(min(pieces, len(ours)))] or [batch[:1]]
+        parts = [share[piece::pieces] for piece in range(min(pieces, len(share)))] or [batch[:1]]
         unpad = self.settings.batching == "random" and self.device.type == "cpu"
         passes = []
         for part in parts:
-            area = _area(part, sizes)
-            if unpad or area > self.largest_pass:
-                budget = int(min(area, self.largest_pass))
-                groups = padded_batches([sizes[index] for index in part], budget, 2 * CALL_COST if unpad else area)
+            size = _padded_size(part, sizes)
+            if unpad or size > self.largest_pass:
+                budget = int(min(size, self.largest_pass))
+                groups = padded_batches([sizes[index] for index in part], budget, 2 * CALL_COST if unpad else size)
                 passes += [[part[at] for at in group] for group in groups]
             else:
                 passes.append(part)
         return passes
 
     def _gradients(self, passes: list[list[int]], examples: Sequence[Example], takes_part: bool) -> Tensor:
-        weight = takes_part * self.accelerator.num_processes / self.targets
+        """Add the passes' gradients to the parameters, and return their loss."""
+        weight = self.accelerator.num_processes / self.targets if takes_part else 0.0
         total = torch.zeros((), device=self.device)
         for part in passes:
             with nullcontext() if part is passes[-1] else self.accelerator.no_sync(self.model):
-                loss = self.model(*map(list, zip(*(examples[index] for index in part), strict=True))) * weight
+                columns = zip(*(examples[index] for index in part), strict=True)
+                loss = self.model(*map(list, columns)) * weight
                 self.accelerator.backward(loss)
             total += loss.detach()
         return total
 
 
-def _area(part: list[int], sizes: Sequence[int]) -> int:
+def _padded_size(part: list[int], sizes: Sequence[int]) -> int:
+    """Return the number of sub-words in a pass, with their padding."""
     return len(part) * max(sizes[index] for index in part)

@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 class Tagging:
     """The objective of a tagger, which learns the entities of sentences and is scored on dev."""
 
-    def __init__(self, head: type[Head], data: Data, run: Run) -> None:
+    def __init__(self, head_class: type[Head], data: Data, run: Run) -> None:
         self.data = data
         self.run = run
         self.augmenter = Augmenter(data.train, data.settings)
-        self.model = new_tagger(head, data)
+        self.model = new_tagger(head_class, data)
         share = data.settings.resplit
         self.resplitter = Resplitter(self.model.encoder.tokenizer, share) if share else None
         self.examples = len(data.train)
@@ -47,17 +47,17 @@ class Tagging:
         self.run.save_manifest(self.data.manifest)
 
 
-def train_tagger(head: type[Head], data: Data, run: Run) -> None:
-    fit(lambda: Tagging(head, data, run), data, run)
+def train_tagger(head_class: type[Head], data: Data, run: Run) -> None:
+    fit(lambda: Tagging(head_class, data, run), data, run)
     if data.dev and not any(epoch.dev and epoch.dev["recall"] for epoch in data.manifest.epochs):
         log.warning("Dev recall stayed 0: the model finds no entity. Train for more epochs, or on more data.")
 
 
-def new_tagger(kind: type[Head], data: Data) -> Tagger:
+def new_tagger(head_class: type[Head], data: Data) -> Tagger:
     settings = data.settings
     # Pieces that only a lowercased copy has stay as pretrained, like those of any unseen word.
     encoder = new_encoder(data, (token for sentence in data.train for token in sentence.tokens))
-    head = kind(HeadSpec(encoder.width, data.task, data.manifest.longest_entity, settings))
+    head = head_class(HeadSpec(encoder.width, data.task, data.manifest.longest_entity, settings))
     head.start_at_prior(data.train)
     if settings.class_weighted_loss:
         head.weigh_classes(data.train)

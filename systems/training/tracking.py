@@ -18,11 +18,13 @@ PROJECT = "nested-ner-harness"
 
 
 class Tracker(Watcher):
-    """It is given settings and figures, and never any text."""
+    """A tracker sends the service settings and figures, and never any text."""
 
     def __init__(self, data: Data, run: Run) -> None:
-        self.service, self.folder = data.settings.track, data.base / LOGS
-        self.name, self.config = _name(run.folder), {"system": data.manifest.system, **data.manifest.settings}
+        self.service = data.settings.track
+        self.folder = data.base / LOGS
+        self.name = _name(run.folder)
+        self.config = {"system": data.manifest.system, **data.manifest.settings}
         self.has_started = False
         require_package(self.service)
         self.accelerator = Accelerator(
@@ -52,20 +54,27 @@ class Tracker(Watcher):
         dev = {f"dev/{name}": epoch.dev[name] for name in ("precision", "recall", "f1", "score") if epoch.dev}
         self.accelerator.log({"epoch": epoch.epoch, "train/epoch_loss": epoch.loss, **dev}, step)
 
+    def finish(self) -> None:
+        """End the logging. Accelerate's own ending would also disconnect processes that may have more to train."""
+        if self.has_started:
+            for service in self.accelerator.trackers:
+                service.finish()
+
 
 @contextmanager
 def tracking(data: Data, run: Run) -> Iterator[list[Watcher]]:
-    trackers = [Tracker(data, run)] if data.settings.track else []
+    """Yield the tracker that the settings ask for, if any."""
+    if not data.settings.track:
+        yield []
+        return
+    tracker = Tracker(data, run)
     try:
-        yield [*trackers]
-    finally:  # Accelerate's own ending would also part the processes, which may have more to train
-        for service in (
-            service for tracker in trackers if tracker.has_started for service in tracker.accelerator.trackers
-        ):
-            service.finish()
+        yield [tracker]
+    finally:
+        tracker.finish()
 
 
 def _name(folder: Path) -> str:
-    """A run's successor goes by the run's name, and a fold by its parent's too."""
+    """Return the name to log under. A run's successor has the run's name, and a fold has its parent's in front."""
     name = folder.name.removeprefix(".").removesuffix(".next")
     return f"{folder.parent.name}.{name}" if folder.parent.suffix == ".holdout" else name

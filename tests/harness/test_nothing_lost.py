@@ -117,7 +117,7 @@ def test_a_failed_retraining_leaves_the_finished_model(week, harness, monkeypatc
     if trouble == "diverged":
         monkeypatch.setattr(CrfHead, "loss", lambda *given: loss(*given) * (1 if next(steps) < 20 else float("nan")))
     else:
-        monkeypatch.setattr(tagger_files, "fill", full)
+        monkeypatch.setattr(tagger_files, "write_tensors", full)
     assert ("finite" if trouble == "diverged" else "No space") in harness("train --system crf --force", 1).stderr
     assert {path: path.read_bytes() for path in Path("runs/crf").iterdir()} == before
     harness("submit ensemble")

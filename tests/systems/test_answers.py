@@ -113,3 +113,19 @@ def test_a_system_is_exported_only_if_it_says_how(trained, file):
     card = (Project().export("Fixed", system="idea:Fixed", gold="entities.txt") / "README.md").read_text("utf-8")
     assert "systems.load('Fixed', 'idea:Fixed')" in card
     assert systems.load("exports/Fixed", "idea:Fixed").tag("Oslo")[0].spans == (Span("GPE", 0, 1),)
+
+
+def test_a_dev_score_that_was_interrupted_is_measured_by_the_next_reuse(trained, file):
+    trained("with_spans([Span('GPE', 0, 1)] if not open('server').read() else 1 / 0)")
+    setting = "(msgspec.Struct):\n        threshold: ForPrediction[float] = 0.5"
+    code = Path("idea.py").read_text().replace("(msgspec.Struct): ...", setting)
+    file("idea.py", "from systems.settings import ForPrediction\n" + code)
+    file("dev.txt", "Rome B-GPE\nwakes O\n")
+    file("server", "")
+    options = {"name": "scored", "dev": "dev.txt", "reuse": True}
+    Project().train("idea:Fixed", **options)
+    file("server", "down")
+    with pytest.raises(ZeroDivisionError):
+        Project().train("idea:Fixed", threshold=0.6, **options)
+    file("server", "")
+    assert Project().train("idea:Fixed", threshold=0.6, **options).dev_f1 == 1
