@@ -27,4 +27,4 @@ def answer_of_unknown_server(settings: PromptSettings, question: Question, cache
 
 def learnt_on_unscaled_logits(manifest: Manifest) -> bool:
     """Release 0.5 fitted adapters to the output layer's values, before any scaling or capping by the model."""
-    return manifest.format_version == 1
+    return manifest.trained_in_format == 1

@@ -91,6 +91,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     """The contents of manifest.json. What an earlier release did not record is None or empty, and counts as unknown."""
 
     format_version: int = FORMAT_VERSION
+    trained_in_format: int = FORMAT_VERSION  # which stays when an old manifest is saved again or exported
     system: str
     task: Task
     settings: dict[str, Any]

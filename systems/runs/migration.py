@@ -62,6 +62,7 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     )
     step = msgspec.structs.replace(step, arguments=_arguments(old.request) if old.request is not None else {})
     return manifest | {
+        "trained_in_format": 1,
         "settings": settings,
         "earlier_defaults": defaults,
         "file_names": MODEL_FILES,

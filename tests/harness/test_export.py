@@ -145,3 +145,12 @@ def test_help_opens_with_the_main_job(harness):
     commands = re.findall(r"^  ([a-z]+) ", harness("--help").stdout.partition("Options:")[2], re.M)
     assert commands[:5] == ["train", "predict", "ensemble", "score", "submit"]
     assert sorted(commands) == sorted(name for name in vars(Project) if name[0] != "_")
+
+
+def test_an_old_runs_export_remembers_the_format_that_it_was_trained_in(file, root):
+    shutil.copytree(root / "tests/data/working-folder-2/entities", ".", dirs_exist_ok=True)
+    exported = Project().export("flat", output="again", no_knn=True)
+    manifest = json.loads((exported / "manifest.json").read_text("utf-8"))
+    assert (manifest["format_version"], manifest["trained_in_format"]) == (2, 1)
+    test = scorer.read("test")
+    assert systems.load(exported).tag(test) == systems.load("exports/flat").tag(test)

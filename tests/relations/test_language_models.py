@@ -89,7 +89,7 @@ def test_an_adapter_of_release_0_5_predicts_from_the_logits_that_it_learnt_on(be
     unscaled = probabilities(1.0)
     assert probabilities(4.0) != pytest.approx(unscaled, abs=0.01)
     manifest = Path("runs/lora/manifest.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"trained_in_format": 1}))
     assert probabilities(4.0) == pytest.approx(unscaled, abs=1e-5)
 
 

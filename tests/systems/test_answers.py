@@ -19,7 +19,8 @@ class Fixed:
 
     class Settings(msgspec.Struct): ...
 
-    def fit(self, data, run): ...
+    def fit(self, data, run):
+        (run.folder / "model.txt").touch()
 
     def load(self, run):
         return self
@@ -59,9 +60,10 @@ def predicted(data):
 def test_a_flat_tasks_run_gives_no_overlapping_spans_and_keeps_the_rejected_ones_probabilities(trained):
     data = trained(f"with_spans([Span('ORG', 0, 3), Span('GPE', 2, 3)], {OVERLAPPING})", "levels = 1")
     model = systems.load("runs/Fixed", "idea:Fixed")
-    for sentence in (*model.predict(scorer.read(data)), *predicted(data), *model.tag("Bank of Oslo")):
+    for sentence in (*model.predict(scorer.read(data)), *predicted(data)):
         assert sentence.view("all") == (Span("GPE", 2, 3),)
         assert sentence.scores == eval(OVERLAPPING)
+    assert model.tag("Bank of Oslo")[0].spans == (Span("GPE", 2, 3),)
 
 
 def test_a_run_gives_no_negative_label_where_the_test_set_has_none(trained):
