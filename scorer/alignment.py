@@ -1,23 +1,24 @@
-"""Two annotations are compared by position, so they must have the same text, and spell their types alike."""
+"""Two annotations are compared by position, so they must be brought to the same documents, sentences and tokens."""
 
 import logging
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, combinations
+from itertools import accumulate, chain, groupby
 from operator import attrgetter
 from pathlib import Path
 
 from msgspec import structs
 
-from scorer.corpus import Corpus, Sentence
+from scorer.corpus import Corpus, Document, Sentence
 from scorer.formats import characters
 from scorer.formats.columns.hash_tokens import require_hash_tokens
 from scorer.formats.columns.sentence_flags import join_where_crossed
 from scorer.problem import Problem, quoted
-from scorer.spans import Span
+from scorer.spans import Span, shifted, span_of
 
 log = logging.getLogger(__name__)
+MISSING = "missing-documents"
 
 
 def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
@@ -25,15 +26,53 @@ def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
 
     Other blank lines, comments and schemes are forgiven, and so are tags without words; each result's `forgiven` says
     which. Texts with character offsets are cut anew, the last one too, so that every entity keeps its characters.
-    Pairs are matched by their ids.
+    Documents and pairs are matched by their ids, in any order.
     """
     if any(corpus.kind == "relations" for corpus in corpora):
         from scorer.relations import alignment
 
         return alignment.align(corpora[:-1], corpora[-1], ignore_tokens)
+    corpora = (*(_in_order_of(corpus, corpora[-1]) for corpus in corpora[:-1]), corpora[-1])
     *others, reference = _by_character(corpora) if len(corpora) > 1 else corpora
     reference = join_where_crossed(reference, others)
     return [*(_aligned(corpus, reference, ignore_tokens) for corpus in others), reference]
+
+
+def _in_order_of(corpus: Corpus, reference: Corpus) -> Corpus:
+    """Put the documents into the reference's order, if both name them and the same ids are on the same words.
+
+    A document that the corpus lacks has no entities.
+    """
+    if not corpus.sentences or not reference.sentences or not corpus.has_words:
+        return corpus
+    if not all(each[0].document or each[0].id for each in (corpus, reference)) or _names(corpus) == _names(reference):
+        return corpus
+    own, wanted = corpus.documents(), reference.documents()
+    if all(each[0].id and not each[0].offsets and each[0].id != each[0].document for each in (corpus, reference)):
+        own, wanted = ([Document([sentence]) for sentence in each] for each in (corpus, reference))
+    ours, theirs = ({document.id: document for document in side} for side in (own, wanted))
+    shared = ours.keys() & theirs.keys()
+    if len(ours) < len(own) or len(theirs) < len(wanted) or None in theirs:
+        return corpus
+    if 2 * sum(ours[name].identity == theirs[name].identity for name in shared) <= len(ours):
+        return corpus
+    declared = reference.layout.declaration
+    if not (declared and declared.id) and ours.keys() - set(reference.layout.passed_over) != theirs.keys():
+        return corpus
+    if strangers := [name for name in ours if name not in theirs and name not in reference.layout.passed_over]:
+        first = ours[strangers[0]].sentences[0]
+        message = f"has the document {quoted(str(strangers[0]))}, which {reference.path} does not have."
+        raise Problem(first.path, first.line(), f"{message} Give both files the same documents.")
+    missing = [name for name in theirs if name not in ours]
+    if missing:
+        message = "%s lacks %d of the documents of %s, such as %s. Nothing counts as predicted there."
+        log.warning(message, corpus.path, len(missing), reference.path, missing[0])
+    sentences = [s if name in ours else s.blind() for name in theirs for s in ours.get(name, theirs[name]).sentences]
+    return replace(corpus, sentences=sentences, forgiven=(*corpus.forgiven, MISSING) if missing else corpus.forgiven)
+
+
+def _names(corpus: Corpus) -> list[str | None]:
+    return [name for name, _ in groupby(sentence.id or sentence.document for sentence in corpus)]
 
 
 def _aligned(corpus: Corpus, reference: Corpus, ignore_tokens: bool) -> Corpus:
@@ -78,11 +117,18 @@ def _recut(corpus: Corpus, reference: Corpus) -> list[Sentence]:
     starts = [0, *ends]
     spans: list[list[Span]] = [[] for _ in ends]
     scores: list[dict[Span, float]] = [{} for _ in ends]
-    for (kind, start, end), is_kept, score in _running_spans(corpus):
-        for at in range(bisect_right(ends, start), bisect_right(ends, end - 1) + 1):
-            span = Span(kind, max(start, starts[at]) - starts[at], min(end, ends[at]) - starts[at])
-            spans[at] += [span] * is_kept
-            scores[at] |= {} if score is None else {span: score}
+    for whole, is_kept, score in _running_spans(corpus):
+        for at in range(bisect_right(ends, whole.start), bisect_right(ends, whole.end - 1) + 1):
+            inside = [
+                (max(a, starts[at]), min(b, ends[at])) for a, b in whole.pieces if a < ends[at] and b > starts[at]
+            ]
+            if not inside:
+                continue
+            span = shifted(span_of(whole.type, inside), -starts[at])
+            if is_kept:
+                spans[at].append(span)
+            if score is not None:
+                scores[at][span] = score
     sentences = []
     for start, end, own, chances in zip(starts, ends, spans, scores, strict=False):
         first = corpus[bisect_right(own_ends, start)]
@@ -100,7 +146,7 @@ def _running_spans(corpus: Corpus) -> Iterator[tuple[Span, bool, float | None]]:
         continues = (sentence.path, sentence.line()) in opened_by_i
         for span in dict.fromkeys(chain(sentence.view("all"), sentence.scores)):
             start = before.pop(span.type).start if continues and not span.start and span.type in before else None
-            running = Span(span.type, shift + span.start if start is None else start, shift + span.end)
+            running = shifted(span, shift) if start is None else Span(span.type, start, shift + span.end)
             if span.end == len(sentence.tokens) and not sentence.scores and span.type not in reaching:
                 reaching[span.type] = running
             else:
@@ -116,20 +162,21 @@ def _by_character(corpora: Sequence[Corpus]) -> Sequence[Corpus]:
     texts = {at: corpus for at, corpus in enumerate(corpora) if all(sentence.offsets for sentence in corpus)}
     if all(_cuts(corpus) == _cuts(reference) for corpus in texts.values() if corpus is not reference):
         return corpora
-    originals = list(characters.documents(reference))
+    originals = reference.documents()
     paired = {at: _paired(corpus, originals, reference) for at, corpus in texts.items()}
     versions = {at: documents for at, documents in paired.items() if documents}
     cut: dict[int, list[Sentence]] = {at: [] for at in versions}
     for original, *documents in zip(originals, *versions.values(), strict=True):
-        if all(_cuts(document) == _cuts(original) for document in documents):
+        if all(_cuts(document.sentences) == _cuts(original.sentences) for document in documents):
             for at, document in zip(versions, documents, strict=True):
-                cut[at] += document
+                cut[at] += document.sentences
             continue
-        marks = [(characters.entities_of(document), characters.scores_of(document)) for document in documents]
-        whole = structs.replace(original[0], text=_text(original))
+        text = original.text or ""
+        marks = [([characters.joined(span, text) for span in each.entities()], each.scores()) for each in documents]
+        whole = structs.replace(original.sentences[0], text=text)
         pieces = characters.pieces(whole, {span for entities, scores in marks for span in chain(entities, scores)})
         for at, document, (entities, scores) in zip(versions, documents, marks, strict=True):
-            first = (document or original)[0]
+            first = (document.sentences or original.sentences)[0]
             own = [structs.replace(s, path=first.path, lines=tuple(first.lines[:1]) * len(s.tokens)) for s in pieces]
             cut[at] += characters.marked_up(own, entities, scores)
     return [replace(corpus, sentences=cut[at]) if at in cut else corpus for at, corpus in enumerate(corpora)]
@@ -139,30 +186,29 @@ def _cuts(sentences: Iterable[Sentence]) -> list[object]:
     return list(map(attrgetter("text", "offsets"), sentences))
 
 
-def _text(document: Sequence[Sentence]) -> str:
-    return "".join(sentence.text or "" for sentence in document)
+def _paired(corpus: Corpus, originals: list[Document], reference: Corpus) -> list[Document] | None:
+    """Return its version of each document: by name for `.ann` files alone, else in order.
 
-
-def _paired(corpus: Corpus, originals: list[list[Sentence]], reference: Corpus) -> list[list[Sentence]] | None:
-    """Its version of each document: by name for `.ann` files alone, else in order. None if only the tokens agree."""
-    documents = list(characters.documents(corpus))
+    Return None if only the tokens agree.
+    """
+    documents = corpus.documents()
     if any(sentence.text is None for sentence in corpus):
-        named = {document[0].document: document for document in documents}
-        lengths = {original[0].document: len(_text(original)) for original in originals}
+        named = {document.id: document for document in documents}
+        lengths = {original.id: len(original.text or "") for original in originals}
         for name, document in named.items():
-            if any(entity.end > lengths.get(name, 0) for entity in characters.entities_of(document)):
+            if any(entity.end > lengths.get(name, 0) for entity in document.entities()):
                 message = f"has entities, but {reference.path} has no text of this name that is long enough for them."
-                raise Problem(document[0].path, None, f"{message} Name each .ann file after its .txt.")
-        return [named.get(original[0].document, []) for original in originals]
-    if list(map(_text, documents)) == list(map(_text, originals)):
+                raise Problem(document.sentences[0].path, None, f"{message} Name each .ann file after its .txt.")
+        return [named.get(original.id, Document([])) for original in originals]
+    if [document.text for document in documents] == [original.text for original in originals]:
         return documents
     if _ends(corpus)[-1:] == _ends(reference)[-1:]:
         return None
-    ours, theirs = next(
-        ((a[0], b[0]) for a, b in zip(documents, originals, strict=False) if _text(a) != _text(b)), (None, None)
-    )
-    if ours and theirs:
-        raise Problem(ours.path, ours.line(), f"this text differs from that at {theirs.place()}. Give both the same.")
+    for document, original in zip(documents, originals, strict=False):
+        if document.text != original.text:
+            ours, theirs = document.sentences[0], original.sentences[0]
+            message = f"this text differs from that at {theirs.place()}. Give both the same."
+            raise Problem(ours.path, ours.line(), message)
     message = f"has {len(documents):,} documents, but {reference.path} has {len(originals):,}. Give both the same."
     raise Problem(corpus.path, None, message)
 
@@ -195,17 +241,6 @@ def require_aligned(corpus: Corpus, reference: Corpus, *, ignore_tokens: bool = 
             f"is at {extra.place()}. Both files must have the same text."
         )
         raise Problem(corpus.path, None, message)
-
-
-def require_one_spelling(typed: Sequence[tuple[Corpus, Set[str]]]) -> None:
-    """Refuse `per` in one corpus against `PER` in another, given each one's types: nothing would match."""
-    for (corpus, ours), (reference, theirs) in combinations(typed, 2):
-        spelled = {kind.casefold(): kind for kind in theirs - ours}
-        for kind in sorted(ours - theirs):
-            if other := spelled.get(kind.casefold()):
-                sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == kind)
-                message = f"the type {kind} is spelled {other} in {reference.path}. Give both files the same capitals."
-                raise Problem(sentence.path, sentence.line(span.start), message)
 
 
 def _first_difference(ours: Sentence, theirs: Sentence) -> int:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, overload
 
 import msgspec
 
+from scorer.declaration import Declaration
 from scorer.problem import Problem
 from scorer.spans import Span, any_overlap, outermost, reading_order, shifted, span_of, strongest_first
 
@@ -15,7 +16,7 @@ Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
 Form = Literal["columns", "levels", "stacked", "piped", "flat", "tokens", "jsonl", "labels"]
 KindName = Literal["entities", "relations"]
-Family = Literal["columns", "csv", "json", "parquet", "brat", "text", "relations"]
+Family = Literal["columns", "csv", "json", "parquet", "table", "brat", "text", "relations"]
 SchemeName = Literal["BIO", "IOB1", "IO", "IOE", "BIOES", "BIOS", "BILOU", "BMES", "BMEWO"]
 # How the tag that begins an X is written.
 Spelling = Literal["B-X", "B_X", "X-B", "X_B", "B", "X", "(X*"]
@@ -32,7 +33,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
     hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`,
     which count in `text`, and `text` begins at character `start` of its `document`. `extra` has a record's other keys.
-    Tags that came without their words have empty tokens. `id` names a record that is one sentence.
+    Tags that came without their words have empty tokens. `id` is that of the record that it was read from.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -130,7 +131,8 @@ class Document:
 
     @property
     def id(self) -> str | None:
-        return self.sentences[0].document or self.sentences[0].id
+        first, last = self.sentences[0], self.sentences[-1]
+        return first.id if first.id and first.id == last.id else first.document
 
     @cached_property
     def text(self) -> str | None:
@@ -154,6 +156,10 @@ class Document:
     def scores(self) -> dict[Span, float]:
         """Return the probabilities of the entities and of the rejected candidates."""
         return {place(span): score for sentence, place in self._placed() for span, score in sentence.scores.items()}
+
+    def by_token(self) -> "Document":
+        """Return the same document without its text, so that positions count tokens."""
+        return Document([msgspec.structs.replace(sentence, offsets=()) for sentence in self.sentences])
 
     def _placed(self) -> Iterator[tuple[Sentence, Callable[[Span], Span]]]:
         """Yield each sentence with the function that counts its spans from the start of the document."""
@@ -193,7 +199,8 @@ class Layout:
     """How a file is written. `columns` names each tag column's type, "" where the file does not show it.
 
     A form that is not a row per token is "jsonl". The further fields describe a file that was read, and have no say in
-    whether two layouts are equal. Columns are named only where a row is more than a token and its tags.
+    whether two layouts are equal. Columns are named only where a row is more than a token and its tags. A file of
+    records has a `declaration`, and `passed_over` are the ids of its documents that have no words or no annotation.
     """
 
     form: Form = "stacked"
@@ -210,6 +217,8 @@ class Layout:
     has_sides: bool = field(default=False, compare=False)
     comments: int = field(default=0, compare=False)
     reading: str = field(default="", compare=False)
+    declaration: Declaration | None = field(default=None, compare=False)
+    passed_over: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeVar, cast
 import msgspec
 
 from scorer.corpus import Column, Corpus, Form, KindName, Layout, Nesting, SchemeName, Sentence, Spelling
+from scorer.declaration import Declaration, Role
 from scorer.formats.toml import load_toml
 from scorer.metric.definition import Match, Metric
 from scorer.problem import Problem, choices
@@ -27,7 +28,8 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A submission's `form` is one of ours, or "test" for the test file's own layout, "tags" alone, or "brat".
 
     `levels` is how deep entities nest, 1 for a flat task. `official` says that the organisers count as `nesting` and
-    `match` do. `scheme`, `spelling` and `inner_first` say how to write tags into a file that has none.
+    `match` do. `scheme`, `spelling` and `inner_first` say how to write tags into a file that has none. `layouts`
+    declare the organisers' files of records. One for the upload takes the place of the test file's own.
 
     The form "labels" makes it a task of relations, whose labels are `types` and `negative`. Its `schema` has the
     entity types that a label's subject and object may have.
@@ -59,6 +61,7 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     test_has_negatives: bool = True
     schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}
     symmetric: tuple[str, ...] = ()
+    layouts: dict[Role, Declaration] = {}
 
     def __post_init__(self) -> None:
         if len(set(self.labels)) < len(self.labels):
@@ -140,6 +143,11 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def follows_test(self) -> bool:
         """Whether an answer is the test file itself, filled in."""
         return self.form in ("test", "brat")
+
+    @property
+    def upload(self) -> Declaration | None:
+        """The layout of an upload that is a new file, and not the test file filled in."""
+        return self.layouts.get("upload") if self.form == "test" else None
 
     @property
     def flat(self) -> bool:

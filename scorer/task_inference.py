@@ -1,8 +1,6 @@
 """What a new project needs to know, learnt from the organisers' files."""
 
-import json
 import random
-import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,6 +9,8 @@ from itertools import combinations, groupby, islice
 from operator import itemgetter
 
 import msgspec
+import tomlkit
+from tomlkit.items import Array
 
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.levels import depth_of
@@ -48,10 +48,11 @@ COMMENTS = {
     "file_name": "",
     "per_domain": "",
     "zip": "",
+    "layouts": "Where the files keep their ids, texts and entities, and how their offsets count.",
 }
 ALWAYS_WRITTEN = "name", "types", "nesting", "form"
 RELATIONS_FORM = "A task of relations: each line of the upload is an id, a tab and a label."
-HINT = '# If the organisers ask for it: file_name = "predictions.txt", per_domain = true, zip = false.\n'
+HINT = 'If the organisers ask for it: file_name = "predictions.txt", per_domain = true, zip = false.'
 
 
 def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str = "task") -> Task:
@@ -75,7 +76,7 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
         levels=_levels(sentences, layout),
         nesting="all" if any(sentence.inner for sentence in sentences) else "outer",
         token_column=layout.token_column,
-        tag_columns=layout.tag_columns,
+        tag_columns=() if layout.declaration else layout.tag_columns,
         tag_names=layout.tag_names,
         scheme=layout.scheme,
         spelling=layout.spelling,
@@ -112,30 +113,33 @@ def _outer_first(sentences: Sequence[Sentence]) -> list[str]:
 
 
 def task_toml(task: Task) -> str:
-    """A short task file, with only what differs from the defaults."""
-    usual, lines = Task(task.name, task.types), []
-    for key, comment in COMMENTS.items():
-        value = getattr(task, key)
-        if (
-            (key in ALWAYS_WRITTEN and not task.of_relations)
-            or key in ALWAYS_WRITTEN[:2]
-            or value != getattr(usual, key)
-        ):
-            comment = RELATIONS_FORM if key == "form" and task.of_relations else comment
-            lines += ["", f"# {comment}"] if comment else []
-            lines.append(f"{key} = {_toml(msgspec.to_builtins(value))}")
-    return "\n".join(lines) + "\n" + HINT * (not task.file_name and not task.per_domain and task.zip)
+    """Return a short task file, with only what differs from the defaults."""
+    usual, document = Task(task.name, task.types), tomlkit.document()
+    always = ("name", "types") if task.of_relations else ALWAYS_WRITTEN
+    values = {key: getattr(task, key) for key in (*COMMENTS, *Task.__struct_fields__)}
+    written = {
+        key: msgspec.to_builtins(value)
+        for key, value in values.items()
+        if key in always or value != getattr(usual, key)
+    }
+    tables = {key: written.pop(key) for key, value in list(written.items()) if isinstance(value, dict)}
+    for key, value in written.items():
+        _comment(document, RELATIONS_FORM if key == "form" and task.of_relations else COMMENTS.get(key, ""))
+        item = tomlkit.item(value)
+        if isinstance(item, Array) and len(item.as_string()) > 100:
+            item.multiline(True)
+        document[key] = item
+    if not task.file_name and not task.per_domain and task.zip:
+        document.add(tomlkit.comment(HINT))
+    for key, table in tables.items():
+        _comment(document, COMMENTS.get(key, ""))
+        document[key] = table
+    return tomlkit.dumps(document)
 
 
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in value.items()) + "}"
-    text = json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
-    if not isinstance(value, list | tuple) or len(text) < 100:
-        return text
-    items = " ".join(_toml(item).replace(" ", "\0") + "," for item in value)  # a name is never broken
-    wrapped = textwrap.wrap(items, 110, break_long_words=False, break_on_hyphens=False)
-    return "[\n" + "".join(f"    {line}\n" for line in wrapped).replace("\0", " ") + "]"
+def _comment(document: tomlkit.TOMLDocument, text: str) -> None:
+    if text:
+        document.add(tomlkit.nl()).add(tomlkit.comment(text))
 
 
 def language_of(sentences: Iterable[Sentence]) -> str:

@@ -52,6 +52,12 @@ def inspection_tables(found: "Inspection") -> list[Table]:
         ),
         _findings("Ill-formed tags", found.ill_formed),
         _findings("Spans that the task's form cannot hold", found.unholdable),
+        _findings("Spans with white space at an edge", found.padded),
+        Table(
+            "Discontinuous entities, which the models cannot find",
+            ["Split", "Entities", "Discontinuous", "%"],
+            [[row.split, row.entities, row.discontinuous, percent(row.share)] for row in found.unreachable],
+        ),
     ]
     return [table for table in tables if table.rows]
 

@@ -13,7 +13,7 @@ from scorer.formats import levels
 from scorer.formats.writer import Writer
 from scorer.metric.scoring import NO_DOMAIN
 from scorer.result import Result
-from scorer.spans import Span, enclosed, reading_order
+from scorer.spans import Span, continuous, enclosed, reading_order
 from scorer.task import Task
 
 ALL = "all"
@@ -60,6 +60,16 @@ class Unseen:
     share: float
 
 
+@dataclass(frozen=True)
+class Unreachable:
+    """The entities of a split that have gaps. No model here can find them, so their `share` of recall is lost."""
+
+    split: str
+    entities: int
+    discontinuous: int
+    share: float
+
+
 @dataclass
 class Labelling:
     """`label` is a type, several joined by "+", or `UNLABELLED` for words that stand outside every entity."""
@@ -85,7 +95,10 @@ class Findings:
 
 @dataclass(frozen=True, repr=False)
 class Inspection(Result):
-    """`inconsistent` has the top of `inconsistent_count`. `unholdable` spans do not fit the task's form."""
+    """`inconsistent` has the top of `inconsistent_count`. `unholdable` spans do not fit the task's form.
+
+    `padded` spans have white space at an edge, which a model's spans never have.
+    """
 
     readings: dict[str, str]
     sizes: list[Size]
@@ -95,6 +108,8 @@ class Inspection(Result):
     inconsistent: list[Inconsistency]
     ill_formed: dict[str, Findings]
     unholdable: dict[str, Findings]
+    padded: dict[str, Findings]
+    unreachable: list[Unreachable]
 
     def figures(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key not in ("signature", "stale")}
@@ -122,6 +137,8 @@ def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int 
         inconsistent[:top],
         {name: _findings([(f"{r.path}:{r.line}", r.message) for r in c.repairs], top) for name, c in splits.items()},
         {name: _findings(list(_unholdable(corpus, task)), top) for name, corpus in splits.items() if task},
+        {name: _findings(list(_padded(corpus)), top) for name, corpus in splits.items()},
+        [found for name, corpus in splits.items() if (found := _unreachable(name, corpus)).discontinuous],
         signature=f"inspection|nesting:all|repair:{splits[first].repair}" + (f"|form:{task.form}" if task else ""),
     )
 
@@ -204,12 +221,25 @@ def _unholdable(corpus: Corpus, task: Task) -> Iterator[tuple[str, str]]:
     for sentence in corpus:
         known = sentence.with_spans((span for span in sentence.view("all") if task.fits([span.type])), sentence.scores)
         held: Sequence[Span] = writer.held(known)
-        if task.form == "test" and corpus.layout.form == "jsonl":
+        if task.follows_test and corpus.layout.form == "jsonl":
             held = task.answer(known).view("all")
         elif task.form in ("test", "tags"):
             held = [span for span, _ in levels.placed(known, task.levels, task)]
         for span in sorted(set(sentence.view("all")).difference(held), key=reading_order):
             yield sentence.place(span.start), f"{span.type} {sentence.mention(span)}"
+
+
+def _padded(corpus: Corpus) -> Iterator[tuple[str, str]]:
+    for sentence in corpus:
+        for span in sentence.view("all") if sentence.offsets else ():
+            if (words := sentence.mention(span)) != words.strip():
+                yield sentence.place(span.start), f"{span.type} {words!r}"
+
+
+def _unreachable(split: str, corpus: Corpus) -> Unreachable:
+    spans = [span for sentence in corpus for span in sentence.view("all")]
+    parted = len(spans) - len(continuous(spans))
+    return Unreachable(split, len(spans), parted, parted / max(len(spans), 1))
 
 
 def _findings(found: list[tuple[str, str]], top: int) -> Findings:

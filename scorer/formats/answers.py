@@ -1,20 +1,21 @@
 """A prediction, handed out piece by piece to the file that it is written into."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from scorer.corpus import Layout, Sentence
-from scorer.formats.characters import entities_of
+from scorer.corpus import Document, Layout, Sentence
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
-from scorer.spans import Span
 from scorer.task import AUTO, Task
 
 
 class Answers:
     """Of the spans `given`, `dropped` are those that the task or the file cannot hold. `layout` is the prediction's."""
 
-    def __init__(self, sentences: Iterable[Sentence], task: Task | None, layout: Layout) -> None:
+    def __init__(
+        self, sentences: Iterable[Sentence], task: Task | None, layout: Layout, is_upload: bool = False
+    ) -> None:
+        self.is_upload = is_upload
         self.sentences = iter(sentences)
         self.task = task
         self.layout = layout
@@ -44,9 +45,11 @@ class Answers:
             raise _other_text(asked)
         return answer
 
-    def take_text(self, asked: list[Sentence]) -> list[Span]:
-        """The entities of a document, by character."""
-        text = "".join(sentence.text or "" for sentence in asked)
+    def take_document(self, asked: Sequence[Sentence]) -> Document:
+        """Return the answer to a document. One with a text may be cut into other sentences."""
+        text = Document(asked).text
+        if text is None or asked[0].start:
+            return Document([self.take(sentence) for sentence in asked])
         found: list[Sentence] = []
         length = 0
         while length < len(text):
@@ -54,7 +57,7 @@ class Answers:
             length += len(found[-1].text or text + " ")
         if "".join(sentence.text or "" for sentence in found) != text:
             raise _other_text(asked[0])
-        return entities_of(found)
+        return Document(found)
 
     def _next(self, asked: Sentence) -> Sentence:
         given = next(self.sentences, None)

@@ -5,8 +5,8 @@ document again.
 """
 
 import re
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from operator import itemgetter
@@ -14,7 +14,7 @@ from typing import Any
 
 from scorer.corpus import NOTHING, Sentence
 from scorer.formats import limits
-from scorer.spans import Span, reading_order
+from scorer.spans import Span, shifted, span_of
 
 # Scripts without spaces are taken a character at a time.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -71,13 +71,14 @@ def pieces(whole: Sentence, entities: Collection[Span]) -> list[Sentence]:
         stretch = text[begin:end]
         tokens, offsets = tokenised(stretch)
         if own := ordered[bisect_left(starts, begin) : bisect_left(starts, end)]:
-            parted = _parted(offsets, {e.start - begin for e in own}, {e.end - begin for e in own})
+            edges = [piece for entity in own for piece in entity.pieces]
+            parted = _parted(offsets, {first - begin for first, _ in edges}, {last - begin for _, last in edges})
             if parted is not offsets:
                 tokens, offsets = tuple(stretch[a:b].strip() or stretch[a:b] for a, b in parted), tuple(parted)
         if len(tokens) > limits.SENTENCE_TOKENS:
             raise limits.too_long(whole.path, whole.line())
         if tokens:
-            place = whole.path, tuple(whole.lines[:1]) * len(tokens), whole.document, begin, whole.extra
+            place = whole.path, tuple(whole.lines[:1]) * len(tokens), whole.document, begin, whole.extra, whole.id
             sentences.append(Sentence(tokens, (), (), NOTHING, whole.domain, stretch, offsets, *place))
     return sentences
 
@@ -116,8 +117,10 @@ def marked_up(
         offsets, shift = sentence.offsets, sentence.start
         spans, chances = [], {}
         for entity in everything[bisect_left(starts, shift) : bisect_left(starts, shift + offsets[-1][1])]:
-            kind, start, end = entity
-            span = Span(kind, bisect_left(offsets, (start - shift,)), bisect_left(offsets, (end - shift,)))
+            places = [[bisect_left(offsets, (point - shift,)) for point in piece] for piece in entity.pieces]
+            span = (
+                Span(entity.type, *places[0]) if len(places) == 1 else span_of(entity.type, [(a, b) for a, b in places])
+            )
             if entity in kept:
                 spans.append(span)
             if scores and entity in scores:
@@ -126,44 +129,29 @@ def marked_up(
     return marked
 
 
-def in_characters(sentence: Sentence, span: Span) -> Span:
-    offsets, shift = sentence.offsets, sentence.start
-    return Span(span.type, shift + offsets[span.start][0], shift + offsets[span.end - 1][1])
+def marked_by_token(
+    sentences: Sequence[Sentence], entities: Collection[Span], scores: Mapping[Span, float]
+) -> list[Sentence]:
+    """Return a document's sentences with entities that count its tokens. Raises ValueError for one across two."""
+    if len(sentences) == 1:
+        return [sentences[0].with_spans(entities, scores)]
+    starts = [0, *accumulate(len(sentence.tokens) for sentence in sentences)]
+    spans: list[list[Span]] = [[] for _ in sentences]
+    chances: list[dict[Span, float]] = [{} for _ in sentences]
+    kept = set(entities)
+    for entity in kept.union(scores):
+        at = bisect_right(starts, entity.start) - 1
+        if entity.end > starts[at + 1]:
+            raise ValueError(f"the span {entity.start} to {entity.end} crosses the end of a sentence. Join the two.")
+        span = shifted(entity, -starts[at])
+        if entity in kept:
+            spans[at].append(span)
+        if entity in scores:
+            chances[at][span] = scores[entity]
+    return [sentence.with_spans(spans[at], chances[at]) for at, sentence in enumerate(sentences)]
 
 
-def entities_of(document: Iterable[Sentence]) -> list[Span]:
-    return sorted((in_characters(s, span) for s in document for span in s.view("all")), key=reading_order)
-
-
-def scores_of(document: Iterable[Sentence]) -> dict[Span, float]:
-    return {in_characters(s, span): score for s in document for span, score in s.scores.items()}
-
-
-def documents(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
-    document: list[Sentence] = []
-    for sentence in sentences:
-        if document and not sentence.start:
-            yield document
-            document = []
-        document.append(sentence)
-    if document:
-        yield document
-
-
-def require_within(entity: Span, text: str, quotation: object = None) -> None:
-    """Raises ValueError for offsets that do not fit the text, or that point at other words than the entity quotes."""
-    _, start, end = entity
-    if not 0 <= start < end <= len(text):
-        raise ValueError(
-            f"the entity {start} to {end} does not fit {len(text)} characters. They count from 0; the end is exclusive."
-        )
-    if isinstance(quotation, str) and quotation != text[start:end] and _visible(quotation) != _visible(text[start:end]):
-        raise ValueError(
-            f"characters {start} to {end} are {text[start:end][:60]!r}, not {quotation[:60]!r}. Were the text or its "
-            "line ends changed after labelling? Offsets count code points, and the end is exclusive."
-        )
-
-
-def _visible(text: str) -> str:
-    """Tools quote a line break as a space, or as backslash and n."""
-    return "".join(text.replace("\\n", "").split())
+def joined(entity: Span, text: str) -> Span:
+    """Return the entity with its pieces joined where only white space parts them, as brat's do at a line break."""
+    gaps = [(end, start) for (_, end), (start, _) in pairwise(entity.pieces) if text[end:start].isspace()]
+    return span_of(entity.type, [*entity.pieces, *gaps]) if gaps else entity

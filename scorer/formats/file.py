@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from scorer.corpus import Family, Layout, Sentence
+from scorer.declaration import Declaration
 from scorer.formats.answers import Answers
 from scorer.formats.options import Options
 from scorer.formats.sources import Source
@@ -27,6 +28,11 @@ class File(ABC):
     def answer_name(self) -> str:
         """What the filled file is called."""
         return PurePath(self.source.name).name.removesuffix(".gz")
+
+    @property
+    def new_layout(self) -> Declaration | None:
+        """The layout in which an answer is written anew, if it cannot be filled into the file."""
+        return None
 
     @abstractmethod
     def sentences(self) -> Iterator[Sentence]: ...

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scorer.corpus import Sentence
 from scorer.formats import bio, brackets
 from scorer.problem import Problem, quoted
-from scorer.spans import Span, likeliest, strongest_first, uncrossed
+from scorer.spans import Span, continuous, likeliest, strongest_first, uncrossed
 from scorer.task import Task
 
 Placed = list[tuple[Span, int]]
@@ -17,10 +17,13 @@ def placed(sentence: Sentence, depth: int | None, task: Task | None, inner_first
     Among spans over the same tokens, a subtype follows its type. Where the levels are fixed, the task's order decides.
     """
     if depth == 1:
-        return [(span, 0) for span in likeliest(sentence.view("all"), sentence.scores, task.parents if task else ())]
+        return [
+            (span, 0)
+            for span in likeliest(continuous(sentence.view("all")), sentence.scores, task.parents if task else ())
+        ]
     order = () if not task else task.labels if depth else ("", *task.parents)
     rank = {kind: at for at, kind in enumerate(order)}
-    outer_first = sorted(nested(sentence), key=lambda span: (span.start - span.end, rank.get(span.type, 0)))
+    outer_first = sorted(continuous(nested(sentence)), key=lambda span: (span.start - span.end, rank.get(span.type, 0)))
     held = [(span, level) for span, level in _stacked(outer_first, sentence) if depth is None or level < depth]
     return _stacked([span for span, _ in reversed(held)], sentence) if inner_first else held
 
@@ -39,7 +42,7 @@ def depth_of(sentence: Sentence) -> int:
     """How many levels it takes."""
     if len(sentence.view("all")) < 2:
         return 1
-    return 1 + max(level for _, level in placed(sentence, None, None))
+    return 1 + max((level for _, level in placed(sentence, None, None)), default=0)
 
 
 def nested(sentence: Sentence) -> Sequence[Span]:

@@ -1,13 +1,18 @@
 """What a user can say about a file, beyond what the file shows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from scorer.corpus import Column, Corpus, KindName, Repair, Sentence
+from scorer.declaration import Declaration, Role
 from scorer.problem import Problem
 from scorer.task import Task
+
+if TYPE_CHECKING:
+    from scorer.formats.texts import Texts
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -49,7 +54,8 @@ class Options:
     `negative` is the relation label that earns nothing. `kind` is what the file is expected to have.
 
     A file that has offsets but no texts finds them by its ids: in one of the `splits` that it may answer, or else in
-    one of the folders or files of `texts`.
+    one of the folders or files of `texts`. `layouts` replace those of the task. `hook` is a Python file with the user's
+    own `read` and `write`.
     """
 
     path: str | Path
@@ -70,6 +76,21 @@ class Options:
     kind: KindName | None = None
     splits: Sequence[str | Path | Corpus] = ()
     texts: Sequence[str | Path] = ()
+    layouts: Mapping[Role, Declaration] | None = None
+    hook: Path | None = None
+
+    @property
+    def declarations(self) -> list[Declaration]:
+        """The layouts that the file may have, the likeliest first: the task's, then that of its gold."""
+        layouts = self.layouts if self.layouts is not None else self.task.layouts if self.task else {}
+        order = ["train", "test", "upload"] if self.gold or self.blind else ["upload", "train", "test"]
+        gold = [split.layout.declaration for split in self.splits if isinstance(split, Corpus)]
+        return [layouts[role] for role in sorted(layouts, key=order.index)] + [each for each in gold if each]
+
+    @cached_property
+    def known_texts(self) -> Sequence["Texts"]:
+        """The documents of `splits` and `texts`, which a `Reader` reads."""
+        return ()
 
     @property
     def expects_relations(self) -> bool:

@@ -3,23 +3,26 @@
 Other families than columns are imported when a file needs them, so that scoring starts at once.
 """
 
+import io
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scorer.corpus import Corpus, Layout, Sentence
+from scorer.declaration import Declaration
 from scorer.formats.columns.plain import ColumnFile
 from scorer.formats.columns.spreadsheet import Spreadsheet, dialect_of
 from scorer.formats.columns.table import Table
 from scorer.formats.file import File
 from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
+from scorer.formats.records.detection import is_pubtator, table_of_records
 from scorer.formats.sources import Source, file_source, is_zip, sources
 from scorer.formats.unread import refuse_unread_layout
 from scorer.formats.webanno import WebAnnoFile, is_webanno
@@ -27,9 +30,13 @@ from scorer.problem import Problem
 from scorer.relations import files as relations
 from scorer.task import Task, as_task
 
+if TYPE_CHECKING:
+    from scorer.formats.texts import Texts
+
 log = logging.getLogger(__name__)
 OPENING_LINES = 200
 JSON_START = re.compile(r'\s*\[?\s*\{\s*"[^"\n]+"\s*:')
+OWN_JSON_LINES = re.compile(rb'\{[^\n]*"tokens": ?\[[^\n]*"spans": ?\[')
 NO_TEXT = {
     b"PK\3\4": "is a zip or an Excel workbook. Give a zip the ending .zip, and save a workbook as CSV.",
     b"\x1f\x8b": "is gzipped. Give it the ending .gz.",
@@ -61,7 +68,7 @@ class Reader(Options):
             for sentence in file.sentences():
                 count += 1
                 yield sentence
-            if not count and file.family != "brat":
+            if not count and file.family != "brat" and not file.layout.passed_over:
                 raise Problem(file.source.name, None, "is empty. Check the path, or remove the file.")
             total += count
             self.repairs += file.repairs
@@ -94,6 +101,8 @@ class Reader(Options):
 
     def files(self, hold: bool = False) -> Iterator[File]:
         """With `hold`, a file's rows stay in memory, which saves reading it twice."""
+        if self.hook and Path(self.path).is_dir() and (file := self._hooked(Source(str(self.path), io.BytesIO))):
+            return iter([file])
         if not self._is_brat():
             return (self._opened(source, hold) for source in self.sources)
         from scorer.formats.brat import BratDocument
@@ -109,15 +118,55 @@ class Reader(Options):
         suffixes = {source.suffix for source in self.sources}
         if self.raw or ".ann" in suffixes or suffixes != {".txt"} or not self.is_folder:
             return ".ann" in suffixes and not self.raw
-        if self.raw is None and not (self.task and self.task.form == "brat"):
+        if self.raw is None and not self._expects_documents:
             return False
         return all(self._is_prose(source) for source in self.sources[:5])
 
+    @property
+    def _expects_documents(self) -> bool:
+        by_character = (not each.tokens and each.entities.listing != "tags" for each in self.declarations)
+        return bool(self.task and self.task.form == "brat") or any(by_character)
+
     def _is_prose(self, source: Source) -> bool:
         file = self._recognised(source)
-        return isinstance(file, ColumnFile) and (
-            file.looks_like_prose() or bool(self.task and self.task.form == "brat" and not file.has_tags())
-        )
+        if not isinstance(file, ColumnFile):
+            return self._expects_documents and file.family in ("csv", "relations")
+        return file.looks_like_prose() or (self._expects_documents and not file.has_tags())
+
+    @cached_property
+    def known_texts(self) -> Sequence["Texts"]:
+        from scorer.formats.texts import Texts
+
+        def blind(path: str | Path) -> Corpus:
+            return replace(self, path=path, splits=(), gold=True, blind=True, raw=False, texts=others(path)).corpus()
+
+        def others(path: str | Path) -> list[str | Path]:
+            return [each for each in self.texts if each != path]
+
+        found = []
+        paths = [Path(split).resolve() for split in self.splits if not isinstance(split, Corpus)]
+        for split in () if Path(self.path).resolve() in paths else self.splits:
+            if isinstance(split, Corpus):
+                found.append(Texts.of(split, is_split=True, is_gold=True))
+            elif Path(split).exists():
+                found.append(Texts.of(blind(split), is_split=True))
+        for path in self.texts:
+            is_folder = Path(path).is_dir()
+            found += (
+                Texts.in_folder(Path(path), self.encoding) if is_folder else [Texts.of(blind(path), is_split=False)]
+            )
+        return found
+
+    @property
+    def new_layout(self) -> Declaration | None:
+        """The layout in which an answer is written anew, if it cannot be filled into this file."""
+        return None if self.is_folder else self._recognised(self.sources[0]).new_layout
+
+    def _hooked(self, source: Source) -> File | None:
+        from scorer.formats.records.hook import HookFile, read_with
+
+        documents = read_with(self.hook, source) if self.hook else None
+        return None if documents is None else HookFile(source, self, documents)
 
     def _opened(self, source: Source, hold: bool) -> File:
         file = self._recognised(source)
@@ -134,6 +183,8 @@ class Reader(Options):
 
     def _recognised(self, source: Source) -> File:
         first_bytes = next(source.chunks(), b"")
+        if self.hook and not self.raw and not OWN_JSON_LINES.match(first_bytes) and (hooked := self._hooked(source)):
+            return hooked
         if source.suffix == ".parquet" or first_bytes.startswith(b"PAR1\x15"):
             from scorer.formats.records.parquet import ParquetFile
 
@@ -159,7 +210,15 @@ class Reader(Options):
         opening = list(islice(source.lines(self.encoding), OPENING_LINES))
         if is_webanno(opening):
             return WebAnnoFile(source, self, opening)
+        if is_pubtator(opening):
+            from scorer.formats.records.pubtator import PubTatorFile
+
+            return PubTatorFile(source, self)
         refuse_unread_layout(source, opening)
+        if table := table_of_records(opening, source.suffix, self):
+            from scorer.formats.records.table import TableFile
+
+            return TableFile(source, self, table)
         if self.kind != "entities" and not self.blind and relations.are_labels(opening, self.expects_relations):
             return relations.LabelsFile(source, self)
         dialect = dialect_of(source, self, opening)
@@ -169,7 +228,10 @@ class Reader(Options):
 def _common(layouts: list[Layout]) -> Layout:
     """Domain files of several forms have no common one; a nested domain may also look flat by chance."""
     if len({(layout.form, layout.columns) for layout in layouts}) == 1:
-        return layouts[0]
+        # Only some of the files may show how line ends or emoji count.
+        fullest = max(layouts, key=lambda layout: len(layout.declaration.counting) if layout.declaration else 0)
+        passed_over = tuple(name for layout in layouts for name in layout.passed_over)
+        return replace(layouts[0], declaration=fullest.declaration, passed_over=passed_over)
     widths = {len(layout.columns) for layout in layouts}
     if len(widths) == 1 and (levels := [layout for layout in layouts if layout.form == "levels"]):
         return levels[0]

@@ -15,7 +15,7 @@ from scorer.formats.atomic import whole_file
 from scorer.problem import Problem, choices, quoted
 from scorer.relations import files as relations
 from scorer.relations.pair import Pair
-from scorer.spans import Span, outermost, strongest_first
+from scorer.spans import Span, continuous, outermost, strongest_first
 from scorer.task import Task, task_for
 
 
@@ -83,9 +83,9 @@ class Writer:
                 if span.type not in self.column_of:
                     message = f"{span.type} has no column in this task. Name the right one with `task=...`."
                     raise Problem(sentence.path, sentence.line(span.start), message)
-            return [(span, self.column_of[span.type]) for span in sentence.spans]
+            return [(span, self.column_of[span.type]) for span in continuous(sentence.spans)]
         if self.layout.form == "flat":
-            ranked = strongest_first(sentence.spans, sentence.scores)
+            ranked = strongest_first(continuous(sentence.spans), sentence.scores)
             ranked.sort(key=lambda span: span.type in self.subtypes)
             return [(span, 0) for span in outermost(ranked, across_types=True)]
         return levels.placed(sentence, len(self.layout.columns) or None, self.task)

@@ -19,8 +19,8 @@ def file_names(task: Task, team: str, test: Corpus, template: Template) -> list[
     """In the order of the test set. Unless the task names them, several files are called as the test set's are."""
     usual = submission_name(team, task, re.sub(r"[^\w-]", "-", task.name))
     if task.follows_test:
-        own = [file.answer_name for file in template.reader.files()]
-        names = own if template.reader.is_folder or own[0].endswith(".ann") else [usual + PurePath(own[0]).suffix]
+        own = template.names
+        names = own if template.is_folder or own[0].endswith(".ann") else [usual + PurePath(own[0]).suffix]
         domains = [PurePath(name).stem for name in own]
     elif task.per_domain:
         domains = [re.sub(r"[/\\]", "-", domain or "all") for domain in dict.fromkeys(s.domain for s in test)]

@@ -41,7 +41,7 @@ class Submission:
 def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:
     """Check the rules, then write. With no task, the test set sets the layout; `reading` is how that was read."""
     rules = task or auto_task(prediction.types)
-    template = Template(test.path, task, **reading)
+    template = Template(test.path, task, is_upload=True, **reading)
     names = file_names(rules, team, test, template)
     warnings = check_content(prediction, task, test).warnings
     if rules.follows_test:

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from scorer.alignment import align, require_aligned
+from scorer.alignment import MISSING, align, require_aligned
 from scorer.corpus import Corpus, Sentence
 from scorer.formats.columns.rows import ANY_TAG
 from scorer.formats.like import Template
@@ -19,6 +19,7 @@ from scorer.formats.sources import MARKS, Source, is_zip, open_zip, sources
 from scorer.problem import Problem, quoted
 from scorer.task import Task, auto_task
 from scorer.upload.naming import file_names, is_named
+from scorer.upload.shape import require_shape
 
 LOOSE_SPACING = re.compile(r"\t|  |^ | $")
 TAG_CELL = re.compile(rf'(?<![^\s,;|"]){ANY_TAG}(?:[ \t|]{ANY_TAG})*(?![^\s,;"])')
@@ -39,15 +40,20 @@ def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **
     """
     rules = task or auto_task(())
     encoding = "utf-8" if is_zip(path) and not rules.follows_test else reading.get("encoding", "utf-8")
-    template = Template(test.path, task, **reading) if test and Path(test.path).exists() else None
+    template = Template(test.path, task, is_upload=True, **reading) if test and Path(test.path).exists() else None
     if is_zip(path):
         _require_names(Path(path), task, test, template)
     reading["encoding"] = encoding
+    reading["splits"] = [test, *reading.get("splits", ())] if test else reading.get("splits", ())
     reader = Reader(path, task=task, **reading)
     corpus = reader.corpus()
     verdict = check_content(corpus, task, test)
     require_form(corpus, rules)
-    if rules.follows_test:
+    wanted = (template.new_layout or template.layout_of_records) if template else rules.upload
+    if rules.follows_test and wanted:
+        verdict.warnings += require_shape(corpus, wanted, is_declared=wanted is rules.upload)
+        loose = []
+    elif rules.follows_test:
         loose = list(_unlike_the_test(reader, verdict.corpus, template)) if template else []
     else:
         loose = _loose_bytes(path, corpus, test, encoding) if Path(path).is_file() else []
@@ -65,6 +71,9 @@ def check_content(corpus: Corpus, task: Task | None, test: Corpus | None) -> Ver
     if test:
         require_domains(test, task)
         corpus, _ = align(corpus, test)
+        if MISSING in corpus.forgiven:
+            message = f"lacks documents of {test.path}. Give each one its record, also if it has no entity."
+            raise Problem(corpus.path, None, message)
         if "blank-lines" in corpus.forgiven and task and not task.follows_test:
             require_aligned(given, test, ignore_tokens=True)
     if not any(sentence.spans for sentence in corpus):
@@ -137,7 +146,7 @@ def _require_names(path: Path, task: Task | None, test: Corpus | None, template:
     rules = task or auto_task(())
     if not rules.zip:
         raise Problem(path, None, f"is a zip, but {rules.name} takes the file itself. Pack it with submit.")
-    several = rules.per_domain or (rules.follows_test and (not template or template.reader.is_folder))
+    several = rules.per_domain or (rules.follows_test and (template.is_folder if template else not rules.upload))
     if not names or (len(names) > 1 and not several) or any("/" in name or "\\" in name for name in names):
         held = ", ".join(map(quoted, names[:5])) or "nothing"
         wanted = "its files" if several else "one file"
@@ -156,7 +165,7 @@ def _unlike_the_test(reader: Reader, aligned: Corpus, template: Template) -> Ite
     """Refuses a file that is not the test file with entities filled in, and yields differences of spacing alone."""
     expected, remedy = template.filled(aligned), "Write it `like=...` the test file, or pack it with submit."
     ours, theirs, task = reader.layout, template.corpus.layout, template.task
-    if ours.family != theirs.family or (theirs.form == "jsonl" and theirs.tag_columns not in ((), ours.tag_columns)):
+    if ours.family != theirs.family:
         raise Problem(
             reader.path, None, f"has {ours.reading or 'other files'}, unlike {template.reader.path}. {remedy}"
         )

@@ -34,7 +34,7 @@ def test_a_file_filled_with_other_entities_and_then_its_own_is_itself(file, path
     options = {"gold_column": 2, "predicted_column": 3} if corpus.layout.has_sides else {}
     assert [s.view("all") for s in read("other", **options)] == [s.spans for s in other]
     write_like(corpus, path, "same")
-    assert contents(Path("same")) == contents(path)
+    assert contents(Path("same")) == contents(path) or path.name == "brat"  # its relation and its note are labels
     # These have lost a relation, or what showed their scheme or the order of their levels.
     if path.name not in ("brat", "innermost-first.tsv", "iob1.txt", "bmes.txt"):
         write_like(corpus, "other", "back", **options)
@@ -121,12 +121,10 @@ def test_a_streaming_prediction_is_written_as_it_comes(file):
     assert not Path("never").exists()
 
 
-def test_brat_keeps_what_was_predicted_and_what_refers_only_to_that(file):
+def test_brat_keeps_no_line_of_the_old_annotation(file):
     [sentence] = read(SMALL / "brat")
     write_like([sentence.with_spans([Span("LOC", 3, 4), Span("ACT", 2, 3)])], SMALL / "brat", "out")
-    assert contents(Path("out")) == {
-        "note.ann": b"T2\tLOC 15 19\tOslo\n#1\tAnnotatorNotes T2\tthe city\nT3\tACT 10 14\tleft\n"
-    }
+    assert contents(Path("out")) == {"note.ann": b"T1\tACT 10 14\tleft\nT2\tLOC 15 19\tOslo\n"}
 
 
 def task(**keys):

@@ -172,7 +172,7 @@ def test_domains_come_from_file_names_in_alphabetical_order(file):
         ("a O\n".encode("utf-16-le"), "f:1: .* `encoding='utf-16'"),
         ('{"tokens": ["a"]}\n{"tokens": 3}\n', "f:2: this has no list of tokens"),
         ('{"tokens": ["a"], "spans": [{"type": "X", "start": 0, "end": 2}]}', "f:1: the span 0 to 2 does not fit"),
-        ('{"tokens": ["a"], "my_spans": [{"type": "X", "start": 0, "end": 1}]}', "f:1: .*`tag_columns='my_spans'`"),
+        ('{"tokens": ["a"], "my_spans": [{"type": "X", "at": "first"}]}', "f:1: .*`tag_columns='my_spans'`"),
         pytest.param('{"tokens": ["a"], "x": ' + "[" * 100_000, "f:1: this JSON is nested too deeply", id="deep"),
         ("global_sentence_id,token,tags\n1,,O\n", "f:2: this row has no token"),
         ("global_sentence_id,token,tags\n1,a,O\n2,b,O\n1,c,O\n", "f:4: sentence '1' resumes"),

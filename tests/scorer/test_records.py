@@ -8,15 +8,17 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from scorer import Counts, Problem, Span, read, score, write, write_like
+from scorer import Counts, Problem, Span, Task, read, score, write, write_like
+from scorer.declaration import Declaration
 from scorer.formats import characters
 from scorer.formats.reader import Reader
 from scorer.merge.vote import vote
 
 NAMES = ["O", "B-PER", "I-PER"]
+PLAIN = Task("t", ("X", "Y"), layouts={"train": Declaration(ends="exclusive", units="code points", first=0)})
 TEXT = st.text("ab北 .\n\u200fA", min_size=1, max_size=24).filter(lambda text: text.strip(" \n\u200f"))
 
 
@@ -41,11 +43,16 @@ def labels_of(path):
 def test_characters_are_scored_voted_and_written_back_exactly(file, data, text):
     gold, a, b, c = sets = [data.draw(entities(text)) for _ in range(4)]
     paths = [doccano(file, f"{name}.jsonl", text, labels) for name, labels in zip("gabc", sets, strict=True)]
-    assert score(paths[1], paths[0], nesting="all").overall == Counts(len(a & gold), len(a - gold), len(gold - a))
-    write(read(paths[1]), "own.jsonl", "jsonl")
-    write_like(read("own.jsonl"), paths[0], "out.jsonl")
+    try:
+        corpora = [read(path, task=PLAIN) for path in paths]
+    except Problem as problem:  # random offsets may speak clearly for another way of counting
+        assume("but should have exclusive ends" not in str(problem))
+        raise
+    assert score(corpora[1], corpora[0], nesting="all").overall == Counts(len(a & gold), len(a - gold), len(gold - a))
+    write(corpora[1], "own.jsonl", "jsonl")
+    write_like(read("own.jsonl"), paths[0], "out.jsonl", PLAIN)
     assert labels_of("out.jsonl") == a
-    write_like(vote([read(path) for path in paths[1:]]), doccano(file, "blind.jsonl", text, []), "out.jsonl")
+    write_like(vote(corpora[1:]), doccano(file, "blind.jsonl", text, []), "out.jsonl")
     assert labels_of("out.jsonl") == a & b | a & c | b & c
 
 
@@ -114,7 +121,7 @@ def test_numbered_tags_take_their_names_from_an_option_or_the_dataset(file):
     assert [corpus[0].spans for corpus in corpora] == [(Span("PER", 0, 2),)] * 4
     write_like([corpora[0][0].with_spans([Span("PER", 2, 3)])], "f.parquet", "out.parquet")
     filled = pyarrow.parquet.read_table("out.parquet")
-    assert filled.to_pylist() == [records[0] | {"ner_tags": [0, 0, 1]}]
+    assert filled.to_pylist() == [records[0] | {"ner_tags": [0, 0, 1], "spans": []}]
     assert filled.schema.metadata == table.schema.metadata
 
 
@@ -126,7 +133,7 @@ def test_prodigy_counts_characters_and_its_rejected_records_are_left_out(file):
     assert sentence.spans == (Span("first name", 0, 1),)
     write_like([sentence.with_spans([Span("X", 1, 2)])], "f", "out")
     moved = {"start": 5, "end": 9, "token_start": 1, "token_end": 1, "label": "X"}
-    assert Path("out").read_text() == lines(kept | {"answer": "reject"}, kept | {"spans": [moved]})
+    assert Path("out").read_text() == lines(kept | {"answer": "reject", "spans": []}, kept | {"spans": [moved]})
 
 
 def test_brat(file):
@@ -135,7 +142,7 @@ def test_brat(file):
     file("gold/b.txt", "Oslo")
     file("gold/annotation.conf", "[entities]")
     assert [(s.document, s.mention(span)) for s in read("gold") for span in s.spans] == [
-        ("a", "Mira and Jon Holt"),
+        ("a", "Mira Holt"),
         ("a", "left"),
     ]
     file("alone/a.ann", "T1\tACT 19 23\tleft\nT2\tPER 0 3\tMir\n")

@@ -17,6 +17,8 @@ class Config(msgspec.Struct, frozen=True):
     train: str | list[str] = []
     dev: str | None = None
     test: str | None = None
+    texts: str | list[str] = []
+    layout: str | None = None
     encoder: str | None = None
     team: str | None = None
     training: dict[str, Any] = {}
@@ -26,6 +28,10 @@ class Config(msgspec.Struct, frozen=True):
     def train_files(self) -> list[str]:
         return [self.train] if isinstance(self.train, str) else self.train
 
+    @property
+    def text_folders(self) -> list[str]:
+        return [self.texts] if isinstance(self.texts, str) else self.texts
+
 
 def load_config(path: Path) -> Config:
     table = load_toml(path, dict) if path.exists() else {}
@@ -33,7 +39,7 @@ def load_config(path: Path) -> Config:
         if key not in Config.__struct_fields__:
             remedy = f"{choices(key, Config.__struct_fields__)} Training settings go under [training]."
             raise Problem(path, None, f"{quoted(key)} is not a key of this file. {remedy}")
-    for key in ("task", "train", "dev", "test", "encoder"):
+    for key in ("task", "train", "dev", "test", "texts", "layout", "encoder"):
         if key in table:
             table[key] = [_home(item) for item in table[key]] if isinstance(table[key], list) else _home(table[key])
     return validated(table, Config, path)

@@ -105,7 +105,7 @@ class Output:
     ) -> Written:
         """Write the test file with these entities, or a folder for a test folder."""
         files = template.filled(sentences, ignore_tokens)
-        if template.reader.is_folder and not self.is_stream:
+        if template.is_folder and not self.is_stream:
             self._fill_folder(files, step)
         else:
             with self.open(step) as stream:
@@ -145,7 +145,16 @@ def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] =
     if str(output) == "-":
         return
     config, target = space.config, space.path(output).resolve()
-    own = [*config.train_files, config.dev, config.test, config.task, config.encoder, space.task_file]
+    own = [
+        *config.train_files,
+        *config.text_folders,
+        config.layout,
+        config.dev,
+        config.test,
+        config.task,
+        config.encoder,
+        space.task_file,
+    ]
     own += [table.get(key) for table in config.members.values() for key in ("recipe", "encoder")]
     if target.name == CONFIG:
         raise Problem(output, None, "would replace a project's configuration. Choose another `output=...`.")

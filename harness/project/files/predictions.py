@@ -19,6 +19,7 @@ from harness.project.lineage.inputs import PREDICTION, RUN, TEXT, behind, manife
 from harness.project.lineage.models import Model, model_of
 from harness.project.lineage.notes import describe, may_have_note
 from scorer import Corpus, Problem, Sentence
+from scorer.corpus import documents_of
 from scorer.formats.writer import Writer
 from systems.runs.step import Input, Step
 
@@ -51,11 +52,13 @@ class Prediction:
     def answering(self, asked: Corpus) -> Corpus:
         """Read it as the answers to this gold or test set."""
         self.require_text(asked)
-        return self.read(kind=asked.kind) if asked.kind == "relations" else self.corpus
+        if asked.kind == "relations":
+            return self.read(kind=asked.kind)
+        return self.read(against=asked) if asked.layout.declaration else self.corpus
 
     def require_text(self, asked: Corpus) -> None:
         """Refuse answers that are matched by their ids, if their record says that they were given for another text."""
-        if asked.kind != "relations" or not asked.has_words or not self.step:
+        if not asked.has_words or not self.step or (asked.kind != "relations" and not self._lacks_its_texts):
             return
         for text in _texts_behind(self.step):
             if not _covers(self.space, text, asked):
@@ -64,6 +67,14 @@ class Prediction:
                     remedy = f"Refresh it with: {' && '.join(self.stale.commands)}"
                 was = f"{text.path} as it was then" if self.space.same(text.path, asked.path) else text.path
                 raise Problem(self.path, None, f"answers {was}, which is another text than {asked.path}. {remedy}")
+
+    @property
+    def _lacks_its_texts(self) -> bool:
+        """Of the harness's own files, only one that is written like the organisers' can."""
+        if not self.step or self.step.verb != "convert" or not self.step.arguments.get("like"):
+            return False
+        declared = self.corpus.layout.declaration
+        return bool(declared and not declared.words)
 
     @cached_property
     def record(self) -> Input:
@@ -128,6 +139,8 @@ def _covers(space: Workspace, text: Input, asked: Corpus) -> bool:
     """Whether a recorded text has all that is asked, under the same ids. Its gold may have further fields."""
 
     def identities(items: Iterable[Sentence]) -> set[tuple[str, str]]:
+        if asked.kind == "entities":
+            return {(document.id or "", document.identity) for document in documents_of(items)}
         return {(getattr(item, "triple_id", ""), item.identity) for item in items}
 
     if text.fingerprint == text_fingerprint(asked):

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, get_args
 from harness.project.files.config import CONFIG, Config, load_config
 from scorer import Corpus, Problem, Task, load_task
 from scorer.corpus import Repair
+from scorer.declaration import Declaration, Role
 from scorer.formats.options import Options, ReadingOptions
 from scorer.formats.reader import Reader, read
 from scorer.problem import choices, quoted
@@ -49,6 +50,8 @@ class Workspace:
             for name, value in (reading or {}).items()
             if value is not None and value != getattr(Options, name, None)
         }
+        # The layouts that `init` has worked out so far. Any other call has the task's.
+        self.layouts: Mapping[Role, Declaration] | None = None
         self._labelled: dict[str, Corpus] = {}
         if (repair := self.reading.get("repair", Options.repair)) not in get_args(Repair):
             raise WrongCall(f"{repair} is not a repair. {choices(str(repair), get_args(Repair))}")
@@ -78,8 +81,14 @@ class Workspace:
 
     @property
     def reader_options(self) -> dict[str, Any]:
-        """The reading options without `task`, which a reader takes as a `Task` and not by name."""
-        return {name: value for name, value in self.reading.items() if name != "task"}
+        """What a reader takes beside the task: the reading options, and where the folder has its texts."""
+        config = self.config
+        return {name: value for name, value in self.reading.items() if name != "task"} | {
+            "splits": [self.path(name) for name in (config.test, config.dev) if name],
+            "texts": [self.path(name) for name in config.text_folders],
+            "hook": self.path(config.layout) if config.layout else None,
+            "layouts": self.layouts,
+        }
 
     def stated_task(self, types: Set[str]) -> Task | None:
         """Return the task that the user has named, or the default task if it has these types."""
@@ -128,14 +137,23 @@ class Workspace:
     def reader(self, name: str, raw: bool | None = None, **options: Any) -> Reader:
         """Return a stream of text to tag or to adapt to. Its labels have no say in how it is cut."""
         options.setdefault("task", self.task)
-        return Reader(self.path(name), raw=raw, blind=True, **self.reader_options, **options)
+        return Reader(self.path(name), raw=raw, blind=True, **self._options_for(name), **options)
 
-    def read(self, name: str | Path, **options: Any) -> Corpus:
-        """Read a whole file. Any tag set is taken, unless the call named a task."""
+    def _options_for(self, name: str | Path, against: Corpus | None = None) -> dict[str, Any]:
+        """Training data answers no split, whatever ids it shares with one."""
+        options = self.reader_options
+        splits = [] if any(self.same(name, file) for file in self.config.train_files) else options["splits"]
+        return options | {"splits": [against, *splits] if against else splits}
+
+    def read(self, name: str | Path, against: Corpus | None = None, **options: Any) -> Corpus:
+        """Read a whole file. Any tag set is taken, unless the call named a task.
+
+        A prediction is read `against` its gold, which has the texts that it may lack.
+        """
         collecting = gc.isenabled()
         gc.disable()  # a corpus is millions of objects with no cycle; searching them would take a third of the time
         try:
-            corpus = read(self.path(name), task=self.task, **self.reader_options, **options)
+            corpus = read(self.path(name), task=self.task, **self._options_for(name, against), **options)
         finally:
             if collecting:
                 gc.enable()

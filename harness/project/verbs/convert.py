@@ -36,7 +36,10 @@ def convert(
     if source.is_unusable:
         log.warning("%s is stale: %s", source.path, source.stale)
     if like:
-        template = Template(space.path(like), space.answering(corpus.types), **space.reader_options)
+        is_upload = bool(stated and stated.upload) and space.same(like, space.config.test)
+        template = Template(
+            space.path(like), space.answering(corpus.types), is_upload=is_upload, **space.reader_options
+        )
         if corpus.kind == "relations":
             source.require_text(template.corpus)
         return target.fill(template, corpus, step, ignore_tokens=ignore_tokens)

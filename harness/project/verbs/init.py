@@ -5,14 +5,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import tomlkit
+from msgspec.structs import replace
 
-from harness.project.files.config import CONFIG
+from harness.project.files.config import CONFIG, Config
 from harness.project.files.workspace import Workspace, WrongCall
 from scorer import Corpus, Problem, Task, write
+from scorer.declaration import Declaration, Role
 from scorer.formats.atomic import whole_file
+from scorer.formats.reader import Reader
+from scorer.formats.sources import text_encoding
+from scorer.formats.toml import load_toml, validated
 from scorer.kinds import kind_of
+from scorer.layout_inference import layouts_of, with_example
 from scorer.task import built_in_tasks
 from scorer.task_inference import language_of, task_toml
 from scorer.upload.naming import submission_name
@@ -44,57 +51,99 @@ def init(
     train: Sequence[str],
     dev: str | None,
     test: str | None,
+    texts: Sequence[str] = (),
+    example: str | None = None,
     team: str,
     encoder: str | None,
     name: str | None,
 ) -> Started:
     if not train:
         raise WrongCall("Give `train=...`.")
-    if "encoding" in space.reading:
+    if text_encoding(space.reading.get("encoding", "utf-8")).name != "utf-8":
         raise WrongCall("harness.toml has no place for an encoding. Save the files as UTF-8.")
     submission_name(team, None, "")
-    to_write = [CONFIG] if space.named_task else [CONFIG, TASK]
-    for file in to_write if dev else [*to_write, *SPLIT]:
-        if space.path(file).exists():
-            raise Problem(space.path(file), None, "exists already, and would be lost. Edit it, or delete it first.")
+    hook = _begun(space, CONFIG, "layout")
+    stated = None if space.named_task else _begun(space, TASK, "layouts")
+    for file in () if dev else SPLIT:
+        _begun(space, file)
     space.folder.mkdir(parents=True, exist_ok=True)
-    files = [space.relative(path) for path in train]
-    labelled = [space.labelled(path) for path in (*files, *filter(None, [dev]))]
-    for other in (*labelled[1:], *([space.labelled(test)] if test else [])):
-        if other.kind != labelled[0].kind:
-            message = f"is a file of {other.kind}, but {files[0]} is one of {labelled[0].kind}. Give files of one task."
-            raise Problem(other.path, None, message)
+    files, folders = ([space.relative(path) for path in paths] for paths in (train, texts))
+    space.config = validated({"texts": folders, "layout": hook}, Config, CONFIG)
+    if stated:
+        space.layouts = validated(stated, dict[Role, Declaration], space.path(TASK))
     name = name or re.sub(r"[^\w-]+", "-", space.folder.name).strip("-") or "task"
-    task = (
-        space.task
-        if space.named_task and space.task
-        else kind_of(labelled[0]).infer_task(labelled, space.labelled(test) if test else None, name)
-    )
-    for corpus in labelled:
-        task.require_types(corpus)
+    task, labelled = _task_of(space, [*files, *filter(None, [dev])], test, example, name)
     language = language_of(sentence for corpus in labelled for sentence in corpus)
     encoder, written = encoder or ENCODERS.get(language, MULTILINGUAL), [CONFIG]
 
     notes = {"encoder": f"The text's language or script: {language}. Any Hugging Face name or folder will do."}
     if not dev:
         notes["train"] = f"{', '.join(files)}, less the dev set that was set aside."
-        whole = space.joined(files)
-        _write_split(space, kind_of(task).set_aside(whole, task))
+        _write_split(space, kind_of(task).set_aside(space.joined(files), task))
         files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
-    task_name = (
-        space.named_task
-        if space.task and space.named_task
-        else task.name
-        if task in built_in_tasks().values()
-        else TASK
-    )
-    if task_name == TASK and not (space.named_task and space.task):
+    if space.named_task and space.task:
+        task_name = space.named_task
+    elif task in built_in_tasks().values():
+        task_name = task.name
+    else:
+        task_name = TASK
         _write(space.path(TASK), task_toml(task))
         written.insert(1, TASK)
-    keys = {"task": task_name, "train": files if len(files) > 1 else files[0], "dev": space.relative(dev)}
-    keys |= {"test": space.relative(test) if test else "", "encoder": encoder, "team": team}
+    keys = {"task": task_name, "train": _one_or_all(files), "dev": space.relative(dev)}
+    keys["test"] = space.relative(test) if test else ""
+    if folders:
+        keys["texts"] = _one_or_all(folders)
+    if hook:
+        keys["layout"] = hook
+    keys |= {"encoder": encoder, "team": team}
     _write(space.path(CONFIG), _config_text(keys, notes | {"team": "One word. It goes into the upload's name."}))
     return Started(written, task, encoder)
+
+
+def _begun(space: Workspace, file: str, key: str | None = None) -> Any:
+    """Refuse to replace a file, unless the user has begun it with just this key. Return the key's value."""
+    if not space.path(file).exists():
+        return None
+    table = load_toml(space.path(file), dict) if key else {}
+    if list(table) != [key]:
+        raise Problem(space.path(file), None, "exists already, and would be lost. Edit it, or delete it first.")
+    return table[key]
+
+
+def _task_of(
+    space: Workspace, files: Sequence[str], test: str | None, example: str | None, name: str
+) -> tuple[Task, list[Corpus]]:
+    """Return the task and its labelled data. Each file is read with what the ones before it have shown."""
+    stated, has_hook = dict(space.layouts or {}), bool(space.config.layout)
+    given = space.task if space.named_task else None
+    if given and example:
+        raise WrongCall("A task that is named has its upload already. Give either `task=...` or `example=...`.")
+    labelled = [space.labelled(files[0])]
+    if not given:
+        space.layouts = stated | layouts_of(labelled)
+    labelled += map(space.labelled, files[1:])
+    asked = space.labelled(test) if test else None
+    for other in filter(None, [*labelled, asked]):
+        if other.kind != labelled[0].kind:
+            message = f"is a file of {other.kind}, but {files[0]} is one of {labelled[0].kind}. Give files of one task."
+            raise Problem(other.path, None, message)
+    task = given or kind_of(labelled[0]).infer_task(labelled, asked, name)
+    if not given and task not in built_in_tasks().values():
+        task = replace(task, layouts=layouts_of(labelled, asked, has_hook))
+        # The example is read with no expectation of an upload, other than what the user has stated.
+        space.layouts = stated | {role: each for role, each in task.layouts.items() if role != "upload"}
+        if example:
+            options: dict[str, Any] = {"splits": [space.path(path) for path in (test, *reversed(files)) if path]}
+            task = with_example(task, Reader(space.path(example), task=task, **space.reader_options | options), asked)
+        if (upload := stated.get("upload")) and task.upload:
+            task = replace(task, layouts=task.layouts | {"upload": replace(task.upload, **upload.counting)})
+    for corpus in labelled:
+        task.require_types(corpus)
+    return task, labelled
+
+
+def _one_or_all(paths: list[str]) -> str | list[str]:
+    return paths if len(paths) > 1 else paths[0]
 
 
 def _write_split(space: Workspace, parts: Sequence[Corpus]) -> None:

@@ -131,6 +131,10 @@ def answer_task(space: Workspace, trained_for: Task) -> Task:
 def usual_answer(reader: Reader, task: Task) -> tuple[str, str]:
     """Return the form and the file ending of a prediction of this input. A folder that is filled in has no ending."""
     first = next(iter(reader))
+    declared = reader.layout.declaration
+    lacks_texts = declared and declared.container != "brat" and not declared.words
+    if task.upload or lacks_texts or reader.layout.family == "table":
+        return "jsonl", ".jsonl"  # it keeps the texts, without which nobody can tell what an answer is for
     if task.follows_test and reader.layout.family != "text":
         return LIKE, "" if reader.is_folder else ANSWER_SUFFIXES.get(reader.layout.family, ".ann")
     form = "jsonl" if first.offsets else task.layout().form

@@ -12,6 +12,7 @@ from scorer.formats.columns.rows import DOCSTART
 from scorer.formats.columns.sentence_flags import joined_at
 from scorer.formats.columns.survey import TAGS
 from scorer.formats.columns.table import Table
+from scorer.spans import continuous
 
 # Columns that link entities to a knowledge base, such as HIPE's NEL-LIT.
 LINK_NAME = re.compile(r"(nel|links?|wikidata|qid)([ _:.-].*)?", re.I)
@@ -28,7 +29,7 @@ class Filling:
         layout = table.layout if labelled else answers.conventions
         self.scheme = bio.Scheme(layout.scheme, layout.spelling, layout.tag_names if labelled else model.scheme.names)
         self.inner_first = layout.inner_first
-        self.other_labels = self._other_labels() if labelled and not model.stacked else {}
+        self.other_labels = self._other_labels() if (labelled or model.sides) and not model.stacked else {}
         # One or two types in as many columns may be levels that happen to look so.
         self.typed = model.form == "columns" and (all(model.types) or len(set(model.types) - {""}) > 2)
 
@@ -46,9 +47,10 @@ class Filling:
     def _other_labels(self) -> dict[int, str]:
         """Return the columns of a labelled file that hold labels but take no prediction, each with its empty value."""
         model, found = self.model, {}
+        kept = () if self.answers.is_upload else model.sides  # an evaluation file keeps gold beside the prediction
         for at, column in enumerate(self.table.survey.columns):
             name = model.names[at] if at < len(model.names) else ""
-            if at in (model.token, *self.targets, *model.sides) or SYNTAX_NAME.search(name) or column.holds_phrases:
+            if at in (model.token, *self.targets, *kept) or SYNTAX_NAME.search(name) or column.holds_phrases:
                 continue
             if LINK_NAME.fullmatch(name):
                 found[at] = "_"
@@ -88,7 +90,9 @@ class Filling:
         model, task = self.model, self.answers.task
         depth = None if model.form in ("stacked", "piped") else len(self.targets)
         if self.typed:
-            placed = [(span, model.types.index(span.type)) for span in answer.spans if span.type in model.types]
+            placed = [
+                (span, model.types.index(span.type)) for span in continuous(answer.spans) if span.type in model.types
+            ]
         else:
             placed = levels.placed(answer, depth, task, self.inner_first)
         self.answers.dropped += len(answer.view("all")) - len(placed)

@@ -1,1 +1,5 @@
-"""Files of records with keys: what a `record` says and how it takes a prediction, in a `json_file` or in `parquet`."""
+"""Files of records with fields.
+
+A container (`json_file`, `table`, `parquet`, `pubtator`, `hook`) yields records. `inference` completes their
+declaration, `record` turns them into documents by it, and `filling` turns answers back into records.
+"""

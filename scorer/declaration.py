@@ -1,0 +1,118 @@
+"""Where a file of records keeps its ids, texts and entities, as the `[layouts]` tables of a task file state it.
+
+A field is a key, a column's name or a position from 1, and a dot leads into a nested value: `metadata.title`. In an
+object that is keyed by id, `@key` is the key, and `@value` is a value that is no object. What a declaration leaves
+out is worked out from the file.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+
+KEY, VALUE = "@key", "@value"
+
+Role = Literal["train", "test", "upload"]
+Container = Literal["json lines", "json array", "json object", "table", "parquet", "pubtator", "brat", "python"]
+Listing = Literal["list", "rows", "columns", "by sentence", "by type", "by type and quote", "tags", "characters"]
+Ends = Literal["exclusive", "inclusive"]
+Units = Literal["code points", "utf-16", "utf-8"]
+
+
+class Entities(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The `field` of a record that holds its entities, how they are listed there, and the fields of one entity.
+
+    An entity has a `start` with an `end` or a `length`, or one `span` that is written like `span_like`. Its `part`
+    names the one of `parts` in which its offsets count. `fields` are all that is written, in order.
+    """
+
+    field: str | None = None
+    listing: Listing | None = None
+    start: str | None = None
+    end: str | None = None
+    length: str | None = None
+    span: str | None = None
+    span_like: str | None = None
+    type: str | None = None
+    type_in_list: bool = False
+    type_by_number: bool = False
+    quote: str | None = None
+    check_quote: bool = True
+    part: str | None = None
+    parts: tuple[str, ...] = ()
+    restart_by_sentence: bool = False
+    score: str | None = None
+    id: str | None = None
+    id_prefix: str = ""
+    first_token: str | None = None
+    last_token: str | None = None
+    fields: tuple[str, ...] = ()
+    constants: dict[str, Any] = {}
+    # An entity is left out if it has one of these values, or lacks the field that it `needs`.
+    skip: dict[str, tuple[Any, ...]] = {}
+    needs: str | None = None
+    # Where `field` holds several annotators' versions, each with its entities `under` a key, the first one counts,
+    # unless another has the flag that is `preferred`. One with the flag `cancelled` never counts.
+    under: str | None = None
+    preferred: str | None = None
+    cancelled: str | None = None
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The fields that say what and where an entity is."""
+        return tuple(filter(None, (self.start, self.end, self.length, self.span, self.type, self.quote, self.part)))
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.fields) or self.listing in ("tags", "characters")
+
+
+class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One layout. A file with neither `text` nor `tokens` finds them by its ids.
+
+    Offsets count from `first`, in `units`, with `crlf` for a Windows line end. Where there are several texts, they
+    either restart in each, or run on with `gap` characters between two. Beside `tokens` they count those.
+    """
+
+    container: Container | None = None
+    suffix: str | None = None
+    # An array may stand `under` a key of an object, `beside` other values.
+    under: str | None = None
+    beside: dict[str, Any] = {}
+    delimiter: str | None = None
+    header: bool = True
+    python_lists: bool = False
+    id: str | None = None
+    id_suffix: str = ""
+    id_is_number: bool = False
+    text: str | tuple[str, ...] = ()
+    tokens: str | None = None
+    ends: Ends | None = None
+    units: Units | None = None
+    crlf: Literal[1, 2] | None = None
+    first: Literal[0, 1] | None = None
+    gap: int | None = None
+    fields: tuple[str, ...] = ()
+    constants: dict[str, Any] = {}
+    skip: dict[str, tuple[Any, ...]] = {}
+    entities: Entities = Entities()
+
+    def __post_init__(self) -> None:
+        if self.text and self.tokens:
+            raise ValueError("a layout has either text or tokens")
+        if self.delimiter is not None and len(self.delimiter) != 1:
+            raise ValueError("a delimiter is one character")
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else self.text
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The fields that hold the tokens or the texts."""
+        return (self.tokens,) if self.tokens else self.texts
+
+    @property
+    def counting(self) -> dict[str, Any]:
+        """What it states of how offsets count."""
+        stated = {"ends": self.ends, "units": self.units, "crlf": self.crlf, "first": self.first}
+        return {key: value for key, value in stated.items() if value is not None}

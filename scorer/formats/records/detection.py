@@ -1,0 +1,125 @@
+"""Telling a table of records, and PubTator, from a file with a row for each token. Every file passes through here."""
+
+import csv
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from scorer.declaration import Declaration
+from scorer.formats.options import Options
+
+PUBTATOR_TEXT = re.compile(r"([^\s|]+)\|([ta])\|(.*)", re.S)
+NUMBER = re.compile(r"\d{1,12}(\.0)?")
+RANGE = re.compile(r"(\d{1,12})[ :,–-](\d{1,12})(?:[;,| ]{1,2}\d{1,12}[ :,–-]\d{1,12})*|[\[(](\d+), ?(\d+)[])]")
+LIST = re.compile(r"""\[\s*(?:[\d'"\[({].*)?\]|\{\s*(?:['"].*)?\}""", re.S)
+TAG = re.compile(r"O|[BIESLU]-\S+")
+WORD_COLUMN = re.compile(r"tokens?|words?|form", re.I)
+TEXT_COLUMN = re.compile(r"text|content|sentence", re.I)
+OFFSET_COLUMN = re.compile(r".*(start|begin|span|offset).*|off0", re.I)
+
+
+def is_pubtator(opening: Sequence[str]) -> bool:
+    return bool(PUBTATOR_TEXT.fullmatch(next((line for line in opening if line.strip()), "")))
+
+
+def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> Declaration | None:
+    """Return the dialect of a table whose rows are documents or entities, or None for any other file."""
+    if not opening or opening[0].startswith("#") or options.expects_relations:
+        return None
+    for delimiter in "\t,;":
+        rows = _rows(opening, delimiter) if delimiter in opening[0] else []
+        filled = [row for row in rows if any(row)]
+        width = len(filled[0]) if filled else 0
+        body = [row for row in filled if len(row) == width]
+        if width < 2 or len(body) < 0.8 * len(filled):
+            continue
+        header = body.pop(0) if _is_header(body[0]) else []
+        columns = [[row[at] for row in body if row[at]] for at in range(width)]
+        if _has_a_word_in_each_row(header, columns):
+            return None
+        is_parted = any(any(row) and not any(before) for before, row in pairwise(rows))
+        lists = [cell for column in columns if column and all(map(LIST.fullmatch, column)) for cell in column]
+        is_declared = any(
+            header and set(header) == {*each.fields, *each.entities.fields} for each in options.declarations
+        )
+        if is_declared or (
+            not is_parted and (lists or _has_offsets(header, columns, options) or _has_texts(header, columns, suffix))
+        ):
+            python_lists = any(re.match(r"""[^"]*?['(]""", cell) for cell in lists)
+            return Declaration(container="table", delimiter=delimiter, header=bool(header), python_lists=python_lists)
+    return None
+
+
+def is_quoted(lines: Sequence[str], delimiter: str) -> bool:
+    """Between tabs, many writers leave quotation marks as they are, and then a cell may open with one."""
+    if delimiter != "\t":
+        return True
+    widths = {line.count("\t") for line in lines if line.strip()}
+    cells = [cell for line in lines for cell in line.rstrip("\r\n").split("\t") if cell.startswith('"')]
+    return len(widths) > 1 or all(re.fullmatch(r'"([^"]|"")*"', cell) for cell in cells)
+
+
+def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    quoting = csv.QUOTE_MINIMAL if is_quoted(lines, delimiter) else csv.QUOTE_NONE
+    try:
+        return list(csv.reader([line + "\n" for line in lines], delimiter=delimiter, quoting=quoting))  # type: ignore[arg-type]
+    except csv.Error:
+        return []
+
+
+def _is_header(row: Sequence[str]) -> bool:
+    def is_name(cell: str) -> bool:
+        return len(cell) <= 40 and len(cell.split()) <= 3 and not any(p.fullmatch(cell) for p in (NUMBER, RANGE, LIST))
+
+    return all(map(is_name, row)) and all(row[1:]) and len(set(row)) == len(row)
+
+
+def _has_a_word_in_each_row(header: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
+    if any(column and 2 * sum(bool(TAG.fullmatch(cell)) for cell in column) > len(column) for column in columns):
+        return True
+    words = [column for name, column in zip(header, columns, strict=False) if WORD_COLUMN.fullmatch(name)]
+    has_offsets = any(map(OFFSET_COLUMN.fullmatch, header))
+    return not has_offsets and any(column and all(map(_is_one_word, column)) for column in words)
+
+
+def _is_one_word(cell: str) -> bool:
+    return " " not in cell.strip() and not LIST.fullmatch(cell)
+
+
+def _has_offsets(header: Sequence[str], columns: Sequence[Sequence[str]], options: Options) -> bool:
+    if (len(columns) < 3 and not any(map(OFFSET_COLUMN.fullmatch, header))) or (options.names and not header):
+        return False
+    candidates = []
+    for column in columns:
+        found = [RANGE.fullmatch(cell) for cell in column]
+        if column and all(found):
+            candidates.append([(int(m[1] or m[3]), int(m[2] or m[4])) for m in found if m])
+    for one, other in pairwise(columns):
+        if one and len(one) == len(other) and all(map(NUMBER.fullmatch, [*one, *other])):
+            candidates.append([(int(float(a)), int(float(b))) for a, b in zip(one, other, strict=True)])
+    if any(map(_are_neighbours, candidates)):
+        return False
+    is_named = any(map(OFFSET_COLUMN.fullmatch, header)) and (candidates or not any(columns))
+    return bool(is_named) or any(_are_spans(pairs) for pairs in candidates)
+
+
+def _are_spans(pairs: Sequence[tuple[int, int]]) -> bool:
+    return sum(a <= b for a, b in pairs) >= 0.95 * len(pairs) and 2 * sum(a < b for a, b in pairs) > len(pairs)
+
+
+def _are_neighbours(pairs: Sequence[tuple[int, int]]) -> bool:
+    """The offsets or the numbers of tokens follow one another closely, unlike the offsets of entities."""
+    if len(pairs) > 2 and 2 * sum(after[1] - before[1] == 1 for before, after in pairwise(pairs)) >= len(pairs):
+        return True
+    near = sum(0 <= start - end <= 2 and first < start for (first, end), (start, _) in pairwise(pairs))
+    return _are_spans(pairs) and len(pairs) > 2 and near >= 0.8 * (len(pairs) - 1)
+
+
+def _has_texts(header: Sequence[str], columns: Sequence[Sequence[str]], suffix: str) -> bool:
+    if not header or not all(re.fullmatch(r"[\w -]*", name) for name in header):
+        return False
+    for name, column in zip(header, columns, strict=True):
+        is_prose = bool(column) and sum(len(cell.split()) > 2 or len(cell) > 30 for cell in column) > len(column) / 2
+        if is_prose and (suffix in (".csv", ".tsv") or TEXT_COLUMN.fullmatch(name)):
+            return True
+    return False

@@ -1,0 +1,109 @@
+"""Finding the texts of a file that has only ids and offsets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scorer.corpus import Corpus, Document, Sentence
+from scorer.formats.counting import Sample, least_faults
+from scorer.formats.sources import Source, sources
+from scorer.problem import Problem, quoted
+
+
+@dataclass
+class Texts:
+    """Documents by their ids, which may repeat. A folder's files are read when they are asked for.
+
+    An answer to a split covers all of its documents. `is_gold` marks the split that a prediction is scored against.
+    """
+
+    path: str
+    order: list[str | None] = field(default_factory=list)
+    by_id: dict[str | None, list[Document | Source]] = field(default_factory=dict)
+    passed_over: frozenset[str] = frozenset()
+    is_split: bool = False
+    is_gold: bool = False
+    encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, corpus: Corpus, *, is_split: bool, is_gold: bool = False) -> "Texts":
+        texts = cls(corpus.path, passed_over=frozenset(corpus.layout.passed_over), is_split=is_split, is_gold=is_gold)
+        for document in corpus.documents():
+            texts.order.append(document.id)
+            texts.by_id.setdefault(document.id, []).append(document)
+            for sentence in document.sentences:
+                if sentence.id not in (None, document.id):
+                    texts.by_id.setdefault(sentence.id, []).append(Document([sentence]))
+        return texts
+
+    @classmethod
+    def in_folder(cls, folder: Path, encoding: str) -> Iterator["Texts"]:
+        """Yield the `.txt` files of a folder, and those of each folder in it, by their names without the ending."""
+        for place in [folder, *sorted(path for path in folder.iterdir() if path.is_dir())]:
+            if any(place.glob("*.txt")):
+                files = {source.stem: source for source in sources(place) if source.suffix == ".txt"}
+                yield cls(str(place), [*files], {name: [source] for name, source in files.items()}, encoding=encoding)
+
+    def has(self, name: str | None) -> bool:
+        return name in self.by_id or name in self.passed_over
+
+    def document(self, name: str | None, occurrence: int = 0) -> Document | None:
+        """Return a document, or None if it has no words or its id does not occur that often."""
+        own = self.by_id.get(name, [])
+        if occurrence >= len(own):
+            return None
+        found = own[occurrence]
+        if isinstance(found, Source):
+            text = found.text(self.encoding)
+            found = own[occurrence] = Document([Sentence((text,), text=text, offsets=((0, len(text)),), document=name)])
+        return found
+
+    def is_copy_of(self, other: "Texts") -> bool:
+        if self.by_id.keys() != other.by_id.keys():
+            return False
+        pairs = ((self.document(name), other.document(name)) for name in self.by_id)
+        return all(ours and theirs and ours.identity == theirs.identity for ours, theirs in pairs)
+
+
+def texts_for(
+    path: str, ids: Sequence[str | None], known: Sequence[Texts], samples: Callable[[Texts], list[Sample]]
+) -> Texts:
+    """Return the texts that the whole file belongs to. Splits can share ids, so one id decides nothing.
+
+    A file without ids has the documents of its split in order.
+    """
+    if not known:
+        message = "has labels but no texts. Use it in the folder that init made, where dev and test have them"
+        raise Problem(path, None, f"{message}. To init, give their folder as `texts=...`.")
+    fitting = _with_as_many(path, len(ids), known) if None in ids else _with_all_ids(path, ids, known)
+    fitting = [texts for texts in fitting if texts.is_split] or fitting
+    distinct = [one for at, one in enumerate(fitting) if not any(map(one.is_copy_of, fitting[:at]))]
+    if len(distinct) > 1:
+        faults = [least_faults(samples(texts)) for texts in distinct]
+        distinct = [texts for texts, own in zip(distinct, faults, strict=True) if own <= 2 * min(faults) + 0.25]
+    if len(distinct) > 1:
+        distinct = [texts for texts in distinct if {*texts.order, *texts.passed_over} == set(ids)] or distinct
+    if len(distinct) > 1 and not distinct[0].is_gold:
+        message = f"could belong to {distinct[0].path} or to {distinct[1].path}, which both have all its ids."
+        raise Problem(path, None, f"{message} Give the records their texts, or use our JSON Lines.")
+    return distinct[0]
+
+
+def _with_as_many(path: str, count: int, known: Sequence[Texts]) -> list[Texts]:
+    fitting = [texts for texts in known if len(texts.order) == count]
+    if not fitting:
+        message = f"has {count:,} records without ids or texts, but {known[0].path} has {len(known[0].order):,}."
+        raise Problem(path, None, f"{message} Give each document its record.")
+    return fitting
+
+
+def _with_all_ids(path: str, ids: Sequence[str | None], known: Sequence[Texts]) -> list[Texts]:
+    fitting = [texts for texts in known if all(map(texts.has, ids))]
+    if not fitting:
+        nearest = max(known, key=lambda texts: sum(map(texts.has, ids)))
+        stranger = next(name for name in ids if not nearest.has(name))
+        others = dict.fromkeys(texts.path for texts in known if texts.path != nearest.path)
+        also = f", and its ids are not all in {' or '.join(others)} either" if others else ""
+        message = f"names the document {quoted(str(stranger))}, which {nearest.path} does not have{also}."
+        raise Problem(path, None, f"{message} Use the ids of one split.")
+    return fitting

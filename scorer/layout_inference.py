@@ -1,0 +1,140 @@
+"""The `[layouts]` of a new task: how train is written, where the test set differs, and what an upload looks like."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from scorer.corpus import Corpus
+from scorer.declaration import Declaration, Role
+from scorer.formats import bio
+from scorer.formats.counting import least_faults, settled
+from scorer.formats.reader import Reader
+from scorer.formats.records.entity_inference import is_constant
+from scorer.formats.records.fields import get
+from scorer.formats.records.hook import python_layout
+from scorer.formats.records.other_labels import holds_relations
+from scorer.formats.records.presets import is_named
+from scorer.formats.records.record import RecordFile
+from scorer.formats.sources import is_zip
+from scorer.problem import Problem
+from scorer.task import Task
+
+log = logging.getLogger(__name__)
+# An example's offsets are evidence only if they fit the texts of its ids this well. They may be made up.
+REAL_OFFSETS = 0.5
+
+
+def layouts_of(labelled: Sequence[Corpus], test: Corpus | None = None, hook: bool = False) -> dict[Role, Declaration]:
+    """Return the layouts that these files show. Files with a row per token, and our own JSON Lines, need none."""
+    declared = [corpus.layout.declaration for corpus in labelled if corpus.layout.declaration]
+    asked = test.layout.declaration if test else None
+    layouts: dict[Role, Declaration] = {}
+    if train := labelled[0].layout.declaration:
+        # Only dev may have the emoji or the line end that shows how those count.
+        train = replace(train, **{key: value for each in reversed(declared) for key, value in each.counting.items()})
+        is_own = (train.tokens, train.entities.field, train.entities.type) == ("tokens", "spans", "type")
+        if not is_own and (train.container != "brat" or train.counting):
+            layouts["train"] = replace(train, fields=())
+    if train and asked and asked.container != "brat" and (asked.words, asked.id) != (train.words, train.id):
+        layouts["test"] = Declaration(id=asked.id, text=asked.text, tokens=asked.tokens)
+    if hook:
+        suffix = next((each.suffix for each in (train, asked) if each and each.suffix), ".txt")
+        layouts["upload"] = replace(python_layout(train.words if train else ["tokens"]), suffix=suffix)
+    elif train and train.container != "brat" and _cannot_be_filled(labelled[0], test):
+        layouts["upload"] = replace(train, fields=train.fields if train.entities.listing == "rows" else ())
+    return layouts
+
+
+def _cannot_be_filled(train: Corpus, test: Corpus | None) -> bool:
+    declared = train.layout.declaration
+    if declared and (not declared.words or declared.entities.listing == "rows"):
+        return True
+    return bool(declared and not declared.tokens and test and test.layout.family != train.layout.family)
+
+
+def with_example(task: Task, example: Reader, test: Corpus | None) -> Task:
+    """Return the task whose upload is like this one. A type that only the example has joins it."""
+    file = next(iter(example.files()))
+    if isinstance(file, RecordFile):
+        upload = _upload_like(file, task, test)
+        is_typed = upload.entities.type or upload.entities.listing == "tags"
+        types = file.types - {bio.UNTYPED} if is_typed else set()
+        task = replace(task, form="test", layouts=task.layouts | {"upload": upload})
+        if file.scheme and file.scheme != bio.Scheme():
+            task = replace(task, scheme=file.scheme.name, spelling=file.scheme.spelling)
+    else:
+        corpus = example.corpus()
+        types, task = corpus.types, _with_form_of(corpus, task, test)
+    if new := sorted(types.difference(task.labels)):
+        log.info("These types are only in %s, and join the task: %s.", example.path, ", ".join(new))
+    if is_zip(example.path) and len(example.sources) == 1:
+        task = replace(task, file_name=PurePath(example.sources[0].name).name)
+    return replace(task, types=(*task.types, *new))
+
+
+def _with_form_of(example: Corpus, task: Task, test: Corpus | None) -> Task:
+    layout = example.layout
+    if task.of_relations or (example.has_words and (not test or test.layout.family == layout.family)):
+        return task
+    task = replace(task, layouts={role: each for role, each in task.layouts.items() if role != "upload"})
+    if layout.family == "brat":
+        return replace(task, form="brat")
+    task = replace(task, scheme=layout.scheme, spelling=layout.spelling)
+    return replace(task, form="tags" if not example.has_words else "flat" if layout.form == "flat" else "stacked")
+
+
+def _upload_like(file: RecordFile, task: Task, test: Corpus | None) -> Declaration:
+    if not file.opening and not file.declared.entities.fields:
+        raise Problem(file.source.name, None, "has no record to go by. Give an example with at least one.")
+    declared, train = file.declared, task.layouts.get("train", Declaration())
+    if not declared.entities.is_complete:  # the example predicts nothing
+        if not train.entities.field:
+            raise Problem(file.source.name, None, "has no entity to go by. Give an example with at least one.")
+        declared = replace(declared, entities=replace(train.entities, field=declared.entities.field))
+    if declared.entities.listing != "tags":
+        declared = replace(declared, **_counting(file, train))
+    if declared.entities.listing == "rows":
+        return replace(declared, fields=declared.entities.fields)
+    return _with_other_fields(declared, file, test)
+
+
+def _counting(file: RecordFile, train: Declaration) -> dict[str, object]:
+    """An upload counts as train does, unless its quotes, or the texts of its ids, show another way."""
+    entities = file.declared.entities
+    if entities.length or entities.listing == "characters":
+        return train.counting | {"ends": "exclusive"}
+    usual = {"ends": "exclusive"} | (train.counting or file.inference.usual)
+    with suppress(Problem):
+        samples = file.samples(file.texts)
+        if samples and least_faults(samples) <= REAL_OFFSETS:
+            return usual | settled(file.source.name, samples, {}, usual)
+    entries = [entry for item in file.items() for entry in file.entries(item) or () if entry.quote]
+    longer = [len(str(entry.quote)) - (entry.pieces[-1][1] - entry.pieces[0][0]) for entry in entries]
+    for ends, extra in (("exclusive", 0), ("inclusive", 1)):
+        if not train.tokens and longer.count(extra) > 0.8 * len(longer):
+            return usual | {"ends": ends}
+    return usual
+
+
+def _with_other_fields(declared: Declaration, file: RecordFile, test: Corpus | None) -> Declaration:
+    """A further field is copied from the test set, or else keeps its one value. A list of relations stays empty."""
+    own = declared.id, *declared.words, declared.entities.field
+    given = dict(test[0].extra) if test else {}
+    fields, lacking = [], []
+    constants: dict[str, object] = {}
+    for path, values in file.inference.columns.items():
+        if path not in own and get(given, path) is None:
+            if isinstance(values[0], list) and (is_named("relations", path) or holds_relations(path, values[0])):
+                constants[path] = []
+            elif is_constant(values):
+                constants[path] = values[0]
+            else:
+                lacking.append(path)
+        if path not in lacking or declared.container == "table":
+            fields.append(path)
+    if lacking:
+        log.warning("%s also has %s, which the upload will not fill in.", file.source.name, " and ".join(lacking))
+    return replace(declared, fields=tuple(fields), constants=constants)
