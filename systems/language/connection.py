@@ -25,6 +25,7 @@ REMEDIES = {
     openai.InternalServerError: "Look at the server's log, and run the same command again.",
     openai.NotFoundError: "Check the address, and give the server's name for the model as `encoder=...`.",
 }
+OTHER_REMEDY = "Correct the server and run the same command again, or train with other settings and `force=True`."
 
 
 class RefusedRequest(Problem):
@@ -125,7 +126,7 @@ class Connection:
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):  # which quote part of the key
             return "refuses the key. Set OPENAI_API_KEY, and OPENAI_BASE_URL to this address."
         remedies = (remedy for kind, remedy in REMEDIES.items() if isinstance(error, kind))
-        remedy = next(remedies, "Correct the server or the settings, and train again with `force=True`.")
+        remedy = next(remedies, OTHER_REMEDY)
         # The client's own message leaves out the server's, unless that has OpenAI's shape.
         said = f"HTTP {error.status_code}: {error.body}" if isinstance(error, openai.APIStatusError) else error
         return f"{self.quoted(said)}. {remedy} {KEPT}"

@@ -94,14 +94,12 @@ def test_an_adapter_of_release_0_5_predicts_from_the_logits_that_it_learnt_on(be
 
 
 @pytest.mark.skipif(not find_spec("bitsandbytes"), reason="needs the extra 4bit")
-def test_in_four_bits_every_adapter_still_learns_after_dev_is_scored(begun, models):
+def test_in_four_bits_scoring_dev_does_not_change_what_is_learnt_afterwards(begun, models):
     base = random_model(models, "base", "llama", hidden_size=64, intermediate_size=128, num_hidden_layers=2)
-    run = begun.train("lora", encoder=base, four_bit=True, epochs=1, no_dev=True)
-    model, dev = systems.load(run), scorer.read("dev.jsonl").sentences
-    list(model.predict(dev))
-    model.train()([model.prompt(pair) for pair in dev], [pair.label for pair in dev]).backward()
-    gradients = [weight.grad for weight in model.parameters() if weight.requires_grad]
-    assert len(gradients) == 28 and all(gradient is not None and gradient.any() for gradient in gradients)
+    settings = {"encoder": base, "four_bit": True, "epochs": 2}
+    scored = begun.train("lora", name="scored", **settings).manifest
+    unscored = begun.train("lora", name="unscored", no_dev=True, **settings).manifest
+    assert scored.epochs[1].loss == pytest.approx(unscored.epochs[1].loss, rel=1e-5)
 
 
 @pytest.mark.skipif(not find_spec("bitsandbytes"), reason="needs the extra 4bit")
