@@ -213,3 +213,21 @@ def stopped_at():
         return True
 
     return stop
+
+
+@pytest.fixture(scope="session")
+def guessing(lay_out):
+    """Fills a folder with a task of entities or of relations, and the members a, b and c, which need no torch."""
+    from tests.relations import conftest as relations
+
+    def fill(folder, kind="entities"):
+        if kind == "entities":
+            lay_out(folder)
+        else:
+            relations.lay_out(folder, Path("unused"))
+        shutil.copy(ROOT / "tests/harness/guesser.py", folder)
+        with Path(folder, "harness.toml").open("a") as config:
+            config.writelines(f"[members.{name}]\nsystem = 'guesser:Guesser'\nseed = {ord(name)}\n" for name in "abc")
+        return Project(folder)
+
+    return fill

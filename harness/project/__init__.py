@@ -337,15 +337,15 @@ class Project:
     @overload
     def status(self, **reading: Unpack[Reading]) -> "Status": ...
     @overload
-    def status(self, run: Files, /, *runs: Files, **reading: Unpack[Reading]) -> "RunSettings": ...
+    def status(self, name: Files, /, *names: Files, **reading: Unpack[Reading]) -> "RunSettings": ...
     @command
-    def status(self, *runs: Files, **reading: Unpack[Reading]) -> "Status | RunSettings":
+    def status(self, *names: Files, **reading: Unpack[Reading]) -> "Status | RunSettings":
         """List every run, prediction, merge and zip as current or stale. Given runs, list their settings."""
         from harness.project.training.run_settings import settings_of
         from harness.project.verbs.status import status
 
-        space, names = self._space(reading), paths_of(*runs)
-        return settings_of(space, names) if names else status(space)
+        space, runs = self._space(reading), paths_of(*names)
+        return settings_of(space, runs) if runs else status(space)
 
     @command
     def score(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from harness.project.training.folds import divided
 from scorer import Corpus, Sentence, read
-from scorer.fingerprint import text_keys
+from scorer.fingerprint import sentence_key
 
 
 @given(st.lists(st.sampled_from([None, "a", "b", "c", "d"]), min_size=4, max_size=40), st.integers(2, 4))
@@ -29,8 +29,9 @@ def test_the_members_learn_everything_and_the_merge_only_what_its_runs_did_not(p
     labelled = [*read("train.txt"), *read("dev")]
     assert [s.tokens for s in read("submissions/hybrid-all.holdout.jsonl")] == [s.tokens for s in labelled]
     learnt = [json.loads(path.read_text()) for path in sorted(Path("runs/hybrid-all.holdout").glob("*/sentences.json"))]
-    one, other = (set(*keys.values()) for keys in learnt)
-    assert one.isdisjoint(other) and one | other == text_keys(labelled)
+    sentences = set(map(sentence_key, labelled))
+    one, other = (sentences.intersection(*keys.values()) for keys in learnt)
+    assert one.isdisjoint(other) and one | other == sentences
     assert outcome.tuning.merged.tp + outcome.tuning.merged.fn == sum(len(s.spans) for s in labelled)
     assert project.score(outcome, "gold").overall.f1 > 0.8
 

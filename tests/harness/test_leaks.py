@@ -70,8 +70,22 @@ def test_a_test_set_that_comes_after_the_training_is_checked_at_packing(project,
     shutil.rmtree("gold")
     Path("later").rename("blind")
     harness("predict --run crf")
-    assert "read the test set's labels" in harness("submit crf").stderr
-    assert record(project, "crf")["used_test_labels"] is True
+    assert "runs/crf has read it as train" in harness("submit crf", 1).stderr
+    assert not list(Path("submissions").glob("*.zip"))
+    assert "read the test set's labels" in harness("submit crf --allow-test-labels").stderr
+    assert json.loads(Path("submissions/Team_pred_crf.record.json").read_text())["used_test_labels"] is True
+
+
+@pytest.mark.parametrize("line", ["run --fast", "train --system hybrid --reuse"])
+def test_a_run_that_was_trained_while_the_test_set_was_unreadable_is_refused_once_it_is_back(
+    project, harness, file, line
+):
+    file("harness.toml", Path("harness.toml").read_text().replace("'train.txt'", "'gold'"))
+    broken = file("blind/Broken.txt", b"\xff\xfe\xfd")
+    harness("train --system hybrid")
+    broken.unlink()
+    assert "--allow-test-labels" in harness(line, 1).stderr and not list(Path().glob("submissions/*"))
+    harness(f"{line} --allow-test-labels")
 
 
 def test_a_few_repeated_sentences_are_counted_and_not_refused(project, harness):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.project.lineage.inputs import RUN, behind
+from harness.project.lineage.notes import describe
 from scorer import read
 
 
@@ -31,9 +33,9 @@ def test_from_training_to_the_zip(project, harness):
     record = json.loads(packed.with_suffix(".record.json").read_text())
     assert record["zip"]["sha256"] == hashlib.sha256(packed.read_bytes()).hexdigest()
     assert record["entities_by_domain"] == {name: c["tp"] + c["fp"] for name, c in result["by_domain"].items()}
-    origin = record["prediction"]["origin"]
-    assert origin["vote"]["min_votes"] == 2
-    assert [member["origin"]["manifest"]["system"] for member in origin["members"]] == [
+    step = record["prediction"]["step"]
+    assert step["arguments"]["min_votes"] == 2
+    assert [member["step"]["inputs"][0]["content"]["system"] for member in step["inputs"]] == [
         "crf",
         "globalpointer",
         "sigmoid",
@@ -68,7 +70,10 @@ def test_self_training_learns_the_predicted_text_and_is_recorded(project, harnes
     assert (len(manifest["train"]), manifest["self_training"]["path"]) == (1, "submissions/theirs.txt")
     harness("predict new.txt --run crf")
     assert json.loads(harness("score crf.new new.txt --format json").stdout)["overall"]["f1"] == 1
-    assert "the self-training data has other content" in harness("train --system crf --no-dev --reuse", 1).stderr
+    assert (
+        "the self-training data was submissions/theirs.txt and is now none"
+        in harness("train --system crf --no-dev --reuse", 1).stderr
+    )
     assert "no sentence with confident" in harness("train --system crf --self-train blind", 1).stderr
     file("odd.txt", "zzz B-PLANET\n")
     assert "odd.txt:1" in harness("train --system crf --self-train odd.txt", 1).stderr
@@ -156,8 +161,7 @@ def test_fast_trains_one_member_which_the_whole_recipe_then_uses(project, harnes
 def test_where_entities_have_capitals_run_lowercases_for_two_members(harness, file, encoder):
     def members(line):
         harness(line)
-        origin = json.loads(Path("submissions/.ensemble.txt.origin.json").read_text())["origin"]
-        manifests = [member["origin"]["manifest"] for member in origin["members"]]
+        manifests = [run.content for run in behind(describe(Path("submissions/ensemble.txt")).step, RUN)]
         return [(manifest["system"], manifest["settings"]["lowercase"]) for manifest in manifests]
 
     for name in ("train", "dev", "test"):

@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import nbformat
@@ -43,9 +44,39 @@ def test_test_names_the_configured_test_set(week, file):
 def test_each_command_is_a_method_that_takes_its_flags():
     for name, command in main.commands.items():
         parameters = inspect.signature(getattr(Project(), name)).parameters
-        open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        flags = {option.name for option in command.params} - {"form", "folder", "device", *READING_OPTIONS}
-        assert open_ended or flags <= parameters.keys(), name
+        flags = {option.name for option in command.params} - {"form", "folder", *READING_OPTIONS}
+        settings = {"encoder", "epochs", "seed", "track"} if "more_settings" in parameters else set()
+        assert flags - settings <= parameters.keys(), name
+        assert inspect.isfunction(getattr(Project, name))
+
+
+def test_the_command_line_has_a_flag_for_each_reading_option():
+    assert set(READING_OPTIONS) <= {option.name for option in main.commands["score"].params}
+
+
+@pytest.mark.parametrize("name", sorted(set(main.commands) - {"train", "sweep", "holdout", "adapt"}))
+def test_a_mistyped_keyword_is_a_type_error(name, tmp_path):
+    with pytest.raises(TypeError, match="matching"):
+        getattr(Project(tmp_path), name)(matching="overlap")
+
+
+def test_mypy_knows_the_methods(root, tmp_path):
+    from mypy import api
+
+    calls = ["score('a', 'b', match='overlap', encoding='cp1256').overall.f1", "train('crf', epochs=2).dev_f1"]
+    calls += ["score('a', 'b', matching='x')", "run(folds='2')", "status().rnus"]
+    (script := tmp_path / "script.py").write_text(
+        "from harness import Project\n" + "".join(f"Project().{c}\n" for c in calls)
+    )
+    with chdir(root):
+        report = api.run([str(script)])[0]
+    assert set(re.findall(r"script.py:(\d): error", report)) == {"4", "5", "6"}, report
+
+
+def test_a_number_may_be_text_and_anything_else_is_a_problem(project):
+    for folds, message in (("two", "no value for `folds"), (2.5, "no value for `folds"), ("1", "from 2 to")):
+        with pytest.raises(scorer.Problem, match=message):
+            project.run(folds=folds)
 
 
 def test_a_wrong_call_names_keywords_in_python_and_flags_on_the_command_line(harness):

@@ -67,7 +67,7 @@ def test_an_edited_prediction_loses_its_origin(harness, file):
     harness(f"ensemble {file('a', GOOD)} {file('b', GOOD)}")
     file("submissions/ensemble.txt", ROW("a", "O") + ROW("b", "B-ORG"))
     harness("submit ensemble -o up.zip")
-    assert json.loads(Path("up.record.json").read_text())["prediction"]["origin"] is None
+    assert json.loads(Path("up.record.json").read_text())["without_lineage"] == ["submissions/ensemble.txt"]
 
 
 def test_convert_mends_the_order_and_counts_what_a_form_cannot_hold(harness, file, nested):

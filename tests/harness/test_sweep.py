@@ -9,6 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from harness import Project
+from harness.project.training.search_space import SearchSpace
 from harness.project.training.trials import Trials
 from scorer import Problem
 from systems.training.steps import Stepper
@@ -59,7 +60,7 @@ def test_machines_share_a_sweep_through_a_database(project, lay_out, stopped_at)
 
 
 def test_a_living_workers_trial_is_left_to_it(tmp_path):
-    one, other = (Trials(tmp_path, "s", None, {}) for _ in range(2))
+    one, other = (Trials(tmp_path, "s", None, SearchSpace({"seed": [1, 2, 3]})) for _ in range(2))
     with one.next(2) as first, other.next(2) as second, other.next(2) as third:
         assert (first.number, second.number, third) == (0, 1, None)
 
@@ -72,7 +73,7 @@ def test_slips_are_refused_and_lose_nothing(project, harness):
     project.train("sigmoid", name="mine-1", epochs=1)
     assert "Choose another --name" in harness(line + "seed=1,2 --name mine", 1).output
     harness(line + "seed=1,2 --keep 2")
-    assert "other values to vary" in harness(line + "seed=1,3", 1).output
+    assert "values to vary was" in harness(line + "seed=1,3", 1).output
     for number in (0, 1):
         project.train("sigmoid", name=f"sigmoid-sweep-{number}", epochs=2, force=True)
     harness(line + "seed=1,2")

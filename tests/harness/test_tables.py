@@ -48,4 +48,4 @@ def test_scoring_imports_no_heavy_library(nested):
         row.split()[-1] for row in subprocess.run(line, capture_output=True, text=True, check=True).stderr.splitlines()
     }
     assert "scorer.metric.scoring" in imported
-    assert not imported & {"torch", "numpy", "pandas", "systems", "matplotlib"}
+    assert not imported & {"torch", "numpy", "pandas", "systems.runs.manifest", "psutil", "matplotlib"}

@@ -45,7 +45,7 @@ class Trials:
         folder.mkdir(parents=True, exist_ok=True)
         with self.alone():
             self._open(address)
-        self.to_retry = {trial.number for trial in self.all if trial.state == TrialState.FAIL}
+        self.to_retry = {trial.number for trial in self.study.get_trials(deepcopy=False, states=[TrialState.FAIL])}
 
     def _open(self, address: str | None) -> None:
         journal = self.folder / f"{self.name}.journal"
@@ -76,7 +76,8 @@ class Trials:
 
     @property
     def best_first(self) -> list[Any]:
-        return sorted((t for t in self.all if t.state == TrialState.COMPLETE), key=lambda t: (-t.value, t.number))
+        finished = self.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        return sorted(finished, key=lambda trial: (-trial.value, trial.number))
 
     def point_of(self, trial: Any) -> Point | None:
         """Return None for a trial that was stopped before it had drawn its settings."""
