@@ -71,7 +71,7 @@ def require_kind(name: str, system: System, data: Corpus) -> None:
 
 def system_class(name: str, base: Path = Path()) -> Any:
     """Import what the name stands for, which is a system, its class, or a head's class."""
-    known = installed()
+    known = BUILT_IN if name in BUILT_IN or ":" in name else installed()  # searching the packages takes time
     if name not in known and ":" not in name:
         raise Problem(None, None, f"{name} is not a system. {choices(name, known)} Your own is module:Class.")
     module, _, attribute = name.partition(":")

@@ -42,7 +42,7 @@ def system_of(run: Run, manifest: Manifest, named: str | None, base: Path) -> Sy
     A manifest alone never causes an import of code that is not installed as a system. The user must have `named` such
     a `module:Class` again, and its module may then be in the folder `base`.
     """
-    if manifest.system not in (named, *registry.installed()):
+    if manifest.system not in (named, *registry.BUILT_IN) and manifest.system not in registry.installed():
         message = (
             f"was trained with the system {manifest.system}, which is not installed. Install its package or, "
             f"if you trust that code, name it: `system='{manifest.system}'`"

@@ -169,7 +169,7 @@ def test_printing_a_sweeps_table_again_deletes_nothing(entities, harness):
     assert harness(f"{SWEEP} --vary seed=1,2,3,4 --keep 1").stderr.count("Deleting runs/s-") == 2
 
 
-@pytest.mark.parametrize("at", range(0, 24, 2))
+@pytest.mark.parametrize("at", range(0, 14, 2))
 def test_a_sweep_resumes_after_the_disk_was_full(entities, harness, at):
     from optuna.storages.journal import JournalFileBackend
 

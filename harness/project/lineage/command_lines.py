@@ -1,5 +1,6 @@
 """A step's verb and arguments as the command that a user would type."""
 
+import json
 import shlex
 from typing import Any
 
@@ -36,4 +37,6 @@ def _words(name: str, value: Any) -> list[str]:
 def _text(value: Any) -> str:
     if value is None:
         return "null"
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -60,7 +60,8 @@ def known_layers(space: Workspace, request: Request) -> plan.Layers | None:
             return None
         raise
     named = [plan.layers(space, Request(name=name)).system for name in space.config.members]
-    return chosen if chosen.system in (None, *registry.installed(), *named) else None
+    is_known = chosen.system in (None, *registry.BUILT_IN, *named) or chosen.system in registry.installed()
+    return chosen if is_known else None
 
 
 def _with_stored_settings(space: Workspace, now: Manifest) -> Step:
