@@ -26,6 +26,7 @@ BUILT_IN = {
     "joint": "systems.heads.built_in:joint",
     "released": "systems.heads.built_in:Released",
     "marker": "systems.relations.marker:Marker",
+    "packed": "systems.relations.marker:Packed",
     "lora": "systems.language.lora:Lora",
     "prompt": "systems.language.prompt:Prompt",
 }

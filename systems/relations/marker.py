@@ -1,7 +1,7 @@
-"""`marker`: an encoder that reads the sentence with marks around the two mentions."""
+"""`marker`, which reads a text once for each pair, and `packed`, which reads it once for many."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
 
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 
 
 class Marker(System):
+    """An encoder reads the sentence with marks around the two mentions."""
+
     kinds = ("relations",)
     resumes = True
     model_files = (*ENCODER_FILES, entity_types.TYPES_TABLE, entity_types.TYPES_RUN)
+    packs: ClassVar[bool] = False
 
     class Settings(settings.Encoding, frozen=True):
         epochs: settings.Count = 4
@@ -33,10 +36,10 @@ class Marker(System):
         from systems.relations.labelling import Labelling
         from systems.training.starting import fit
 
-        fit(lambda: Labelling(data, run), data, run)
+        fit(lambda: Labelling(data, run, self.packs), data, run)
 
-    def load(self, run: Run) -> "Classifier":
-        from systems.relations.classifier import load_classifier
+    def load(self, run: Run) -> "Classifier[Any]":
+        from systems.relations.building import load_classifier
 
         return load_classifier(run, run.settings(self.Settings))
 
@@ -55,3 +58,13 @@ class Marker(System):
 
     def further_texts(self, settings: Settings, base: Path) -> list[SeenText]:
         return entity_types.seen_texts(settings.types_from, base) if settings.types_from else []
+
+
+class Packed(Marker):
+    """An encoder reads the plain text, and markers that share its positions stand for all of its pairs at once."""
+
+    packs = True
+
+    class Settings(Marker.Settings, frozen=True):
+        epochs: settings.Count = 8
+        batch_size: settings.Count = 8  # in texts, each with all its pairs

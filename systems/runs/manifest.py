@@ -85,6 +85,8 @@ class Relations(msgspec.Struct, omit_defaults=True):
     typed: bool = False
     schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}  # where the task has none
     type_penalty: float = 0.0
+    packed: bool = False  # whether the pairs of a text share a pass
+    mention_types: list[str] = []  # those that a packed model has vectors for
 
 
 class Manifest(msgspec.Struct, kw_only=True):

@@ -53,7 +53,7 @@ def test_lineage_holds_for_relations(done, jsonl, records):
 
 
 def test_the_other_kind_is_refused_by_name(done, harness, nested):
-    assert "These do: marker, lora, prompt" in harness("train --system crf", 1).output
+    assert "These do: marker, packed, lora, prompt" in harness("train --system crf", 1).output
     assert "which marker does not learn" in harness(f"train --system marker --name x --train {nested}", 1).output
     assert "is a file of entities" in harness(f"predict {nested} --run marker", 1).output
     assert "cannot hold" in harness("predict --run marker --to flat -o x.txt", 1).output
