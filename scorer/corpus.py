@@ -200,7 +200,8 @@ class Layout:
 
     A form that is not a row per token is "jsonl". The further fields describe a file that was read, and have no say in
     whether two layouts are equal. Columns are named only where a row is more than a token and its tags. A file of
-    records has a `declaration`, and `passed_over` are the ids of its documents that have no words or no annotation.
+    records has a `declaration`, and `passed_over` has the id and the position of each document that has no words or no
+    annotation.
     """
 
     form: Form = "stacked"
@@ -218,7 +219,7 @@ class Layout:
     comments: int = field(default=0, compare=False)
     reading: str = field(default="", compare=False)
     declaration: Declaration | None = field(default=None, compare=False)
-    passed_over: tuple[str, ...] = field(default=(), compare=False)
+    passed_over: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,9 +12,9 @@ from scorer.declaration import Declaration, Role
 from scorer.formats import bio
 from scorer.formats.counting import least_faults, settled
 from scorer.formats.reader import Reader
-from scorer.formats.records.entity_inference import is_constant
 from scorer.formats.records.fields import get
 from scorer.formats.records.hook import python_layout
+from scorer.formats.records.inference.shapes import is_constant
 from scorer.formats.records.other_labels import holds_relations
 from scorer.formats.records.presets import is_named
 from scorer.formats.records.record import RecordFile
@@ -106,7 +106,7 @@ def _counting(file: RecordFile, train: Declaration) -> dict[str, object]:
     entities = file.declared.entities
     if entities.length or entities.listing == "characters":
         return train.counting | {"ends": "exclusive"}
-    usual = {"ends": "exclusive"} | (train.counting or file.inference.usual)
+    usual = {"ends": "exclusive"} | (train.counting or file.inference.usual_counting)
     with suppress(Problem):
         samples = file.samples(file.texts)
         if samples and least_faults(samples) <= REAL_OFFSETS:
@@ -125,7 +125,7 @@ def _with_other_fields(declared: Declaration, file: RecordFile, test: Corpus | N
     given = dict(test[0].extra) if test else {}
     fields, lacking = [], []
     constants: dict[str, object] = {}
-    for path, values in file.inference.columns.items():
+    for path, values in file.survey.columns.items():
         if path not in own and get(given, path) is None:
             if isinstance(values[0], list) and (is_named("relations", path) or holds_relations(path, values[0])):
                 constants[path] = []

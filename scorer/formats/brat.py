@@ -89,7 +89,7 @@ class BratDocument(File):
     def _describe(self, has_words: bool) -> None:
         unusual = {key: value for key, value in self.counting._asdict().items() if value != getattr(Counting(), key)}
         declaration = Declaration(container="brat", **unusual)
-        self.layout = replace(LAYOUT, declaration=declaration, passed_over=() if has_words else (self.source.stem,))
+        self.layout = replace(LAYOUT, declaration=declaration, passed_over={} if has_words else {self.source.stem: 0})
         if unusual:
             self.note = "; ".join(filter(None, [f"offsets with {self.counting}", self.note]))
 

@@ -95,7 +95,7 @@ class Template:
         from scorer.formats.records.writing import written
 
         names = self.reader.names if declared.entities.type_by_number else ()
-        records = new_records(declared, self.corpus.documents(), answers, names, self.corpus.layout.passed_over)
+        records = new_records(declared, self.corpus, answers, names)
         yield self.names[0], "all", written(records, declared, self.reader.hook)
 
 

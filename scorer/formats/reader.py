@@ -230,7 +230,9 @@ def _common(layouts: list[Layout]) -> Layout:
     if len({(layout.form, layout.columns) for layout in layouts}) == 1:
         # Only some of the files may show how line ends or emoji count.
         fullest = max(layouts, key=lambda layout: len(layout.declaration.counting) if layout.declaration else 0)
-        passed_over = tuple(name for layout in layouts for name in layout.passed_over)
+        passed_over = {
+            name: number + at for number, layout in enumerate(layouts) for name, at in layout.passed_over.items()
+        }
         return replace(layouts[0], declaration=fullest.declaration, passed_over=passed_over)
     widths = {len(layout.columns) for layout in layouts}
     if len(widths) == 1 and (levels := [layout for layout in layouts if layout.form == "levels"]):

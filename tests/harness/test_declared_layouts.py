@@ -175,6 +175,43 @@ def test_a_spreadsheet_that_lists_the_marked_characters(file):
     assert packed_again(file("perfect.csv", split("test"))) == split("test")
 
 
+def test_tags_for_each_sentence_of_a_document(file):
+    def split(name, *keys):
+        tokens = [["Ada", name], ["In", "Oslo", "now"]]
+        record = {"sents": tokens, "bio": [["B-PER", "O"], ["O", "B-LOC", "O"]]}
+        return file(f"{name}-{len(keys)}.jsonl", json_lines({"id": at} | {k: record[k] for k in keys} for at in (1, 2)))
+
+    Project().init(train=split("train", "sents", "bio"), test=split("test", "sents"))
+    perfect = split("test", "sents", "bio")
+    assert packed_again(perfect) == perfect.read_text()
+
+
+def test_a_table_of_offsets_may_have_its_texts_and_its_test_set_in_tables_too(file):
+    for split, first in (("train", 100), ("test", 300)):
+        file(f"{split}.csv", rows(split, "numbers.csv"))
+        file(
+            f"{split}-notes.csv",
+            table([["note_id", "text"], *([first + at, t] for at, t, _ in documents(split))]).encode(),
+        )
+    Project().init(train="train.csv", texts="train-notes.csv", test="test-notes.csv")
+    assert packed_again("test.csv") == rows("test", "numbers.csv")
+
+
+def test_a_test_document_without_words_keeps_its_record_and_its_place(started, file):
+    empty = {"ref": "n0", "story": " "}
+    file("test.jsonl", json_lines([empty]) + Path("test.jsonl").read_text())
+    perfect = file("perfect.jsonl", json_lines([{"ref": "n0", "marks": []}]) + Path("test-answer.jsonl").read_text())
+    Project().init(**started, example="dev-answer.jsonl")
+    assert packed_again(perfect) == perfect.read_text()
+
+
+def test_an_answer_by_id_is_refused_once_the_test_set_has_other_texts(started, file):
+    Project().init(**started, example="dev-answer.jsonl")
+    file("test.jsonl", Path("test.jsonl").read_text().replace("Then", "And so then"))
+    with pytest.raises(Problem, match=r"test-answer\.jsonl:1: characters 7 to 16 are"):
+        Project().submit("test-answer.jsonl")
+
+
 @pytest.fixture
 def started(file):
     def write(name, split, *keys):

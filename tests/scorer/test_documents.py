@@ -6,6 +6,7 @@ import pickle
 import pytest
 
 import scorer
+from harness.project.training.folds import divided
 from scorer import Corpus, Counts, Sentence, Span, read, score
 from scorer.spans import span_of
 
@@ -90,3 +91,9 @@ def test_a_second_set_of_labels_that_may_be_the_prediction_is_refused(file, besi
     file("both", lines({"tokens": ["Ada", "left"], "ner_tags": ["B-PER", "O"]} | beside))
     with pytest.raises(scorer.Problem, match="either may be the prediction"):
         score("both", "both")
+
+
+def test_two_folds_over_three_documents_keep_each_whole(file):
+    corpus = read(file("f", lines(*(ADA | {"id": at, "text": "Ada left. Bo came. Cy went."} for at in range(3)))))
+    folds = [{corpus[at].document for at in fold} for fold in divided(corpus, 2).values()]
+    assert folds == [{"0"}, {"1", "2"}]

@@ -2,13 +2,25 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from scorer.corpus import Document
 from scorer.declaration import Declaration
 from scorer.formats.counting import PART_BREAK, Sample
 from scorer.formats.records.entries import SHAPE
 from scorer.formats.records.fields import Record, get
+
+
+class Item(NamedTuple):
+    """A document as the file has it. Where a row is one entity, `record` is its first row and `rows` are all.
+
+    `number` names a document that has no id.
+    """
+
+    line: int
+    number: int
+    record: Record
+    rows: Sequence[tuple[int, Record]] = ()
 
 
 def id_of(record: Record, declared: Declaration) -> str | None:

@@ -52,13 +52,11 @@ def with_field(record: Record, path: str, value: Any) -> Record:
 def without(record: Record, paths: Collection[str]) -> Record:
     """Return a copy that lacks these fields, and the objects that they leave empty."""
     kept = {key: value for key, value in record.items() if key not in paths}
-    for path in paths:
-        if "." in path:
-            key, _, rest = path.partition(".")
-            if isinstance(kept.get(key), dict):
-                kept[key] = without(kept[key], [rest])
-                if not kept[key]:
-                    del kept[key]
+    for key in [key for key, value in kept.items() if type(value) is dict]:
+        if inner := [path.removeprefix(f"{key}.") for path in paths if path.startswith(f"{key}.")]:
+            kept[key] = without(kept[key], inner)
+            if not kept[key]:
+                del kept[key]
     return kept
 
 

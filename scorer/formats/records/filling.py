@@ -1,12 +1,12 @@
 """Answers as records: filled into a file's own, or made anew in a declared layout."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from scorer.corpus import Document, Sentence
+from scorer.corpus import Corpus, Document, Sentence
 from scorer.declaration import Declaration
 from scorer.formats import bio
 from scorer.formats.answers import Answers
@@ -35,7 +35,8 @@ class Labels:
         """Return the value of the field of entities. A document that is None has no words."""
         entities, sentences = self.declared.entities, document.sentences if document else ()
         if entities.listing == "tags":
-            return [tag for each in sentences for tag in tags.written(each, self.answers, self.scheme, self.names)]
+            rows = [tags.written(each, self.answers, self.scheme, self.names) for each in sentences]
+            return rows if entities.restart_by_sentence else [tag for row in rows for tag in row]
         return value_of(self.entities(document, record or {}) if document else [], entities, len(sentences))
 
     def entities(self, document: Document, record: Record) -> list[tuple[Entry, Record]]:
@@ -80,7 +81,7 @@ def filled_records(file: RecordFile, answers: Answers) -> Iterator[tuple[Record,
     if file.has_numbered_labels and not file.names:
         raise Problem(file.source.name, None, f"{field} takes numbers. Name them in order with `tag_names=...`.")
     labels = Labels(declared, answers, file.names if file.has_numbered_labels else (), file.scheme)
-    beside = [path for path in file.inference.lists if is_named("predicted", path) and not is_named("relations", path)]
+    beside = [path for path in file.survey.lists if is_named("predicted", path) and not is_named("relations", path)]
     for item, asked in file.documents():
         record = item.record
         value = labels.value(answers.take_document(asked) if asked else None, record)
@@ -92,31 +93,24 @@ def filled_records(file: RecordFile, answers: Answers) -> Iterator[tuple[Record,
         yield item.record, record
 
 
-def new_records(
-    declared: Declaration,
-    asked: Iterable[Document],
-    answers: Answers,
-    names: Sequence[str] = (),
-    wordless: Iterable[str] = (),
-) -> Iterator[Record]:
-    """Yield the records, or the rows, of a layout. The documents with the ids in `wordless` get empty ones."""
-    labels = Labels(declared, answers, names)
+def new_records(declared: Declaration, asked: Corpus, answers: Answers, names: Sequence[str] = ()) -> list[Record]:
+    """Return the records, or the rows, that answer a test set in this layout."""
+    labels, field = Labels(declared, answers, names), str(declared.entities.field)
     types = answers.task.labels if answers.task else ()
-    for whole in asked:
-        for document in _by_record(whole, declared):
-            answered = answers.take_document(document.sentences)
-            own = _document_fields(document, declared, types)
-            if declared.entities.listing == "rows":
-                for _, fields in labels.entities(answered, {}):
-                    values = fields | own
-                    yield {path: values.get(path, "") for path in declared.entities.fields}
-            else:
-                yield _record(
-                    declared, own | {str(declared.entities.field): labels.value(answered)}, len(document.sentences)
-                )
-    for name in () if declared.entities.listing == "rows" else wordless:
-        own = {str(declared.id): _written_id(name, declared)} | dict.fromkeys(declared.texts, "")
-        yield _record(declared, own | {str(declared.entities.field): labels.value(None)}, 0)
+    are_rows, records = declared.entities.listing == "rows", []
+    for document in (part for whole in asked.documents() for part in _by_record(whole, declared)):
+        answered = answers.take_document(document.sentences)
+        own = _document_fields(document, declared, types)
+        if are_rows:
+            rows = (fields | own for _, fields in labels.entities(answered, {}))
+            records += [{path: row.get(path, "") for path in declared.entities.fields} for row in rows]
+        else:
+            records.append(_record(declared, own | {field: labels.value(answered)}, len(document.sentences)))
+    # A document without a word was never predicted, but a scorer may insist on its record.
+    for name, position in () if are_rows else asked.layout.passed_over.items():
+        own = {str(declared.id): _written_id(name, declared), **dict.fromkeys(declared.texts, "")}
+        records.insert(position, _record(declared, own | {field: labels.value(None)}, 0))
+    return records
 
 
 def _by_record(document: Document, declared: Declaration) -> list[Document]:
@@ -148,7 +142,7 @@ def _written_id(name: str, declared: Declaration) -> str | int:
 
 
 def _words(words: Sample, declared: Declaration, sentences: Sequence[Sentence]) -> Record:
-    if declared.tokens and declared.entities.listing == "by sentence":
+    if declared.tokens and (declared.entities.listing == "by sentence" or declared.entities.restart_by_sentence):
         return {declared.tokens: [list(words.words[a:b]) for a, b in pairwise([*words.starts, len(words.words)])]}
     if declared.tokens:
         return {declared.tokens: list(words.words)}

@@ -12,10 +12,10 @@ import msgspec
 from scorer.declaration import KEY, VALUE, Declaration
 from scorer.formats.answers import Answers
 from scorer.formats.options import Options
-from scorer.formats.records.entity_inference import looks_like_entities
 from scorer.formats.records.entries import SHAPE
 from scorer.formats.records.fields import Record, as_written, numbered
 from scorer.formats.records.filling import filled_records
+from scorer.formats.records.inference.shapes import looks_like_entities
 from scorer.formats.records.presets import is_named, named
 from scorer.formats.records.record import RecordFile
 from scorer.formats.sources import Source, file_source

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from scorer.formats.records.entity_inference import is_tag, listing_of, looks_like_relations
 from scorer.formats.records.entries import pieces_in
 from scorer.formats.records.fields import Record, leaves
-from scorer.formats.records.presets import is_named
+from scorer.formats.records.inference.shapes import is_tag, listing_of, looks_like_relations
+from scorer.formats.records.presets import is_named, is_under
 
 WORD = re.compile(r"[^\s,;:|/=()\[\]{}\"']+")
 
@@ -21,12 +21,11 @@ def label_fields(record: Record, read: Collection[str], types: Collection[str], 
     for path, value in leaves(record, listing_of).items():
         if path in read or not _has_content(value):
             continue
-        names = path.split(".")
         if is_named("inputs", path):
             is_label = isinstance(value, list) and any(
                 _names_a_type(each, types) for each in value if type(each) is dict
             )
-        elif any(is_named(role, name) for name in names for role in ("labels", "relations", "predicted")):
+        elif any(is_under(role, path) for role in ("labels", "relations", "predicted")):
             is_label = is_labelled or isinstance(value, list | dict) or _names_a_type(value, types)
         else:
             is_label = _names_a_type(value, types) or (is_labelled and _has_numbers(value))

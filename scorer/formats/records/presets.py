@@ -36,6 +36,11 @@ def is_named(role: str, path: str) -> bool:
     return _rank(role, name_of(path)) is not None
 
 
+def is_under(role: str, path: str) -> bool:
+    """Whether a field, or one that it is nested in, has a usual name of this role."""
+    return any(is_named(role, name) for name in path.split("."))
+
+
 def named(role: str, paths: Iterable[str]) -> list[str]:
     """Return the fields that have a usual name of this role, the likeliest and the least nested first."""
     usual = [path for path in paths if is_named(role, path)]

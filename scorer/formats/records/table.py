@@ -12,10 +12,11 @@ from typing import Any
 
 from scorer.declaration import Declaration
 from scorer.formats.answers import Answers
+from scorer.formats.records.declared import OPENING_RECORDS
 from scorer.formats.records.detection import LIST, is_quoted
 from scorer.formats.records.fields import Record, numbered
 from scorer.formats.records.filling import filled_records
-from scorer.formats.records.record import OPENING_RECORDS, RecordFile
+from scorer.formats.records.record import RecordFile
 from scorer.problem import Problem, quoted
 
 

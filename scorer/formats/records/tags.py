@@ -14,6 +14,8 @@ from scorer.problem import quoted
 def by_name(tags: Any, field: str, names: Sequence[str]) -> list[str]:
     """Return a record's tags with names for numbers. Hugging Face hides a test set's tags as -1."""
     kinds = set(map(type, tags)) if isinstance(tags, list) else {None}
+    if kinds == {list}:  # a list for each sentence
+        return by_name([tag for sentence in tags for tag in sentence], field, names)
     if kinds <= {str}:
         return tags
     if kinds != {int} or max(tags) >= max(len(names), 1):

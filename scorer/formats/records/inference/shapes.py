@@ -1,21 +1,17 @@
-"""Which values look like entities, and which of an entity's fields has which role."""
+"""Which values look like entities, tags or relations, and where their offsets are."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from msgspec.structs import replace
-
 from scorer.declaration import Entities, Listing
 from scorer.formats import bio
-from scorer.formats.records.entries import QUOTE_KEY, SHAPE, TYPE_KEY, pieces_in, span_pattern, whole_number
+from scorer.formats.records.entries import pieces_in, span_pattern, whole_number
 from scorer.formats.records.fields import Record, get, is_whole_number, leaves
 from scorer.formats.records.presets import is_named, named
-from scorer.problem import quoted
 
 ARGUMENT = re.compile(r"head|tail|subj|obj|^arg\d|from_id|to_id|^[ht]$", re.I)
-NUMBERED_ID = re.compile(r"([A-Za-z#_-]{0,4})\d+")
 # The fields of a sample of entities or records: for each path, the value in each of them or None.
 Columns = dict[str, list[Any]]
 
@@ -52,6 +48,8 @@ def listing_of(value: Any) -> Listing | None:
     inner: Any = next((item for item in value if item), [])
     if isinstance(inner, list) and all(isinstance(item, list | dict) for item in inner):
         return "by sentence"
+    if isinstance(inner, list) and all(map(is_tag, inner)):
+        return "tags"
     return "list" if isinstance(inner, list | dict) else None
 
 
@@ -113,76 +111,6 @@ def offsets_in(columns: Columns, *, by_name: bool = False) -> Entities | None:
     return Entities(start=start, end=end)
 
 
-def with_roles(given: Entities, items: Sequence[Any], texts: Collection[str], taken: Collection[str] = ()) -> Entities:
-    """Complete a declaration from these entities. Raises ValueError where they do not settle it.
-
-    `texts` are the names that an entity may give for the text that it is in. `taken` fields belong to its document.
-    """
-    every = columns_of(items)
-    columns = {path: values for path, values in every.items() if path not in taken and path != "@sentence"}
-    if not given.start and not given.span:
-        offsets = offsets_in(columns)
-        if not offsets:
-            raise ValueError(f"{quoted(str(items[0]))} is not an entity. It needs a start, an end and a type: {SHAPE}.")
-        given = replace(
-            given, **{key: getattr(offsets, key) for key in ("start", "end", "length", "span", "span_like")}
-        )
-    roles: dict[str, Any] = {role: getattr(given, role) for role in _ROLES}
-
-    def free(test: Callable[[Any], object] = lambda value: True) -> list[str]:
-        used = {*given.places, *roles.values()}
-        return [path for path, values in columns.items() if path not in used and mostly(values, test)]
-
-    def assign(role: str, candidates: Sequence[str]) -> None:
-        if roles[role] is None and candidates:
-            roles[role] = candidates[0]
-
-    assign("type", [path for path in columns if path == TYPE_KEY])
-    assign("quote", [path for path in columns if path == QUOTE_KEY])
-    assign("type", named("type", free()))
-    assign("part", free(lambda value: isinstance(value, str) and value in texts))
-    for role in ("score", "first_token", "last_token"):
-        assign(role, named(role, free()))
-    assign("quote", named("quote", free(is_text)) + named("loose_quote", free(is_text)))
-    as_long = [path for path in free(is_text) if is_as_long_as_the_spans(path, columns, given)]
-    if roles["type"] is None and len(free(is_text)) == 1:  # a few types may be as long as their entities by chance
-        as_long = [path for path in as_long if len({len(str(value)) for value in columns[path]}) > 2]
-    assign(
-        "quote",
-        sorted(as_long, key=lambda path: (mostly(columns[path], _is_upper), -len(set(map(str, columns[path]))))),
-    )
-    numbered = free(lambda value: NUMBERED_ID.fullmatch(str(value)))
-    assign("id", named("entity_id", numbered) + [path for path in numbered if mostly(columns[path], _is_brat_id)])
-    if roles["type"] is None:
-        assign("type", _unnamed_type(free(lambda value: is_text(value) and not is_whole_number(value)), columns))
-    kinds, rest = columns.get(roles["type"], []), [path for path in free() if path not in given.constants]
-    repeated = [path for path in rest if len(items) > 1 or given.under or given.listing == "rows"]
-    prefix = next(
-        (found[1] for value in columns.get(roles["id"], []) if (found := NUMBERED_ID.fullmatch(str(value)))), ""
-    )
-    return replace(
-        given,
-        **roles,
-        type_in_list=mostly(kinds, lambda kind: isinstance(kind, list)),
-        type_by_number=given.type_by_number or mostly(kinds, lambda kind: type(kind) is int),
-        check_quote=given.check_quote and not is_named("loose_quote", roles["quote"] or ""),
-        id_prefix=prefix,
-        fields=tuple(path for path in every if path[:1] != "@"),
-        constants=given.constants | {path: columns[path][0] for path in repeated if is_constant(columns[path])},
-    )
-
-
-_ROLES = "type", "quote", "part", "score", "id", "first_token", "last_token"
-
-
-def _is_upper(value: object) -> bool:
-    return str(value).isupper()
-
-
-def _is_brat_id(value: object) -> bool:
-    return bool(re.fullmatch(r"T\d+", str(value)))
-
-
 def is_constant(values: Sequence[Any]) -> bool:
     return isinstance(values[0], str | int | float) and all(value == values[0] for value in values)
 
@@ -197,16 +125,3 @@ def is_as_long_as_the_spans(path: str, columns: Columns, offsets: Entities) -> b
         elif is_whole_number(first) and is_whole_number(last):
             extra.append(len(str(quote)) - whole_number(last) + (whole_number(first) if offsets.end else 0))
     return any(mostly(extra, size.__eq__, 0.7) for size in (0, 1))
-
-
-def _unnamed_type(candidates: Sequence[str], columns: Columns) -> list[str]:
-    """Types repeat, and vary unless there is only one."""
-    distinct = {path: len(set(map(str, columns[path]))) for path in candidates}
-    repeating = [path for path in candidates if 2 * distinct[path] <= len(columns[path])] or list(candidates)
-    likely = [path for path in repeating if distinct[path] > 1] or repeating
-    if len(likely) > 1:
-        message = f"the type of an entity may be its field {' or '.join(likely)}."
-        raise ValueError(
-            f'{message} Set type = "{likely[0]}", or another, under [layouts.train.entities] in task.toml.'
-        )
-    return likely

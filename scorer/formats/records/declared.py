@@ -1,0 +1,251 @@
+"""What a file of records is like: its declaration, how its offsets count, and where its texts are."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from scorer.corpus import Document
+from scorer.declaration import KEY, VALUE, Declaration
+from scorer.formats import bio
+from scorer.formats.counting import Counting, Entry, Sample, sampled, settled
+from scorer.formats.file import File
+from scorer.formats.options import Options
+from scorer.formats.records import tags
+from scorer.formats.records.documents import Item, id_of, words_in, words_of
+from scorer.formats.records.entries import entries_of, listed
+from scorer.formats.records.fields import Record, get, without
+from scorer.formats.records.inference.declaring import Inference
+from scorer.formats.records.inference.survey import Survey
+from scorer.formats.records.other_labels import label_fields
+from scorer.formats.records.presets import is_named, known
+from scorer.formats.sources import Source
+from scorer.formats.texts import Texts, texts_for
+from scorer.problem import Problem
+
+OWN_KEYS = "tokens", "spans", "candidates", "domain", "text", "offsets", "text_start"
+# The declaration and the tag scheme are learnt from this many records.
+OPENING_RECORDS = 1_000
+
+
+class DeclaredFile(File):
+    def __init__(self, source: Source, options: Options, container: Declaration) -> None:
+        super().__init__(source, options)
+        self.container = msgspec.structs.replace(container, suffix=source.suffix)
+        self.hints = options.declarations
+
+    @abstractmethod
+    def records(self) -> Iterator[tuple[int, Record]]:
+        """Yield each record with its line."""
+
+    def class_names(self, field: str) -> tuple[str, ...]:
+        """Return the names that the file itself gives to the numbers in this field."""
+        return ()
+
+    @contextmanager
+    def at(self, line: int | None) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, msgspec.ValidationError) as error:
+            raise Problem(self.source.name, line, str(error)) from None
+
+    # What the file is like.
+
+    @cached_property
+    def opening(self) -> list[tuple[int, Record]]:
+        return list(islice(self.records(), OPENING_RECORDS))
+
+    @cached_property
+    def inference(self) -> Inference:
+        survey = Survey([record for _, record in self.opening], self.container, self.options, self.hints)
+        for layout, sign in known().refused.items():
+            if sign in survey.columns and not survey.named_token_fields and not self.options.given.tags:
+                message = f"is in {layout}'s layout, which is not read. Name a `layout` file in harness.toml."
+                raise Problem(self.source.name, None, message)
+        with self.at(self.opening[0][0]):
+            inference = Inference(survey)
+            if len(self.opening) < OPENING_RECORDS or inference.items:
+                return inference
+            # The first entity may come late, in a list that has been empty or absent so far.
+            seen = {path for path, values in survey.lists.items() if values}
+            rest = (record for _, record in islice(self.records(), OPENING_RECORDS, None))
+            late = (record for record in rest if any(_is_filled_list(record[key]) for key in record.keys() - seen))
+            return Inference(replace(survey, records=[*survey.records, *islice(late, OPENING_RECORDS)]))
+
+    @property
+    def survey(self) -> Survey:
+        return self.inference.survey
+
+    @cached_property
+    def declared(self) -> Declaration:
+        """The declaration, but for how offsets count."""
+        if not self.opening:
+            return next((hint for hint in self.hints if hint.entities.listing == "rows"), self.container)
+        inference = self.inference
+        with self.at(self.opening[0][0]):
+            return inference.declaration
+
+    @cached_property
+    def has_entities(self) -> bool:
+        return bool(self.opening and self.inference.items)
+
+    @cached_property
+    def counted(self) -> dict[str, Any]:
+        """How the offsets count, as far as that is known."""
+        entities = self.declared.entities
+        if not self.opening or entities.listing == "tags":
+            return {}
+        inference = self.inference
+        if self.is_own:
+            return {"ends": "exclusive"}
+        fixed = ["ends", "first"] if entities.length or entities.listing == "characters" else []
+        samples = self.samples(self.texts) if self.has_entities else []
+        return settled(self.source.name, samples, inference.stated_counting, inference.usual_counting, fixed)
+
+    @cached_property
+    def counting(self) -> Counting:
+        return Counting(**self.counted)
+
+    def complete_declaration(self) -> Declaration:
+        """Return the declaration with all that it takes to write records like these."""
+        fields = tuple(self.survey.columns) if self.opening else self.declared.fields
+        return msgspec.structs.replace(self.declared, fields=fields, **self.counted)
+
+    @cached_property
+    def is_own(self) -> bool:
+        """Whether these are our own JSON Lines, whose way of counting is known."""
+        entities = self.declared.entities
+        return (self.declared.tokens, entities.field, entities.type) == ("tokens", "spans", "type")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        entities = self.declared.entities
+        return self.options.names or self.class_names(".".join(filter(None, [entities.field, entities.type])))
+
+    @cached_property
+    def has_numbered_labels(self) -> bool:
+        entities = self.declared.entities
+        return entities.type_by_number or (entities.listing == "tags" and not self.has_entities and bool(self.names))
+
+    @cached_property
+    def scheme(self) -> bio.Scheme | None:
+        if self.declared.entities.listing != "tags" or not self.has_entities:
+            return None
+        rows = []
+        for line, record in self.opening:
+            with self.at(line):
+                rows.append(self.tags(record))
+        return tags.scheme_of(rows)
+
+    @cached_property
+    def read_fields(self) -> list[str]:
+        declared = self.declared
+        rows = declared.entities.fields if declared.entities.listing == "rows" else ()
+        return [*declared.words, str(declared.entities.field), *(path for path in rows if path != declared.id)]
+
+    @cached_property
+    def types(self) -> set[str]:
+        """The task's types, and those of the file's first entities."""
+        found = set(self.options.task.labels if self.options.task else ())
+        for item in islice(self.items(), OPENING_RECORDS if self.has_entities else 0):
+            with suppress(ValueError, Problem):
+                if self.declared.entities.listing == "tags":
+                    found |= {tag[2:] for tag in set(self.tags(item.record)) if tag[1:2] == "-"}
+                else:
+                    found |= {entry.type for entry in self.entries(item) or ()}
+        return found
+
+    def other_labels(self, record: Record) -> list[str]:
+        """Return the fields of a record that hold labels, beside the one that is read."""
+        read = [*self.read_fields, str(self.declared.id)]
+        if record.keys() <= set(read):
+            return []
+        return label_fields(record, read, self.types, self.has_entities and bool(self.types))
+
+    @cached_property
+    def withheld(self) -> set[str]:
+        """The fields that are not handed on to a prediction: those that are read, and all that hold labels."""
+        fields = {*OWN_KEYS, KEY, VALUE, *self.read_fields}
+        if self.opening:
+            fields |= {path for path in self.survey.lists if is_named("entities", path) or is_named("predicted", path)}
+        for _, record in self.opening[:200]:
+            fields.update(self.other_labels(without(record, fields)))
+        return fields
+
+    # Its documents.
+
+    def items(self) -> Iterator[Item]:
+        declared = self.declared
+        if declared.entities.listing != "rows":
+            by_line = self.container.container == "json lines"
+            for number, (line, record) in enumerate(self.records(), 1):
+                yield Item(line, line if by_line else number, record)
+            return
+        rows: dict[object, list[tuple[int, Record]]] = {}
+        for line, record in self.records():
+            name = id_of(record, declared) or (get(record, declared.texts[0]) if declared.texts else None)
+            if name is None:
+                raise Problem(self.source.name, line, "this row does not name its document. Give it the id.")
+            rows.setdefault(name, []).append((line, record))
+        yield from (Item(own[0][0], own[0][0], own[0][1], own) for own in rows.values())
+
+    @cached_property
+    def texts(self) -> Texts | None:
+        """Where the words are, if the file lacks them."""
+        if self.declared.words:
+            return None
+        ids = [id_of(item.record, self.declared) for item in self.items()]
+        return texts_for(self.source.name, ids, self.options.known_texts, self.samples)
+
+    def with_words(self, texts: Texts | None) -> Iterator[tuple[Item, Document | None]]:
+        """Yield each item, with the document that has its words if it lacks them."""
+        seen = Counter[str | None]()
+        for at, item in enumerate(self.items()):
+            if not texts:
+                yield item, None
+                continue
+            name = id_of(item.record, self.declared) or (texts.order[at] if at < len(texts.order) else None)
+            yield item, texts.document(name, seen[name])
+            seen[name] += 1
+
+    def samples(self, texts: Texts | None) -> list[Sample]:
+        def documents() -> Iterator[Sample]:
+            for item, document in self.with_words(texts):
+                with suppress(ValueError, Problem):  # refused later, at its line
+                    if document and self.declared.entities.listing == "tags":
+                        size = len(self.tags(item.record))  # as one entity, which fits only as many tokens
+                        fits = size == len(document.tokens)
+                        yield Sample(("word",), [Entry("", ((0, 1) if fits else (9, 9),))])
+                    elif document or not texts:
+                        words = words_in(document, self.declared) if document else words_of(item.record, self.declared)
+                        yield words._replace(entries=self.entries(item) or ())
+
+        return sampled(documents())
+
+    def tags(self, record: Record) -> list[str]:
+        field = str(self.declared.entities.field)
+        return tags.by_name(get(record, field) or [], field, self.names)
+
+    def entries(self, item: Item) -> list[Entry] | None:
+        """Return a document's entities as they are written, or None if nobody has annotated it."""
+        entities = self.declared.entities
+        names = self.names if entities.type_by_number or self.options.tag_names else ()
+        if entities.listing == "rows":
+            entries = []
+            for line, row in item.rows:
+                with self.at(line):
+                    if get(row, str(entities.start or entities.span)) not in (None, ""):
+                        entries += entries_of(row, entities, names, line)
+            return entries
+        items = listed(get(item.record, str(entities.field)), entities) if self.has_entities else []
+        return None if items is None else [entry for each in items for entry in entries_of(each, entities, names)]
+
+
+def _is_filled_list(value: object) -> bool:
+    return isinstance(value, list) and bool(value)
