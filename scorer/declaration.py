@@ -13,7 +13,9 @@ KEY, VALUE = "@key", "@value"
 
 Role = Literal["train", "test", "upload"]
 Container = Literal["json lines", "json array", "json object", "table", "parquet", "pubtator", "brat", "python"]
-Listing = Literal["list", "rows", "columns", "by sentence", "by type", "by type and quote", "tags", "characters"]
+Listing = Literal[
+    "list", "ranges", "rows", "columns", "by id", "by sentence", "by type", "by type and quote", "tags", "characters"
+]
 Ends = Literal["exclusive", "inclusive"]
 Units = Literal["code points", "utf-16", "utf-8"]
 

@@ -67,6 +67,9 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
     by_type = (
         layout.form == "columns" and set(layout.columns) == set(types) and len(types) > 2 and not layout.tag_columns
     )
+    # Organisers who give offsets count every span of an upload, also one that lies within another of its type.
+    declared = layout.declaration
+    has_offsets = bool(declared and declared.entities.listing != "tags" and (not declared.tokens or layout.tag_columns))
     return Task(
         name,
         layout.columns if by_type else tuple(types),
@@ -74,7 +77,7 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
         form="columns" if by_type else "brat" if layout.family == "brat" else "test",
         file_marker="",
         levels=_levels(sentences, layout),
-        nesting="all" if any(sentence.inner for sentence in sentences) else "outer",
+        nesting="all" if has_offsets or any(sentence.inner for sentence in sentences) else "outer",
         token_column=layout.token_column,
         tag_columns=() if layout.declaration else layout.tag_columns,
         tag_names=layout.tag_names,

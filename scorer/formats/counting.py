@@ -3,6 +3,7 @@
 The right reading is the one whose offsets spell the quoted words or, without quotes, fall on word boundaries.
 """
 
+import logging
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
@@ -14,6 +15,7 @@ from scorer.declaration import Ends, Units
 from scorer.problem import Problem, quoted
 from scorer.spans import Pieces
 
+log = logging.getLogger(__name__)
 # Joins a document's several texts, such as its title and its abstract. It always ends a sentence.
 PART_BREAK = "\n\f\n"
 WIDE = re.compile("[\U00010000-\U0010ffff]")
@@ -72,9 +74,11 @@ class Ruler:
         self.first, self.inclusive = counting.first, counting.ends == "inclusive"
         self.offsets: Sequence[int] = range(len(words) + 1)
         if isinstance(words, str):
-            self.starts = [0, *(found.end() for found in re.finditer(PART_BREAK, words))]
+            if PART_BREAK in words:
+                self.starts = [0, *(found.end() for found in re.finditer(PART_BREAK, words))]
             if widths := self._widths(words, counting, gap):
                 self.offsets = [0, *accumulate(widths)]
+        self.is_plain = not self.first and not self.inclusive and isinstance(self.offsets, range)
 
     def _widths(self, text: str, counting: Counting, gap: int | None) -> list[int] | None:
         """Return how much each character counts, or None where each counts one."""
@@ -99,6 +103,8 @@ class Ruler:
     def read(self, entry: Entry) -> Pieces | None:
         """Return the pieces with exclusive ends, or None if one of them does not fit the words."""
         base, limit = 0, len(self.words)
+        if self.is_plain and entry.part is None and len(entry.pieces) == 1:  # nearly always, so it is kept quick
+            return entry.pieces if 0 <= entry.pieces[0][0] < entry.pieces[0][1] <= limit else None
         if entry.part is not None:
             if entry.part >= len(self.starts):
                 return None
@@ -173,12 +179,16 @@ class Sample(NamedTuple):
     starts: Sequence[int] = (0,)
 
 
+def shows_units(words: Words) -> bool:
+    """Whether UTF-16 units or short line ends would move an offset in these words."""
+    return isinstance(words, str) and bool("\r\n" in words or WIDE.search(words))
+
+
 def sampled(documents: Iterable[Sample]) -> list[Sample]:
     """Return the first documents, and the first of those in which units or line ends can make a difference."""
     taken, room = [], {False: SAMPLE_ENTITIES, True: SAMPLE_ENTITIES}
     for document in documents:
-        words = document.words
-        is_telling = isinstance(words, str) and bool("\r\n" in words or WIDE.search(words))
+        words, is_telling = document.words, shows_units(document.words)
         if document.entries and room[is_telling] > 0:
             taken.append(document._replace(entries=document.entries[: 4 * SAMPLE_ENTITIES]))
             room[is_telling] -= len(document.entries)
@@ -272,6 +282,8 @@ def settled(
         return {**usual, **stated}
     fixed = list(fixed)
     trials = _trials(samples, expected, fixed)
+    if 2 * trials[0].places.count(None) > len(trials[0].places):  # no way of counting helps, as the lines will show
+        return {**usual, **stated}
     allowed = [trial for trial in trials if all(getattr(trial.counting, key) == stated[key] for key in stated)]
     chosen, best = next(trial for trial in trials if trial.counting == expected), allowed[0]
     wins, _, differing = _contest(best, chosen)
@@ -289,6 +301,8 @@ def settled(
         key = _differences(trials[0].counting, chosen.counting)[0]
         message = f"has offsets with {trials[0].counting}, but should have {chosen.counting}, as its task or gold has."
         raise Problem(path, None, f"{message} Correct the file, or `{key}` under [layouts] in the task file.")
+    if len(chosen.faults) >= 10 and chosen.total > INSIDE_A_WORD * len(chosen.faults):
+        log.warning("%s: most of its entities start or end inside a word. Are the offsets for other texts?", path)
     shown = {key for key in CHOICES if key == "ends" or getattr(chosen.counting, key) != CHOICES[key][0]}
     for key, other in (("units", "utf-16"), ("crlf", 1)):
         twin = chosen.counting._replace(**{key: other})  # type: ignore[arg-type]

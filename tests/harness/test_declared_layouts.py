@@ -53,6 +53,8 @@ LISTINGS = {
     "pieces": lambda text, found: [{"offsets": [[a, b]], "type": k, "text": w} for a, b, k, w in found],
     "one field": lambda text, found: [[word, f"{a}:{b}", kind] for a, b, kind, word in found],
     "untyped": lambda text, found: [[a, b - 1] for a, b, _, _ in found],
+    "ranges": lambda text, found: [f"{a} {b}" for a, b, _, _ in found],
+    "by id": lambda text, found: {f"T{n}": {"start": e[0], "end": e[1], "type": e[2]} for n, e in enumerate(found, 1)},
     "by type": lambda text, found: {k: [[a, b] for a, b, own, _ in found if own == k] for k in ("PER", "LOC")},
     "by name": lambda text, found: {
         kind: {word: [[a, b - 1]] for a, b, own, word in found if own == kind} for kind in ("PER", "LOC")
@@ -333,7 +335,7 @@ def test_real_tasks_give_the_organisers_figures_and_their_perfect_upload(file, p
     expected = json.loads((public / "tasks/expected.json").read_text())[name]
     shutil.copytree(public / "tasks" / name, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
     Project().init(**{split: split + suffix for split in ("train", "dev", "test")} | given)
-    rules = Path("task.toml").read_text("utf-8").replace('nesting = "outer"', 'nesting = "all"')
+    rules = Path("task.toml").read_text("utf-8")
     file("task.toml", f"{rules}\n[metric]\n{metric}\n")
     gold = "gold-masked.tsv" if name == "multicardioner" else f"gold{suffix}"
     assert round(Project().score(f"flawed{suffix}", gold).value, 4) == expected["official"]["flawed"][figure]

@@ -273,3 +273,22 @@ def test_raw_text_is_cut_as_the_runs_training_data_and_an_older_runs_as_before(p
     assert list(systems.load("runs/flat").tag(text)[0].tokens) == ours
     shutil.copytree(root / "tests/data/stored/1/runs/crf", "runs/old")
     assert " ".join(systems.load("runs/old").tag(text)[0].tokens) == "U . S . isn ' t 3 . 5 北京"
+
+
+def test_a_token_that_is_white_space_reaches_the_zip(start, file):
+    def essays(rows, blind):
+        records = [{"document": at, "tokens": ["\n\n", *(word for word, _ in s)]} for at, s in enumerate(rows)]
+        tags = [{} if blind else {"labels": ["O", *(tag(kind) for _, kind in s)]} for s in rows]
+        return json.dumps([record | own for record, own in zip(records, tags, strict=True)])
+
+    [content] = uploaded(start(lay_out(file, essays, ".json")).run(fast=True)).values()
+    assert json.loads(content) == json.loads(Path("gold.json").read_text())
+
+
+def test_submit_packs_the_prediction_and_not_the_gold_beside_it(file):
+    record = {"tokens": ["Ada", "Oslo"], "ner_tags": ["B-PER", "B-LOC"]}
+    file("test.jsonl", json.dumps({"tokens": record["tokens"]}))
+    Project().init(train=file("train.jsonl", json.dumps(record)), dev="train.jsonl", test="test.jsonl")
+    both = file("both.jsonl", json.dumps(record | {"predictions": ["O", "B-PER"]}))
+    [content] = uploaded(Project().submit(both)).values()
+    assert json.loads(content) == record | {"ner_tags": ["O", "B-PER"]}

@@ -175,3 +175,33 @@ def test_a_span_that_is_added_by_hand_outranks_its_own_candidate(file):
 def test_a_layout_that_is_not_read_is_refused_by_name():
     with pytest.raises(Problem, match="DocRED"):
         read(CASES / "documents/docred.json")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "doc\tstart\tend\tlabel\na\t0\t3\tX\na\t4\t8\tX\n\na\t9\t13\tX\n",
+        "#doc\tstart\tend\tlabel\na\t0\t3\tX\na\t4\t8\tX\na\t9\t13\tX\n",
+        "\ufeffid;text;start;end;label\r\n"
+        + "".join(f"1;Ada left Oslo now;{at};X\r\n" for at in ("0;3", "4;8", "9;13")),
+        "text,annotation\nAda left Oslo now,\"{'entities': [(0, 3, 'X'), (4, 8, 'X'), (9, 13, 'X')]}\"\n",
+        lines(
+            {"text": "Ada left Oslo now", "tokens": ["Ada", "left", "Oslo", "now"], "spans": [[0, 3], [4, 8], [9, 13]]}
+        ),
+    ],
+)
+def test_offsets_as_people_save_them(file, content):
+    file("texts/a.txt", "Ada left Oslo now")
+    assert mentions(file("f", content.encode()), texts=["texts"]) == ["Ada", "left", "Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,sentence,tags\n1,Ada left Oslo now,B-PER O B-LOC O\n", "has tags in 'tags' as one text"),
+        ("doc\trelation\thead_span\ttail_span\na\tleft\t0-3\t9-13\n", "is a table of relations"),
+    ],
+)
+def test_labels_that_are_not_read_are_not_taken_for_none(file, content, message):
+    with pytest.raises(Problem, match=message):
+        read(file("f.csv", content))

@@ -14,7 +14,7 @@ import msgspec
 from scorer.corpus import Document
 from scorer.declaration import KEY, VALUE, Declaration
 from scorer.formats import bio
-from scorer.formats.counting import Counting, Entry, Sample, sampled, settled
+from scorer.formats.counting import SAMPLE_ENTITIES, Counting, Entry, Sample, sampled, settled, shows_units
 from scorer.formats.file import File
 from scorer.formats.options import Options
 from scorer.formats.records import tags
@@ -192,7 +192,7 @@ class DeclaredFile(File):
             name = id_of(record, declared) or (get(record, declared.texts[0]) if declared.texts else None)
             if name is None:
                 raise Problem(self.source.name, line, "this row does not name its document. Give it the id.")
-            rows.setdefault(name, []).append((line, record))
+            rows.setdefault(str(name), []).append((line, record))
         yield from (Item(own[0][0], own[0][0], own[0][1], own) for own in rows.values())
 
     @cached_property
@@ -216,6 +216,7 @@ class DeclaredFile(File):
 
     def samples(self, texts: Texts | None) -> list[Sample]:
         def documents() -> Iterator[Sample]:
+            taken = 0
             for item, document in self.with_words(texts):
                 with suppress(ValueError, Problem):  # refused later, at its line
                     if document and self.declared.entities.listing == "tags":
@@ -224,7 +225,10 @@ class DeclaredFile(File):
                         yield Sample(("word",), [Entry("", ((0, 1) if fits else (9, 9),))])
                     elif document or not texts:
                         words = words_in(document, self.declared) if document else words_of(item.record, self.declared)
-                        yield words._replace(entries=self.entries(item) or ())
+                        if taken <= SAMPLE_ENTITIES or shows_units(words.words) or self.declared.tokens:
+                            entries = self.entries(item) or ()
+                            taken += len(entries)
+                            yield words._replace(entries=entries)
 
         return sampled(documents())
 
@@ -243,7 +247,8 @@ class DeclaredFile(File):
                     if get(row, str(entities.start or entities.span)) not in (None, ""):
                         entries += entries_of(row, entities, names, line)
             return entries
-        items = listed(get(item.record, str(entities.field)), entities) if self.has_entities else []
+        value = get(item.record, str(entities.field)) if self.has_entities else None
+        items = listed(value, entities) if value or (entities.under and self.has_entities) else []
         return None if items is None else [entry for each in items for entry in entries_of(each, entities, names)]
 
 

@@ -15,6 +15,8 @@ LIST = re.compile(r"""\[\s*(?:[\d'"\[({].*)?\]|\{\s*(?:['"].*)?\}""", re.S)
 TAG = re.compile(r"O|[BIESLU]-\S+")
 WORD_COLUMN = re.compile(r"tokens?|words?|form", re.I)
 TEXT_COLUMN = re.compile(r"text|content|sentence", re.I)
+START_COLUMN = re.compile(r".*(start|begin).*", re.I)
+TYPE_COLUMN = re.compile(r"(entity[ _]?)?(label|type|class|category)", re.I)
 OFFSET_COLUMN = re.compile(r".*(start|begin|span|offset).*|off0", re.I)
 
 
@@ -24,7 +26,7 @@ def is_pubtator(opening: Sequence[str]) -> bool:
 
 def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> Declaration | None:
     """Return the dialect of a table whose rows are documents or entities, or None for any other file."""
-    if not opening or opening[0].startswith("#") or options.expects_relations:
+    if not opening or options.expects_relations or (opening[0].startswith("#") and "end" not in opening[0].casefold()):
         return None
     for delimiter in "\t,;":
         rows = _rows(opening, delimiter) if delimiter in opening[0] else []
@@ -37,6 +39,8 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
         columns = [[row[at] for row in body if row[at]] for at in range(width)]
         if _has_a_word_in_each_row(header, columns):
             return None
+        if _names_entities(header):
+            return Declaration(container="table", delimiter=delimiter)
         is_parted = any(any(row) and not any(before) for before, row in pairwise(rows))
         lists = [cell for column in columns if column and all(map(LIST.fullmatch, column)) for cell in column]
         is_declared = any(
@@ -72,6 +76,12 @@ def _is_header(row: Sequence[str]) -> bool:
         return len(cell) <= 40 and len(cell.split()) <= 3 and not any(p.fullmatch(cell) for p in (NUMBER, RANGE, LIST))
 
     return all(map(is_name, row)) and all(row[1:]) and len(set(row)) == len(row)
+
+
+def _names_entities(header: Sequence[str]) -> bool:
+    """Whether the header has offsets and a type and no tokens, which settles it whatever the rows look like."""
+    has_offsets, has_words = (any(map(name.fullmatch, header)) for name in (START_COLUMN, WORD_COLUMN))
+    return has_offsets and not has_words and any(map(TYPE_COLUMN.fullmatch, header))
 
 
 def _has_a_word_in_each_row(header: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:

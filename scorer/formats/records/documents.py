@@ -32,6 +32,8 @@ def words_of(record: Record, declared: Declaration) -> Sample:
     """Return a record's text or tokens, as yet without entries. Raises ValueError if it has none."""
     if declared.tokens:
         return _tokens_of(get(record, declared.tokens), declared.tokens)
+    if isinstance(declared.text, str) and isinstance(text := get(record, declared.text), str):
+        return Sample(text, ())
     texts = [get(record, path) for path in declared.texts]
     if not any(isinstance(text, str) for text in texts):
         raise ValueError(f"this has no text in {declared.texts[0]}, unlike the other records. Give it its text.")
@@ -43,7 +45,7 @@ def _tokens_of(value: Any, path: str) -> Sample:
     if not isinstance(value, list):
         raise ValueError(f"this has no list of tokens in {path}, unlike the other records. Write it like {SHAPE}.")
     starts: Sequence[int] = (0,)
-    if value and all(isinstance(sentence, list) for sentence in value):
+    if value and type(value[0]) is list and set(map(type, value)) == {list}:
         starts = [0, *accumulate(map(len, value))][:-1]
         value = [token for sentence in value for token in sentence]
     if not set(map(type, value)) <= {str} or not all(value):

@@ -28,7 +28,7 @@ def listed(value: Any, declared: Entities) -> list[Any] | None:
             return None
     if not value:
         return []
-    is_grouped = listing in ("columns", "by type", "by type and quote")
+    is_grouped = listing in ("columns", "by id", "by type", "by type and quote")
     is_right = isinstance(value, dict) if is_grouped else isinstance(value, list)
     if not is_right:
         raise ValueError(f"{declared.field} holds {quoted(str(value))}, unlike the other records. Write it as they do.")
@@ -39,6 +39,10 @@ def listed(value: Any, declared: Entities) -> list[Any] | None:
         if len({len(_list(column)) for column in value.values()}) > 1:
             raise ValueError(f"the lists in {declared.field} differ in length. Give each entity all its fields.")
         items: list[Any] = [dict(zip(value, row, strict=True)) for row in zip(*map(_list, value.values()), strict=True)]
+    elif listing == "ranges":
+        items = [{"span": item} for item in value]
+    elif listing == "by id":
+        items = list(value.values())
     elif listing == "by type":
         items = [_keyed(item, {TYPE_KEY: kind}) for kind, own in value.items() for item in _list(own)]
     elif listing == "by type and quote":
@@ -223,6 +227,10 @@ def value_of(written: Sequence[tuple[Entry, Record]], declared: Entities, senten
         return sorted({at for entry, _ in written for start, end in entry.pieces for at in range(start, end)})
     if declared.listing == "columns":
         return {path: [fields.get(path) for _, fields in written] for path in declared.fields}
+    if declared.listing == "ranges":
+        return [fields["span"] for _, fields in written]
+    if declared.listing == "by id":
+        return {f"T{number}": nested(fields) for number, (_, fields) in enumerate(written, 1)}
     items = [(entry, as_written(nested(fields))) for entry, fields in written]
     if declared.listing == "by sentence":
         by_sentence: list[list[Any]] = [[] for _ in range(sentences)]

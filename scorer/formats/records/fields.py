@@ -12,7 +12,7 @@ def get(value: Any, path: str) -> Any:
     """Return the value of a field, or None where there is none."""
     if type(value) is dict and path in value:
         return value[path]
-    for step in path.split("."):
+    for step in path.split(".") if "." in path else (path,):
         if isinstance(value, dict):
             value = value.get(step)
         elif isinstance(value, list) and step.isdecimal() and 0 < int(step) <= len(value):
@@ -52,9 +52,10 @@ def with_field(record: Record, path: str, value: Any) -> Record:
 def without(record: Record, paths: Collection[str]) -> Record:
     """Return a copy that lacks these fields, and the objects that they leave empty."""
     kept = {key: value for key, value in record.items() if key not in paths}
-    for key in [key for key, value in kept.items() if type(value) is dict]:
-        if inner := [path.removeprefix(f"{key}.") for path in paths if path.startswith(f"{key}.")]:
-            kept[key] = without(kept[key], inner)
+    for key, value in record.items() if dict in map(type, kept.values()) else ():
+        inner = [path.removeprefix(f"{key}.") for path in paths if path.startswith(f"{key}.")]
+        if inner and key in kept and isinstance(value, dict):
+            kept[key] = without(value, inner)
             if not kept[key]:
                 del kept[key]
     return kept

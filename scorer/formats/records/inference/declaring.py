@@ -75,7 +75,9 @@ class Inference:
         """What is known of the entities before they are looked at."""
         if self.field and self.survey.has_versions(self.field):
             return replace(known().presets["label-studio"].entities, field=self.field, fields=(), constants={})
-        preset = preset_for(self.field, False, False, self.survey.records) if self.field else None
+        preset = (
+            preset_for(self.field, False, False, self.survey.records) if self.field and not self.survey.is_own else None
+        )
         return Entities(field=self.field, listing=self.listing, skip=preset.entities.skip if preset else {})
 
     @cached_property

@@ -43,7 +43,8 @@ def _likeliest(survey: Survey) -> str | None:
     others = [path for path in lists if holds_entities(path, survey)]
     others = [path for path in others if not is_named("predicted", path)] or others
     if len(others) > 1:
-        message = f"has labels in {' and in '.join(others)}."
+        others.sort(key=lambda path: path.count("."))
+        message = f"has labels in {' and in '.join(others[:3])}{', among others' if others[3:] else ''}."
         raise ValueError(f"{message} Name the field to read, as in `tag_columns={others[0]!r}`.")
     if candidates := others or declared or usual:
         return candidates[0]
@@ -134,6 +135,8 @@ def _require_no_labels(survey: Survey) -> None:
     for path, values in survey.columns.items():
         if not any(values) or is_named("inputs", path) or is_under("relations", path):
             continue
+        if _holds_unread_tags(path, survey) and any(is_text(value) and "-" in value for value in values):
+            raise ValueError(f"has tags in {quoted(path)} as one text. Write the tags, and the tokens, as lists.")
         is_usual = is_named("entities", path) and name_of(path) not in ALSO_FOR_RECORDS
         if is_usual or (survey.lists.get(path) and is_named("labels", path)):
             is_list = isinstance(next(filter(None, values)), list)

@@ -10,6 +10,7 @@ from scorer.declaration import Entities
 from scorer.formats.records.entries import QUOTE_KEY, SHAPE, TYPE_KEY
 from scorer.formats.records.fields import is_whole_number
 from scorer.formats.records.inference.shapes import (
+    NUMBERED_ID,
     Columns,
     columns_of,
     is_as_long_as_the_spans,
@@ -21,7 +22,6 @@ from scorer.formats.records.inference.shapes import (
 from scorer.formats.records.presets import is_named, named
 from scorer.problem import quoted
 
-NUMBERED_ID = re.compile(r"([A-Za-z#_-]{0,4})\d+")
 BRAT_ID = re.compile(r"T\d+")
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from scorer.declaration import Declaration, Entities
 from scorer.formats.records.entries import whole_number
 from scorer.formats.records.fields import is_whole_number
-from scorer.formats.records.inference.shapes import is_as_long_as_the_spans, mostly, offsets_in
+from scorer.formats.records.inference.shapes import is_as_long_as_the_spans, looks_like_relations, mostly, offsets_in
 from scorer.formats.records.inference.survey import Survey
 from scorer.formats.records.presets import is_named, named
 
@@ -18,9 +18,15 @@ class DocumentColumns(NamedTuple):
 def are_rows(survey: Survey) -> bool:
     """Whether each record is one entity. A text with a start and an end but no type may be a timed transcript."""
     is_table = survey.base.container == "table"
-    scalars = {path: values for path, values in survey.columns.items() if path not in survey.token_fields}
+    scalars = {
+        path: values
+        for path, values in survey.columns.items()
+        if path not in survey.token_fields and path.count(".") < 2
+    }
     if offsets_in(scalars, by_name=not is_table and "1" not in survey.columns) is None:
         return False
+    if "1" not in survey.columns and looks_like_relations(survey.records):
+        raise ValueError("is a table of relations between offsets, which is not read. Give the table of entities.")
     if named("type", survey.columns):
         return True
     if any(survey.words_like(hint) for hint in survey.hints if hint.entities.listing != "rows"):

@@ -12,6 +12,7 @@ from scorer.formats.records.fields import Record, get, is_whole_number, leaves
 from scorer.formats.records.presets import is_named, named
 
 ARGUMENT = re.compile(r"head|tail|subj|obj|^arg\d|from_id|to_id|^[ht]$", re.I)
+NUMBERED_ID = re.compile(r"([A-Za-z#_-]{0,4})\d+")
 # The fields of a sample of entities or records: for each path, the value in each of them or None.
 Columns = dict[str, list[Any]]
 
@@ -44,7 +45,7 @@ def listing_of(value: Any) -> Listing | None:
     if all(type(item) is int for item in value):
         return "characters" if len(value) > 1 and all(a < b for a, b in pairwise(value)) else "tags"
     if isinstance(value[0], str):
-        return "tags"
+        return "ranges" if all(isinstance(item, str) and pieces_in(item) for item in value) else "tags"
     inner: Any = next((item for item in value if item), [])
     if isinstance(inner, list) and all(isinstance(item, list | dict) for item in inner):
         return "by sentence"
@@ -63,6 +64,8 @@ def _grouping_of(value: Record) -> Listing | None:
         is_field = any(is_named(role, key) for key in value for role in ("labels", "relations", "inputs"))
         items = [item for group in groups for item in group]
         return "by type" if not is_field and items and _are_untyped_entities(items) else None
+    if all(NUMBERED_ID.fullmatch(key) and isinstance(group, dict) for key, group in value.items()):
+        return "by id" if offsets_in(columns_of(groups[:1]), by_name=True) else None
     is_twice = all(isinstance(group, dict) and _grouping_of(group) == "by type" for group in groups)
     return "by type and quote" if is_twice else None
 
@@ -119,9 +122,11 @@ def is_as_long_as_the_spans(path: str, columns: Columns, offsets: Entities) -> b
     """Whether a field seems to quote the entities. An inclusive end makes a quote one longer."""
     extra = []
     for at, quote in enumerate(columns[path]):
-        first, last = (columns[key][at] if key else None for key in (offsets.start, offsets.end or offsets.length))
-        if offsets.span and (pieces := pieces_in(columns[offsets.span][at])):
+        keys = offsets.span, offsets.start, offsets.end or offsets.length
+        span, first, last = (columns[key][at] if key in columns else None for key in map(str, keys))
+        if pieces := pieces_in(span):
             extra.append(len(str(quote)) - sum(end - start for start, end in pieces))
         elif is_whole_number(first) and is_whole_number(last):
-            extra.append(len(str(quote)) - whole_number(last) + (whole_number(first) if offsets.end else 0))
+            size = whole_number(last) - whole_number(first) if offsets.end else whole_number(last)
+            extra.append(len(str(quote)) - size)
     return any(mostly(extra, size.__eq__, 0.7) for size in (0, 1))

@@ -126,7 +126,11 @@ def _path_of(name: str, paths: Sequence[str]) -> str | None:
 
 def _are_strings(value: Any) -> bool:
     first = value[0] if isinstance(value, list) else None
-    return isinstance(first, str) or (isinstance(first, list) and bool(first) and all(map(is_text, first)))
+    return (
+        listing_of(value) == "tags"
+        if isinstance(first, str)
+        else (isinstance(first, list) and bool(first) and all(map(is_text, first)))
+    )
 
 
 def _is_prose(value: object) -> bool:

@@ -87,18 +87,20 @@ def _fitting_words(survey: Survey, entities: Entities, likely: Sequence[Declarat
         return faults_at([*candidates, *joined].index(words))
 
     fitting = next((words for words in likely if faults(words) <= FITTING), None)
-    if fitting and (not joined or faults(fitting) <= FITTING / 3):
+    if fitting and faults(fitting) <= FITTING / 3:
         return fitting
     least = min(map(faults, candidates), default=FITTING)
     if joined and faults(best := min(joined, key=faults)) <= FITTING and 2 * faults(best) + 0.1 < least:
         return best
     fit = sorted((words for words in candidates if faults(words) <= min(FITTING, 2 * least + 0.25)), key=faults)
-    if len(fit) > 1 and not fitting:
+    if fitting in fit:
+        fit = [words for words in fit if words == fitting]
+    if len(fit) > 1:
         first, second = fit[0].words[0], fit[1].words[0]
         message = f"its entities fit both {first} and {second}."
         raise ValueError(f"{message} Name the one that they are in, as in `token_column={first!r}`.")
-    if fitting or fit or likely:
-        return fitting or (fit or likely)[0]
+    if fit or likely:
+        return (fit or likely)[0]
     return replace(base, text=prose[0]) if len(prose) == 1 and not survey.options.known_texts else base
 
 
