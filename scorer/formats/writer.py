@@ -105,6 +105,11 @@ class Writer:
         return b"".join(parts)
 
 
+def has_spaced_tokens(sentences: Iterable[Sentence]) -> bool:
+    """Whether a token has white space that a row between tabs cannot hold."""
+    return any(re.search(r"[\t\r\n]| \0|\0 ", "\0".join(("", *sentence.tokens, ""))) for sentence in sentences)
+
+
 def _plain_tokens(sentence: Sentence, separator: str) -> list[bytes]:
     """Between tabs, a token may hold a space."""
     if not sentence.tokens:

@@ -12,6 +12,7 @@ from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall
 from harness.project.lineage.inputs import MERGE_FILE
 from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
+from scorer.formats.writer import has_spaced_tokens
 from scorer.kinds import kind_of
 from systems.runs.step import Step
 
@@ -44,8 +45,8 @@ def ensemble(
         merged = kind_of(corpora[0]).vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
     task = kind_of(merged).answer_task([merged], space.task)
     usual = task.layout() if merge else merged.layout
-    if task.follows_test and merged[0].offsets:
-        usual = Layout("jsonl")  # no other form keeps character offsets
+    if task.follows_test and (merged[0].offsets or task.layouts or has_spaced_tokens(merged)):
+        usual = Layout("jsonl")  # no other form keeps character offsets, ids, and tokens with white space
     return target.write(merged, layout_for(output, to, usual, task), task, step)
 
 
