@@ -30,5 +30,5 @@ endif
 	touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install --no-compile $(PINS) -e '.[dev,int8,lora,openai,sweep]'
+	$(BIN)/pip install --no-compile $(PINS) -e '.[dev,int8,lora,4bit,openai,sweep]'
 	touch $@
