@@ -15,12 +15,13 @@ from harness.commands.printing import show
 @click.option("--test", metavar="FILE", help="It may be blind, or a folder of texts.")
 @click.option("--texts", multiple=True, metavar="FOLDER", help="The texts that a table of offsets refers to.")
 @click.option("--example", metavar="FILE", help="Any upload in the right layout, such as the organisers' sample.")
+@click.option("--scorer", metavar="COMMAND", help="The organisers' own scorer, with {prediction} and {gold} in it.")
 @click.option("--team", default="MyTeam", show_default=True, metavar="NAME", help="One word.")
 @click.option("--encoder", metavar="NAME", help="[one that suits the text]")
 @click.option("--name", metavar="NAME", help="The task's. [the folder's]")
 @options.reading
 def init(**arguments: Any) -> None:
-    """Write harness.toml and a task file from the organisers' files."""
+    """Write harness.toml and a task file from the organisers' files, and rehearse an upload."""
     show(Project().init(**arguments))
 
 

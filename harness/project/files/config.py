@@ -1,7 +1,7 @@
 """`harness.toml`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -19,6 +19,11 @@ class Config(msgspec.Struct, frozen=True):
     test: str | None = None
     texts: str | list[str] = []
     layout: str | None = None
+    example: str | None = None
+    rehearse_on: str | None = None
+    scorer: str | None = None
+    scorer_pattern: str | None = None
+    scorer_seconds: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 300
     encoder: str | None = None
     team: str | None = None
     training: dict[str, Any] = {}
@@ -39,7 +44,7 @@ def load_config(path: Path) -> Config:
         if key not in Config.__struct_fields__:
             remedy = f"{choices(key, Config.__struct_fields__)} Training settings go under [training]."
             raise Problem(path, None, f"{quoted(key)} is not a key of this file. {remedy}")
-    for key in ("task", "train", "dev", "test", "texts", "layout", "encoder"):
+    for key in ("task", "train", "dev", "test", "texts", "layout", "example", "rehearse_on", "encoder"):
         if key in table:
             table[key] = [_home(item) for item in table[key]] if isinstance(table[key], list) else _home(table[key])
     return validated(table, Config, path)

@@ -152,6 +152,7 @@ def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] =
         config.dev,
         config.test,
         config.task,
+        config.example,
         config.encoder,
         space.task_file,
     ]

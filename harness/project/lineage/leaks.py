@@ -1,7 +1,7 @@
 """Which texts a result has seen, and whether the test set or a dev set is among them. Text is known by its content."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from systems.runs.run import Run
 from systems.runs.step import Input
 
 log = logging.getLogger(__name__)
+NEARLY_ALL = 0.75
 
 
 class Exposure(NamedTuple):
@@ -153,6 +154,19 @@ def trained_on(exposures: Iterable[Exposure], gold: Corpus) -> Exposure | None:
         elif shared(exposure.keys, gold).is_copy:
             return exposure
     return learnt[0] if len(learnt) > 1 and shared(_all_keys(learnt), gold).is_copy else None
+
+
+def spoils_dev(exposures: Sequence[Exposure], dev: Corpus) -> Exposure | None:
+    """Return the first exposure that makes this dev set unfit to choose on.
+
+    Where training is allowed to share sentences with the test set, a dev set that shares some too is a fair stand-in.
+    """
+    learnt = [exposure for exposure in exposures if exposure.text.labels == "learnt"]
+    found = trained_on(learnt, dev)
+    if found and found.keys and any(exposure.leaks for exposure in learnt):
+        is_fair = shared(_all_keys(learnt), dev).sentences < NEARLY_ALL * len(set(map(sentence_key, dev)))
+        return None if is_fair else found
+    return found
 
 
 def would_learn(train: Iterable[Corpus], gold: Corpus) -> bool:

@@ -149,10 +149,11 @@ def plan(
         inherited += [exposure for teacher in teachers for exposure in _taught_by(space, teacher)]
         manifest.longest_entity = max(manifest.longest_entity, *(span.length for s in labelled for span in s.spans))
         described = replace(described, train=[*described.train, *labelled])
+    own, inherited = ([exposure.against(space.test_text) for exposure in part] for part in (own, inherited))
     if dev := _unlearnt(dev, own + inherited):
-        own.append(exposure_to(dev, THIS_RUN, SeenText("dev", "chosen on", DataFile.of(dev))))
+        own.append(exposure_to(dev, THIS_RUN, SeenText("dev", "chosen on", DataFile.of(dev))).against(space.test_text))
     distinct = {exposure.text: exposure for exposure in inherited}
-    exposures = [exposure.against(space.test_text) for exposure in (*own, *distinct.values())]
+    exposures = [*own, *distinct.values()]
     _record(manifest, [exposure.text for exposure in exposures])
     manifest.earlier_defaults = earlier.earlier_defaults if earlier else {}
     step = fitting.step_of(manifest, system, settings, space.path("."))
@@ -205,7 +206,7 @@ def dev_path(space: Workspace, request: Request) -> str | None:
 
 def _unlearnt(dev: Corpus | None, exposures: Sequence[Exposure]) -> Corpus | None:
     """Data that is trained on never serves as dev."""
-    if dev and (learnt := leaks.trained_on(exposures, dev)):
+    if dev and (learnt := leaks.spoils_dev(exposures, dev)):
         path = learnt.text.data.path
         log.warning("%s is trained on, through %s. So there is no dev, and the last epoch is kept.", dev.path, path)
         return None

@@ -96,7 +96,7 @@ def _read_data_again(space: Workspace, run: Run, now: Manifest, request: Request
         now.dev = None if request.no_dev or space.config.train else now.dev
     elif space.path(space.data(path)).exists() or (now.dev and not is_gone(path)):
         dev = space.labelled(path)
-        now.dev = None if leaks.trained_on(learnt, dev) else DataFile.of(dev)
+        now.dev = None if leaks.spoils_dev(learnt, dev) else DataFile.of(dev)
     has_teachers = request.self_train and all(space.path(teacher).exists() for teacher in request.self_train)
     if has_teachers and not any(map(is_gone, files)):
         teachers = [predictions.Prediction(space, teacher) for teacher in request.self_train]

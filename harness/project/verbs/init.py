@@ -12,6 +12,9 @@ from msgspec.structs import replace
 
 from harness.project.files.config import CONFIG, Config
 from harness.project.files.workspace import Workspace, WrongCall
+from harness.project.rehearsal.program import words_of
+from harness.project.rehearsal.record import keep_rehearsal
+from harness.project.rehearsal.rehearse import rehearse
 from scorer import Corpus, Problem, Task, write
 from scorer.declaration import Declaration, Role
 from scorer.formats.atomic import whole_file
@@ -30,6 +33,13 @@ TASK = "task.toml"
 SPLIT = "split/train.jsonl", "split/dev.jsonl"
 ENCODERS = {"arabic": "UBC-NLP/ARBERTv2", "english": "FacebookAI/roberta-base"}
 MULTILINGUAL = "FacebookAI/xlm-roberta-base"
+NOTES = {
+    "team": "One word. It goes into the upload's name.",
+    "example": "Every upload must have the shape of this one.",
+    "rehearse_on": "A labelled file of the organisers', whose gold is sent through an upload before any training.",
+    "scorer": "The organisers' scorer. It runs without a shell, in a temporary folder.",
+    "scorer_pattern": "The first group is their figure, in what the scorer prints or writes.",
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,8 @@ class Started:
         shape = "types, flat" if self.task.flat else "types, nested"
         if self.task.of_relations:
             shape = f"labels, of which {self.task.negative_label or 'none'} is negative"
+        if len(self.task.labels) == 1:
+            shape = shape.replace("types", "type")
         return f"Wrote {', '.join(self.files)}: {len(self.task.labels)} {shape}, with the encoder {self.encoder}."
 
 
@@ -53,6 +65,7 @@ def init(
     test: str | None,
     texts: Sequence[str] = (),
     example: str | None = None,
+    scorer: str | None = None,
     team: str,
     encoder: str | None,
     name: str | None,
@@ -62,6 +75,8 @@ def init(
     if text_encoding(space.reading.get("encoding", "utf-8")).name != "utf-8":
         raise WrongCall("harness.toml has no place for an encoding. Save the files as UTF-8.")
     submission_name(team, None, "")
+    if scorer:
+        words_of(scorer)
     hook = _begun(space, CONFIG, "layout")
     stated = None if space.named_task else _begun(space, TASK, "layouts")
     for file in () if dev else SPLIT:
@@ -77,7 +92,9 @@ def init(
     encoder, written = encoder or ENCODERS.get(language, MULTILINGUAL), [CONFIG]
 
     notes = {"encoder": f"The text's language or script: {language}. Any Hugging Face name or folder will do."}
+    rehearsal: dict[str, str] = {"example": space.relative(example)} if example else {}
     if not dev:
+        rehearsal["rehearse_on"] = files[0]
         notes["train"] = f"{', '.join(files)}, less the dev set that was set aside."
         _write_split(space, kind_of(task).set_aside(space.joined(files), task))
         files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
@@ -95,9 +112,25 @@ def init(
         keys["texts"] = _one_or_all(folders)
     if hook:
         keys["layout"] = hook
-    keys |= {"encoder": encoder, "team": team}
-    _write(space.path(CONFIG), _config_text(keys, notes | {"team": "One word. It goes into the upload's name."}))
+    if scorer:
+        rehearsal["scorer"] = scorer
+    keys |= {"encoder": encoder, "team": team} | rehearsal
+    _write(space.path(CONFIG), _config_text(keys, NOTES | notes))
+    _rehearse(space.folder, space.reading, keys, NOTES | notes)
     return Started(written, task, encoder)
+
+
+def _rehearse(folder: Path, reading: dict[str, Any], keys: dict[str, str | list[str]], notes: dict[str, str]) -> None:
+    """The folder is opened anew, as any later command will find it. Its files stay if the rehearsal fails."""
+    space = Workspace(folder, reading)
+    try:
+        shown = rehearse(space)
+    except Problem as problem:
+        message = f"{problem.message}\n{CONFIG} is written, and `harness run` will rehearse the upload again."
+        raise Problem(problem.path, problem.line, message) from None
+    if shown.pattern:
+        _write(space.path(CONFIG), _config_text(keys | {"scorer_pattern": shown.pattern}, notes))
+    keep_rehearsal(Workspace(folder, reading), shown)
 
 
 def _begun(space: Workspace, file: str, key: str | None = None) -> Any:

@@ -17,6 +17,8 @@ from harness.project.lineage.command_lines import command_line
 from harness.project.lineage.inputs import run_input, text_input
 from harness.project.lineage.migration.runs import request_of
 from harness.project.lineage.staleness import holds
+from harness.project.rehearsal.record import keep_rehearsal, last_rehearsal
+from harness.project.rehearsal.rehearse import BothFigures, both_figures, rehearse
 from harness.project.training.folds import prediction_path
 from harness.project.training.members import keep_members, members
 from harness.project.training.plan import layers, plan, require_no_past_leak
@@ -39,13 +41,18 @@ from systems.runtime import processes
 
 log = logging.getLogger(__name__)
 
+ENSEMBLE_ON_DEV = (SUBMISSIONS / "ensemble.dev.jsonl").as_posix()
+
 # A function that is told each step's command before it, and its result after it.
 Watch = Callable[[object], None]
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """`method` is "merge", "vote", or "member" for a single member's own prediction. It serves as the zip's path."""
+    """`method` is "merge", "vote", or "member" for a single member's own prediction. It serves as the zip's path.
+
+    `on_dev` has the organisers' figure beside ours, where harness.toml names their scorer.
+    """
 
     members: list[Trained]
     tuning: TunedMerge | None
@@ -53,6 +60,7 @@ class Outcome:
     prediction: Path
     path: Path
     record: Path
+    on_dev: BothFigures | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -77,7 +85,9 @@ def run(
     if vote and len(stems) < 2:
         raise Problem(space.path(CONFIG), None, "names one member, and a vote needs two. Add another.")
     # What each member predicts, by the ending that its predictions' names get.
-    texts = {"": str(config.test), ".dev": str(config.dev)} if on_dev else {"": str(config.test)}
+    texts = {"": str(config.test)}
+    if on_dev or (vote and config.scorer and config.dev):
+        texts[".dev"] = str(config.dev)
     require_domains(space.labelled(texts[""]), space.task)
     _require_no_edits(space, _outputs(requests, texts, vote))
     if on_dev:
@@ -85,6 +95,9 @@ def run(
     log.info("The members are %s, because %s.", ", ".join(str(one.name) for one in chosen.requests), chosen.why)
     if fast:
         log.info("With `fast=True`, only %s is trained.", requests[0].name)
+    with processes.first_goes_first():
+        if not (rehearsed := last_rehearsal(space)):
+            keep_rehearsal(space, rehearsed := rehearse(space))
     if processes.is_first():
         keep_members(space, chosen)
 
@@ -98,14 +111,21 @@ def run(
         tuned_on = [f"{stem}.dev" if on_dev else f"{stem}.holdout" for stem in stems]
         tuning = None if vote else _tune(space, tuned_on, allow_test_labels, watch)
         method = _method(tuning, len(stems))
-        paths = [_file(space, stem, scores=method != "vote") for stem in stems]
-        if method != "member":
-            _ensemble(space, paths, MERGE if method == "merge" else None, watch)
-        prediction = paths[0] if method == "member" else ENSEMBLE
+        prediction = _combined(space, stems, method, ENSEMBLE, watch)
         packed = _pack(space, prediction, prefix, Step("run", arguments), watch)
+        figures = None
+        if rehearsed.pattern and ".dev" in texts:
+            on_dev_file = _combined(space, [f"{stem}.dev" for stem in stems], method, ENSEMBLE_ON_DEV, watch)
+            figures = both_figures(
+                space, rehearsed, Prediction(space, on_dev_file).answering(space.gold(texts[".dev"]))
+            )
+        elif rehearsed.pattern:
+            log.info("The members have learnt dev, so the organisers' scorer is not asked about it.")
+    if figures:
+        watch(figures)
     watch(command_line("validate", space.relative(packed.path)))
     watch(validate(space, space.relative(packed.path)))
-    return Outcome(runs, tuning, method, space.path(prediction).absolute(), packed.path, packed.record)
+    return Outcome(runs, tuning, method, space.path(prediction).absolute(), packed.path, packed.record, figures)
 
 
 def _outputs(requests: Sequence[Request], parts: Iterable[str], vote: bool) -> list[str]:
@@ -134,7 +154,8 @@ def _require_dev(space: Workspace, allow_test_labels: bool) -> None:
         return
     dev = space.labelled(str(space.config.dev))
     train = [space.labelled(file) for file in space.config.train_files if space.path(file).exists()]
-    if leaks.would_learn(train, dev):
+    learnt = [leaks.exposure_to(part, "", SeenText("train", "learnt", DataFile.of(part))) for part in train]
+    if leaks.spoils_dev([exposure.against(space.test_text) for exposure in learnt], dev):
         message = "has a `dev` that is also trained on, so nothing can be tuned on it. Use `folds=5` or `vote=True`."
         raise Problem(space.path(CONFIG), None, message)
     exposure = leaks.exposure_to(dev, "", SeenText("dev", "chosen on", DataFile.of(dev))).against(space.test_text)
@@ -221,10 +242,16 @@ def _method(tuning: TunedMerge | None, member_count: int) -> str:
     return "merge"
 
 
-def _ensemble(space: Workspace, paths: list[str], merge: str | None, watch: Watch) -> None:
-    if not holds(space, ENSEMBLE, ensemble_step(space, [Prediction(space, path) for path in paths], merge)):
-        watch(command_line("ensemble", *paths, merge=merge))
-        ensemble(space, paths, merge=merge)
+def _combined(space: Workspace, stems: list[str], method: str, output: str, watch: Watch) -> str:
+    """Return the file that holds the members' answer by this method, which is `output` unless there is one member."""
+    paths = [_file(space, stem, scores=method != "vote") for stem in stems]
+    if method == "member":
+        return paths[0]
+    merge = MERGE if method == "merge" else None
+    if not holds(space, output, ensemble_step(space, [Prediction(space, path) for path in paths], merge, output)):
+        watch(command_line("ensemble", *paths, merge=merge, output=None if output == ENSEMBLE else output))
+        ensemble(space, paths, merge=merge, output=output)
+    return output
 
 
 def _pack(space: Workspace, prediction: str, prefix: str, command: Step, watch: Watch) -> Packed:

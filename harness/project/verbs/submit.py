@@ -16,6 +16,7 @@ from harness.project.files.uploads import Package, Packed, Upload, UploadRecord
 from harness.project.files.workspace import SUBMISSIONS, Workspace, required
 from harness.project.lineage import leaks
 from harness.project.lineage.inputs import text_input
+from harness.project.rehearsal.record import checks_behind
 from scorer import Problem
 from scorer.kinds import kind_of
 from scorer.upload.naming import submission_name
@@ -27,17 +28,21 @@ WARNINGS_SHOWN = 10
 
 @dataclass(frozen=True)
 class Valid:
+    """`checks` say what else stands behind the verdict: the rehearsal, the example and the organisers' scorer."""
+
     path: str
     sentences: int
     entities: int
     against: str | None
     warnings: list[Problem]
     nouns: tuple[str, str] = ("sentences", "entities")
+    checks: Sequence[str] = ()
 
     def __repr__(self) -> str:
         (items, kind), key = self.nouns, "ids" if "pairs" in self.nouns else "tokens"
         checked = f"the {key} of {self.against}" if self.against else f"{key} not checked, for want of a test set"
-        return f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
+        verdict = f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
+        return "\n".join([verdict, *self.checks])
 
 
 def validate(space: Workspace, file: str, against: str | None = None) -> Valid:
@@ -51,7 +56,9 @@ def validate(space: Workspace, file: str, against: str | None = None) -> Valid:
     _warn(verdict.warnings)
     corpus = verdict.corpus
     found, nouns = sum(len(sentence.view("outer")) for sentence in corpus), (corpus.items, corpus.kind)
-    return Valid(space.relative(prediction.path), len(corpus), found, against, verdict.warnings, nouns)
+    return Valid(
+        space.relative(prediction.path), len(corpus), found, against, verdict.warnings, nouns, checks_behind(space)
+    )
 
 
 def submit(

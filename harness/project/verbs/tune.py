@@ -127,7 +127,7 @@ def _gold_files(space: Workspace, members: Sequence[Prediction], gold: str | Non
 
 
 def _require_unlearnt(space: Workspace, member: Prediction, gold: Corpus) -> None:
-    if learnt := leaks.trained_on(leaks.of_result(space, member.record, held_out=False), gold):
+    if learnt := leaks.spoils_dev(list(leaks.of_result(space, member.record, held_out=False)), gold):
         message = (
             f"is no dev for {member.path}: {learnt.by} has learnt it, through {learnt.text.data.path}. "
             "Tune on runs that have not. A final fit of the same recipes can then use that merge."
