@@ -353,3 +353,17 @@ def test_real_tasks_give_the_organisers_figures_and_their_perfect_upload(file, p
     perfect = Path(f"perfect{suffix}")
     kind = ".jsonl" if name == "scierc" else suffix
     assert unordered(parsed(packed_again(perfect), kind)) == unordered(parsed(perfect.read_text("utf-8"), kind))
+
+
+@pytest.mark.parametrize("name", ["multicardioner", "smm4h"])
+def test_templated_splits_that_share_sentences_reach_an_upload_once_that_is_allowed(file, public, root, name):
+    suffix, given, *_ = REAL[name]
+    shutil.copytree(public / "tasks" / name, ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    Project().init(**{split: split + suffix for split in ("train", "dev", "test")} | given)
+    kind = load_task("task.toml").types[0]
+    file("guesser.py", (root / "tests/harness/guesser.py").read_text().replace("GPE", kind))
+    file("harness.toml", Path("harness.toml").read_text() + "[members.a]\nsystem = 'guesser:Guesser'\n")
+    with pytest.raises(Problem, match="allow_test_labels"):
+        Project().run(fast=True)
+    outcome = Project().run(fast=True, allow_test_labels=True)
+    assert outcome.members[0].manifest.dev and {row.state for row in Project().status().runs} == {"current"}

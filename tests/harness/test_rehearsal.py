@@ -78,7 +78,7 @@ def test_validate_says_which_checks_are_missing_or_out_of_date(harness):
     harness(INIT.partition(" --example")[0])
     said = harness("validate dev.jsonl --against dev").stdout
     assert "No example of an upload" in said and "scorer has not been run" in said
-    edit("task.toml", 'nesting = "outer"', 'nesting = "all"')
+    edit("task.toml", 'nesting = "all"', 'nesting = "outer"')
     assert "has not been rehearsed" in harness("validate dev.jsonl --against dev").stdout
 
 
@@ -108,6 +108,13 @@ def test_a_scorer_with_another_metric_shows_both_figures(harness, file):
     assert "it gives a spoiled one 50.00, and we give 57.14" in harness(WITH_SCORER).stderr
     assert not Path("scores.txt").exists()
     assert "another figure than we do" in harness("validate example.jsonl").stdout
+
+
+def test_the_manuals_wrapper_serves_a_scorer_with_fixed_paths(harness, file, root):
+    file("wrapper.py", (root / "docs/rehearsal.md").read_text().split("```python\n")[1].split("```")[0])
+    fixed = SCORER.replace("sys.argv[1]", "'in/res/test.jsonl'").replace("sys.argv[2]", "'in/ref/test.jsonl'")
+    file("score.py", fixed + "open('out/scores.txt', 'w').write(f'f1_score: {f1}')")
+    assert "a spoiled one 57.14, as we do" in harness(WITH_SCORER.replace("evaluate.py", "wrapper.py")).stderr
 
 
 def test_what_an_upload_cannot_hold_is_named(harness, file, nested):
@@ -164,7 +171,7 @@ def test_the_scorer_has_a_time_limit_no_shell_and_only_copies(harness, file):
         "Macro F1: {percent:.2f}%\nf1_score_few_shot: {other}",
         "P: {other}, R: {other}, F1: {f:.6f}",
         "=== 6_1_NER ===\nMacro-F1: {other}\nMicro-F1: {f:.3f}\n=== 6_2_RE ===\nMacro-F1: 0.0\nMicro-F1: 0.0",
-        "label  precision  recall  f1-score  support\n  PER  {other}  {other}  {other}  12\nmicro avg  {other}  {other}  {f:.2f}  20",
+        "precision recall f1-score\n  PER  {other}  {other}  {other}  12\nmicro avg  {other}  {other}  {f:.2f}  20",
         '{{"n": 20, "iou": {f}}}',
         "12:01:{seconds} read /tmp/a{seconds}/p.json; F-score = {percent:.1f}",
     ],

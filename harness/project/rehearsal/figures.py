@@ -64,7 +64,7 @@ def _number(pattern: str, output: str) -> Decimal:
 def pattern_by_evidence(perfect: str, spoiled: str, ours: float) -> str:
     """Return a pattern for the figure, given the outputs for a perfect and a spoiled upload.
 
-    Among the numbers that are called a score, one that equals `ours` for the spoiled upload is taken, and else the first.
+    Among the numbers that are called a score, one that equals `ours` on the spoiled one is taken, or else the first.
     """
     numbers = [(label, pattern) for label, pattern in _numbers(perfect) if re.search(pattern, spoiled, re.MULTILINE)]
     scores = [pattern for label, pattern in numbers if NAMES_A_SCORE.search(label) and not NAMES_A_PART.search(label)]

@@ -37,15 +37,15 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
             continue
         header = body.pop(0) if _is_header(body[0]) else []
         columns = [[row[at] for row in body if row[at]] for at in range(width)]
-        if _has_a_word_in_each_row(header, columns):
+        is_declared = any(
+            header and set(header) == {*each.fields, *each.entities.fields} for each in options.declarations
+        )
+        if not is_declared and _has_a_word_in_each_row(header, columns):
             return None
         if _names_entities(header):
             return Declaration(container="table", delimiter=delimiter)
         is_parted = any(any(row) and not any(before) for before, row in pairwise(rows))
         lists = [cell for column in columns if column and all(map(LIST.fullmatch, column)) for cell in column]
-        is_declared = any(
-            header and set(header) == {*each.fields, *each.entities.fields} for each in options.declarations
-        )
         if is_declared or (
             not is_parted and (lists or _has_offsets(header, columns, options) or _has_texts(header, columns, suffix))
         ):

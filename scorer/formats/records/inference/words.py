@@ -73,7 +73,8 @@ def _fitting_words(survey: Survey, entities: Entities, likely: Sequence[Declarat
     others = [
         replace(base, tokens=path) for path in survey.token_fields if path != entities.field and survey.lists[path]
     ]
-    others += [replace(base, text=path) for path in survey.text_fields if not is_named("id", path)]
+    ids = {hint.id for hint in survey.hints}
+    others += [replace(base, text=path) for path in survey.text_fields if not is_named("id", path) and path not in ids]
     candidates = [*likely, *(words for words in others if words not in likely)]
     if likely and len({words.words for words in candidates}) == 1:
         return likely[0]
