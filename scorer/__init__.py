@@ -10,6 +10,7 @@ from scorer.metric.counts import Counts
 from scorer.metric.definition import Metric
 from scorer.metric.scoring import Score, score
 from scorer.problem import Problem
+from scorer.relation import Relation
 from scorer.spans import Span
 from scorer.task import Task, load_task
 
@@ -20,6 +21,7 @@ __all__ = [
     "Layout",
     "Metric",
     "Problem",
+    "Relation",
     "Score",
     "Sentence",
     "Span",

@@ -15,6 +15,7 @@ from scorer.formats import characters
 from scorer.formats.columns.hash_tokens import require_hash_tokens
 from scorer.formats.columns.sentence_flags import join_where_crossed
 from scorer.problem import Problem, quoted
+from scorer.relation import Relation
 from scorer.spans import Span, shifted, span_of
 
 log = logging.getLogger(__name__)
@@ -109,7 +110,7 @@ def _has_other_breaks(corpus: Corpus, reference: Corpus, unchecked: bool) -> boo
     return True
 
 
-def _recut(corpus: Corpus, reference: Corpus) -> list[Sentence]:
+def _recut(corpus: Corpus, reference: Corpus) -> Sequence[Sentence]:
     """An entity is cut at the reference's breaks, as its tags would be there."""
     tokens = tuple(token for sentence in corpus for token in sentence.tokens)
     lines = [sentence.line(at) or 0 for sentence in corpus for at in range(len(sentence.tokens))]
@@ -134,7 +135,7 @@ def _recut(corpus: Corpus, reference: Corpus) -> list[Sentence]:
         first = corpus[bisect_right(own_ends, start)]
         text = Sentence(tokens[start:end], domain=first.domain, path=first.path, lines=lines[start:end])
         sentences.append(text.with_spans(own, chances))
-    return sentences
+    return Document(sentences).with_relations_of(Document(corpus.sentences).by_token()).sentences
 
 
 def _running_spans(corpus: Corpus) -> Iterator[tuple[Span, bool, float | None]]:
@@ -174,12 +175,30 @@ def _by_character(corpora: Sequence[Corpus]) -> Sequence[Corpus]:
         text = original.text or ""
         marks = [([characters.joined(span, text) for span in each.entities()], each.scores()) for each in documents]
         whole = structs.replace(original.sentences[0], text=text)
-        pieces = characters.pieces(whole, {span for entities, scores in marks for span in chain(entities, scores)})
+        spans = {span for entities, scores in marks for span in chain(entities, scores)}
+        pieces = characters.pieces(whole, spans.union(*map(_related_spans, documents)))
         for at, document, (entities, scores) in zip(versions, documents, marks, strict=True):
             first = (document.sentences or original.sentences)[0]
             own = [structs.replace(s, path=first.path, lines=tuple(first.lines[:1]) * len(s.tokens)) for s in pieces]
-            cut[at] += characters.marked_up(own, entities, scores)
+            marked = Document(characters.marked_up(own, entities, scores))
+            cut[at] += _with_joined_arguments(marked.with_relations_of(document), document).sentences
     return [replace(corpus, sentences=cut[at]) if at in cut else corpus for at, corpus in enumerate(corpora)]
+
+
+def _related_spans(document: Document) -> set[Span]:
+    """A relation may name a span that its file does not list among the entities."""
+    return {span for each in chain(document.relations(), document.relation_scores()) for span in (each.head, each.tail)}
+
+
+def _with_joined_arguments(marked: Document, document: Document) -> Document:
+    """An `.ann` file alone could not tell which pieces of an entity only white space parts."""
+    if document.text is not None or not (relations := document.relations()):
+        return marked
+    text = marked.text or ""
+    return marked.with_relations(
+        Relation(label, characters.joined(head, text), characters.joined(tail, text))
+        for label, head, tail, _ in relations
+    )
 
 
 def _cuts(sentences: Iterable[Sentence]) -> list[object]:

@@ -1,15 +1,18 @@
 """Annotated text in memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from html import escape
+from itertools import accumulate
 from typing import Any, ClassVar, Literal, overload
 
 import msgspec
 
 from scorer.declaration import Declaration
 from scorer.problem import Problem
+from scorer.relation import UNLABELLED, Flaw, Relation, relation_order
 from scorer.spans import Span, any_overlap, outermost, reading_order, shifted, span_of, strongest_first
 
 Nesting = Literal["outer", "all"]
@@ -28,12 +31,15 @@ NOTHING: Mapping[Any, Any] = {}
 
 
 class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
-    """Tokens and their entities.
+    """Tokens, their entities, and the relations that start at those.
 
     `spans` is the official view, in which spans of one type never overlap; `inner` has the mentions that this view
     hides. `scores` holds probabilities, also of rejected candidates. Raw text keeps its character `offsets`,
     which count in `text`, and `text` begins at character `start` of its `document`. `extra` has a record's other keys.
     Tags that came without their words have empty tokens. `id` is that of the record that it was read from.
+
+    `relations` are in the order of their file, and `relation_scores` are to them what `scores` are to the entities.
+    `flaws` has the mentions that the file has written badly. Replacing the entities removes all three.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -51,6 +57,9 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     start: int = 0
     extra: Mapping[str, Any] = {}
     id: str | None = None
+    relations: tuple[Relation, ...] = ()
+    relation_scores: Mapping[Relation, float] = NOTHING
+    flaws: Mapping[Span, Flaw] = NOTHING
 
     @property
     def is_answered(self) -> bool:
@@ -64,18 +73,34 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
 
     @property
     def question(self) -> tuple[Any, ...]:
-        """All that a prediction depends on."""
+        """All that a prediction of its entities depends on."""
         return self.tokens, self.domain, self.text
 
     def content(self, labels: bool) -> tuple[Any, ...]:
-        """All that a training depends on."""
+        """All that a training on its entities depends on."""
         return self.tokens, sorted(self.view("all")) if labels else []
 
+    @property
+    def relation_content(self) -> tuple[Any, ...]:
+        """All that a training on its relations depends on. Of a test set, it is all that their prediction does."""
+        entities = sorted((span.type, span.pieces, span in self.flaws) for span in self.view("all"))
+        relations = [
+            (label, head.type, head.pieces, tail.type, tail.pieces, reach)
+            for label, head, tail, reach in sorted(self.relations, key=relation_order)
+        ]
+        return *self.question, self.document, entities, relations
+
     def blind(self) -> "Sentence":
+        """Return the text alone, without entities or relations."""
         return self.with_spans([])
 
     def answered_as(self, answer: Any) -> "Sentence":
-        return self.with_spans(answer.view("all"), answer.scores)
+        """Return this text with all the labels of an aligned sentence."""
+        answered = self.with_official(answer.spans, answer.inner, answer.scores)
+        if not (answer.relations or answer.relation_scores or answer.flaws):
+            return answered
+        answered = answered.with_relations(answer.relations, answer.relation_scores)
+        return msgspec.structs.replace(answered, flaws=answer.flaws)
 
     def of_part(self, number: int) -> "Sentence":
         """As it is known among the sentences of several files."""
@@ -100,7 +125,20 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         self, spans: tuple[Span, ...], inner: tuple[Span, ...], scores: Mapping[Span, float]
     ) -> "Sentence":
         """The same, for spans that are in the official view already."""
-        return msgspec.structs.replace(self, spans=spans, inner=inner, scores=scores)
+        return msgspec.structs.replace(
+            self, spans=spans, inner=inner, scores=scores, relations=(), relation_scores=NOTHING, flaws=NOTHING
+        )
+
+    def with_relations(
+        self, relations: Iterable[Relation], scores: Mapping[Relation, float] | None = None
+    ) -> "Sentence":
+        """Return the same text and entities with other relations. Of a repeated relation, the last one stays."""
+        distinct = tuple(dict.fromkeys(reversed(list(relations))))[::-1]
+        return msgspec.structs.replace(self, relations=distinct, relation_scores=scores or NOTHING)
+
+    def with_bare_pairs(self) -> "Sentence":
+        """Return it with each related pair once, unlabelled, and in an order that gives nothing away."""
+        return self.with_relations(sorted((relation.pair for relation in self.relations), key=relation_order))
 
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""
@@ -121,7 +159,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
 
 @dataclass(frozen=True)
 class Document:
-    """A text with its entities. Its `sentences` are the view of it that the models get.
+    """A text with its entities and relations. Its `sentences` are the view of it that the models get.
 
     Positions count the characters of `text`. A file of tokens gives the sentences and has no text, so there they count
     the tokens of the whole document. A sentence that belongs to no document is a document of its own.
@@ -150,28 +188,120 @@ class Document:
         return "".join("".join(self.tokens).split())
 
     def entities(self, nesting: Nesting = "all") -> list[Span]:
-        found = [place(span) for sentence, place in self._placed() for span in sentence.view(nesting)]
+        found = [self.placed(at, span) for at, sentence in enumerate(self.sentences) for span in sentence.view(nesting)]
         return sorted(found, key=reading_order)
 
     def scores(self) -> dict[Span, float]:
         """Return the probabilities of the entities and of the rejected candidates."""
-        return {place(span): score for sentence, place in self._placed() for span, score in sentence.scores.items()}
+        return {
+            self.placed(at, span): score
+            for at, sentence in enumerate(self.sentences)
+            for span, score in sentence.scores.items()
+        }
+
+    def flaws(self) -> dict[Span, Flaw]:
+        """Return the mentions that the file has written badly. They are scored, but not learnt."""
+        return {
+            self.placed(at, span): flaw
+            for at, sentence in enumerate(self.sentences)
+            for span, flaw in sentence.flaws.items()
+        }
+
+    def relations(self) -> list[Relation]:
+        """Return the relations, with spans like those of `entities`. The pairs that a test set gives are among them."""
+        return [
+            self._placed_relation(at, relation)
+            for at, sentence in enumerate(self.sentences)
+            for relation in sentence.relations
+            if 0 <= at + relation.reach < len(self.sentences)
+        ]
+
+    def relation_scores(self) -> dict[Relation, float]:
+        """Return the probabilities of the relations and of the rejected candidates."""
+        return {
+            self._placed_relation(at, relation): score
+            for at, sentence in enumerate(self.sentences)
+            for relation, score in sentence.relation_scores.items()
+            if 0 <= at + relation.reach < len(self.sentences)
+        }
+
+    def with_relations(
+        self, relations: Iterable[Relation], scores: Mapping[Relation, float] | None = None
+    ) -> "Document":
+        """Return the same text and entities with other relations, whose spans are like those of `entities`."""
+        held: list[list[Relation]] = [[] for _ in self.sentences]
+        chances: list[dict[Relation, float]] = [{} for _ in self.sentences]
+        for relation in relations:
+            at, own = self._located_relation(relation)
+            held[at].append(own)
+        for relation, score in (scores or NOTHING).items():
+            at, own = self._located_relation(relation)
+            chances[at][own] = score
+        return Document([sentence.with_relations(held[at], chances[at]) for at, sentence in enumerate(self.sentences)])
+
+    def with_flaws(self, flaws: Mapping[Span, Flaw]) -> "Document":
+        held: list[dict[Span, Flaw]] = [{} for _ in self.sentences]
+        for span, flaw in flaws.items():
+            at, own = self.located(span)
+            held[at][own] = flaw
+        return Document([msgspec.structs.replace(s, flaws=held[at] or NOTHING) for at, s in enumerate(self.sentences)])
+
+    def with_relations_of(self, other: "Document") -> "Document":
+        """Return it with the relations and the flaws of a copy that is cut into other sentences or tokens."""
+        if not any(sentence.relations or sentence.relation_scores or sentence.flaws for sentence in other.sentences):
+            return self
+        return self.with_relations(other.relations(), other.relation_scores()).with_flaws(other.flaws())
+
+    def without_flaws(self) -> "Document":
+        """Return what a model may learn: no badly written mention, and no relation that has one."""
+        flaws = self.flaws()
+        if not flaws:
+            return self
+        sound = [s.with_spans([span for span in s.view("all") if span not in s.flaws]) for s in self.sentences]
+        relations = [each for each in self.relations() if each.head not in flaws and each.tail not in flaws]
+        return Document(sound).with_relations(relations)
 
     def by_token(self) -> "Document":
         """Return the same document without its text, so that positions count tokens."""
         return Document([msgspec.structs.replace(sentence, offsets=()) for sentence in self.sentences])
 
-    def _placed(self) -> Iterator[tuple[Sentence, Callable[[Span], Span]]]:
-        """Yield each sentence with the function that counts its spans from the start of the document."""
-        by_character = all(sentence.offsets for sentence in self.sentences)
-        before = 0
-        for sentence in self.sentences:
-            yield sentence, partial(_in_document, sentence, before, by_character)
-            before += len(sentence.text or "") if by_character else len(sentence.tokens)
+    def placed(self, at: int, span: Span) -> Span:
+        """Return a span of the sentence with the number `at` in the document's positions."""
+        return shifted(self.sentences[at].in_characters(span) if self._by_character else span, self._starts[at])
 
+    def located(self, span: Span) -> tuple[int, Span]:
+        """Return the number of a span's sentence, and the span in its tokens. This undoes `placed`.
 
-def _in_document(sentence: Sentence, before: int, by_character: bool, span: Span) -> Span:
-    return shifted(sentence.in_characters(span) if by_character else span, before)
+        A span that goes on after the sentence in which it starts is cut there.
+        """
+        at = bisect_right(self._starts, span.start) - 1
+        sentence, pieces = self.sentences[at], shifted(span, -self._starts[at]).pieces
+        if self._by_character:
+            pieces = tuple(
+                (bisect_left(sentence.offsets, (a,)), bisect_left(sentence.offsets, (b,))) for a, b in pieces
+            )
+        size = len(sentence.tokens)
+        inside = [(start, min(end, size)) for start, end in pieces if 0 <= start < min(end, size)]
+        if not inside:
+            raise ValueError(f"the span {span.start} to {span.end} holds no token of its document.")
+        return at, span_of(span.type, inside)
+
+    @cached_property
+    def _by_character(self) -> bool:
+        return all(sentence.offsets for sentence in self.sentences)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        """The position at which each sentence starts."""
+        sizes = [len(s.text or "") if self._by_character else len(s.tokens) for s in self.sentences]
+        return [0, *accumulate(sizes[:-1])]
+
+    def _placed_relation(self, at: int, relation: Relation) -> Relation:
+        return Relation(relation.label, self.placed(at, relation.head), self.placed(at + relation.reach, relation.tail))
+
+    def _located_relation(self, relation: Relation) -> tuple[int, Relation]:
+        (at, head), (tail_at, tail) = self.located(relation.head), self.located(relation.tail)
+        return at, Relation(relation.label, head, tail, tail_at - at)
 
 
 def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
@@ -201,7 +331,7 @@ class Layout:
     A form that is not a row per token is "jsonl". The further fields describe a file that was read, and have no say in
     whether two layouts are equal. Columns are named only where a row is more than a token and its tags. A file of
     records has a `declaration`, and `passed_over` has the id and the position of each document that has no words or no
-    annotation.
+    annotation. A table of relations names entities, but does not claim to have found them: it has no `own_entities`.
     """
 
     form: Form = "stacked"
@@ -220,6 +350,7 @@ class Layout:
     reading: str = field(default="", compare=False)
     declaration: Declaration | None = field(default=None, compare=False)
     passed_over: Mapping[str, int] = field(default_factory=dict, compare=False)
+    own_entities: bool = field(default=True, compare=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -277,6 +408,16 @@ class Corpus:
         """Return the documents in order. Those of two aligned corpora may differ, so go by the gold's `units`."""
         return list(documents_of(self))
 
+    def with_documents(self, documents: Iterable[Document]) -> "Corpus":
+        """Return the corpus with other versions of its documents, such as those that `with_relations` makes."""
+        return replace(self, sentences=[sentence for document in documents for sentence in document.sentences])
+
+    def without_flaws(self) -> "Corpus":
+        """Return what a model may learn: no badly written mention, and no relation that has one."""
+        if not any(sentence.flaws for sentence in self):
+            return self
+        return self.with_documents(document.without_flaws() for document in self.documents())
+
     def units(self) -> list[list[int]]:
         """Return the numbers of the items that dev, folds and resampling keep together.
 
@@ -301,6 +442,16 @@ class Corpus:
     @property
     def types(self) -> set[str]:
         return {span.type for sentence in self for span in sentence.view("all")}
+
+    @property
+    def relation_labels(self) -> set[str]:
+        """The labels of the relations between its entities."""
+        return {relation.label for sentence in self for relation in sentence.relations} - {UNLABELLED}
+
+    @property
+    def has_bare_pairs(self) -> bool:
+        """Whether it gives pairs of entities without their labels, as a test set may."""
+        return any(relation.label == UNLABELLED for sentence in self for relation in sentence.relations)
 
     @property
     def domains(self) -> list[str]:

@@ -33,6 +33,10 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     The form "labels" makes it a task of relations, whose labels are `types` and `negative`. Its `schema` has the
     entity types that a label's subject and object may have.
+
+    Any other task asks for entities, and for the `relations` between them if it lists their labels. Where the test set
+    has `given` the entities, or even the related pairs, it asks for the relations alone. With `last_label_only`, a
+    pair that a file lists several times has only the label that comes last.
     """
 
     name: str
@@ -62,6 +66,9 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}
     symmetric: tuple[str, ...] = ()
     layouts: dict[Role, Declaration] = {}
+    relations: tuple[TypeName, ...] = ()
+    given: Literal["entities", "pairs"] | None = None
+    last_label_only: bool = False
 
     def __post_init__(self) -> None:
         if len(set(self.labels)) < len(self.labels):
@@ -72,10 +79,16 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("with a file per domain, file_name needs {domain}")
         if (self.negative or self.schema) and not self.of_relations:
             raise ValueError('negative and schema are for relations, which need form = "labels"')
-        if strangers := {*self.schema, *self.symmetric}.difference(self.labels):
-            raise ValueError(f"{min(strangers)} is not among the types")
+        if self.relations and self.of_relations:
+            raise ValueError('with form = "labels", the labels of the relations are listed as types')
+        if (self.given or self.last_label_only) and not self.relations:
+            raise ValueError("given and last_label_only are for a task that lists its relations")
+        if len(set(self.relations)) < len(self.relations):
+            raise ValueError("a relation is listed twice")
+        if strangers := {*self.schema, *self.symmetric}.difference(self.relations or self.labels):
+            raise ValueError(f"{min(strangers)} is not among the {'relations' if self.relations else 'types'}")
         negative = self.negative_label if self.of_relations else None
-        self.metric.require_types_among([label for label in self.labels if label != negative])
+        self.metric.require_types_among([label for label in (*self.labels, *self.relations) if label != negative])
 
     @property
     def of_relations(self) -> bool:
@@ -117,6 +130,12 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def asks(self, gold: Sentence) -> bool:
         """Whether the test set could have it."""
         return self.test_has_negatives or bool(gold.view("all"))
+
+    def posed(self, sentence: Sentence) -> Sentence:
+        """Return a sentence as the test set would show it: with what is `given`, and with no other label."""
+        if self.given == "pairs":
+            return sentence.with_bare_pairs()
+        return sentence.with_relations(()) if self.given else sentence.blind()
 
     def fits(self, types: Iterable[str]) -> bool:
         return set(types) <= set(self.labels)

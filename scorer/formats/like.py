@@ -74,7 +74,7 @@ class Template:
                 prediction.layout,
                 zip(*align(prediction, self.corpus, ignore_tokens=ignore_tokens), strict=True),
             )
-            prediction = (theirs.with_official(ours.spans, ours.inner, ours.scores) for ours, theirs in pairs)
+            prediction = (theirs.answered_as(ours) for ours, theirs in pairs)
         answers = Answers(prediction, self.task, layout, self.is_upload)
         counted = 0
         for name, domain, chunks in self._files(answers):

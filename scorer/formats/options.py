@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 from scorer.corpus import Column, Corpus, KindName, Repair, Sentence
 from scorer.declaration import Declaration, Role
 from scorer.problem import Problem
-from scorer.task import Task
+from scorer.task import AUTO, Task
 
 if TYPE_CHECKING:
     from scorer.formats.texts import Texts
@@ -96,6 +96,11 @@ class Options:
     def expects_relations(self) -> bool:
         stated = self.negative is not None or bool(self.task and self.task.of_relations)
         return self.kind == "relations" if self.kind else stated
+
+    @property
+    def reads_relations(self) -> bool:
+        """A task of entities alone passes a file's relations over."""
+        return not self.task or bool(self.task.relations) or self.task.name == AUTO
 
     @property
     def given(self) -> Named:

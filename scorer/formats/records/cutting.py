@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from scorer.corpus import NOTHING, Document, Sentence
-from scorer.formats import bio, characters, limits
+from scorer.formats import bio, characters, jsonl, limits
 from scorer.formats.counting import Entry, Ruler, Sample
 from scorer.formats.decoder import Decoder
 from scorer.formats.records.declared import DeclaredFile
@@ -51,7 +51,11 @@ class Cutter:
         if declared.entities.listing == "tags":
             return self._tagged(sentences, self.file.tags(record), item.line)
         spans, scores = self._spans(item, words) or ([], {})
-        return characters.marked_by_token(sentences, spans, scores) if spans or scores else sentences
+        if spans or scores:
+            sentences = characters.marked_by_token(sentences, spans, scores)
+        if self.file.is_own and self.file.options.reads_relations and jsonl.has_own_relations(record):
+            return [jsonl.with_own_relations(sentences[0], record)]
+        return sentences
 
     def _place(self, item: Item, name: str | None, words: Sample) -> Sentence:
         """Return a sentence that has all of a record but its words and entities."""

@@ -29,7 +29,7 @@ from scorer.formats.sources import Source
 from scorer.formats.texts import Texts, texts_for
 from scorer.problem import Problem
 
-OWN_KEYS = "tokens", "spans", "candidates", "domain", "text", "offsets", "text_start"
+OWN_KEYS = "tokens", "spans", "candidates", "domain", "text", "offsets", "text_start", "relation_candidates", "flaws"
 # The declaration and the tag scheme are learnt from this many records.
 OPENING_RECORDS = 1_000
 
@@ -174,6 +174,8 @@ class DeclaredFile(File):
         fields = {*OWN_KEYS, KEY, VALUE, *self.read_fields}
         if self.opening:
             fields |= {path for path in self.survey.lists if is_named("entities", path) or is_named("predicted", path)}
+            if self.is_own:
+                fields.add("relations")
         for _, record in self.opening[:200]:
             fields.update(self.other_labels(without(record, fields)))
         return fields

@@ -11,6 +11,7 @@ from scorer.corpus import Sentence
 from scorer.declaration import Declaration
 from scorer.formats.answers import Answers
 from scorer.formats.counting import Counting
+from scorer.formats.jsonl import has_own_relations
 from scorer.formats.options import Options
 from scorer.formats.records.cutting import Cutter
 from scorer.formats.records.declared import DeclaredFile
@@ -116,6 +117,8 @@ class RecordFile(DeclaredFile):
     @cached_property
     def _left_out(self) -> list[str]:
         if not self.opening:
+            return []
+        if self.is_own and self.options.reads_relations and any(has_own_relations(each) for _, each in self.opening):
             return []
         lists, entities = self.survey.lists, self.declared.entities
         relations = [
