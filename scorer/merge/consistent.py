@@ -1,11 +1,11 @@
 """The best set of spans that can stand together."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from scorer.corpus import Sentence
+from scorer.corpus import Nesting, Sentence
 from scorer.spans import Span, reading_order
 
 # What spans of different types may do: "none" never overlap, "nested" never share both ends, "any" are free.
@@ -28,10 +28,11 @@ def overlap_in(gold: Sequence[Sentence]) -> Overlap:
     return "nested" if overlapping >= rare else "none"
 
 
-def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
+def best_set(gains: Mapping[Span, float], overlap: Overlap, nesting: Nesting = "outer") -> list[Span]:
     """Return the spans with the greatest total gain, of which no two of one type overlap.
 
-    Under "nested", each stretch of words first keeps only its best type.
+    If `nesting` is "all", one may lie within another of its type. If `overlap` is "nested", each stretch of words first
+    keeps only its best type.
     """
     spans = [span for span, gain in gains.items() if gain > 0]
     if len(spans) < 2:
@@ -42,7 +43,28 @@ def best_set(gains: Mapping[Span, float], overlap: Overlap) -> list[Span]:
     groups = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.end):
         groups["" if overlap == "none" else span.type].append(span)
-    return [span for group in groups.values() for span in _best_disjoint(group, gains)]
+    choose = _best_nested if nesting == "all" else _best_disjoint
+    return [span for group in groups.values() for span in choose(group, gains)]
+
+
+def _best_nested(spans: list[Span], gains: Mapping[Span, float]) -> list[Span]:
+    """Choose spans that are disjoint, or lie within one of their type. They come in the order of their ends.
+
+    A span is worth its own gain plus that of the best set within it, so the short ones are settled first.
+    """
+    ends = [span.end for span in spans]
+    worth: dict[Span, float] = {}
+    children: dict[Span, list[Span]] = {}
+    for outer in sorted(spans, key=lambda span: span.end - span.start):
+        ending_within = spans[bisect_left(ends, outer.start) : bisect_right(ends, outer.end)]
+        within = [span for span in ending_within if span in worth and span.type == outer.type]
+        children[outer] = _best_disjoint([span for span in within if span.start >= outer.start], worth)
+        worth[outer] = gains[outer] + sum(worth[span] for span in children[outer])
+    chosen, waiting = [], _best_disjoint(spans, worth)
+    while waiting:
+        chosen.append(waiting.pop())
+        waiting += children[chosen[-1]]
+    return chosen
 
 
 def _best_disjoint(spans: list[Span], gains: Mapping[Span, float]) -> list[Span]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from scorer.corpus import Sentence
+from scorer.corpus import Nesting, Sentence
 from scorer.merge.consistent import Overlap
 from scorer.spans import Span
 
@@ -41,7 +41,7 @@ class Repeats:
                         if span.end <= outer.end and span.length < outer.length:
                             yield at, row, span.type == outer.type
 
-    def mixed(self, chances: np.ndarray, share: float, overlap: Overlap) -> np.ndarray:
+    def mixed(self, chances: np.ndarray, share: float, overlap: Overlap, nesting: Nesting) -> np.ndarray:
         """Move each probability towards the mean at its name's other places. This maps (listed,) to (places,).
 
         The other places get up to `share` of the weight, and half of that if there is only one. A place inside a
@@ -49,7 +49,8 @@ class Repeats:
         """
         result = np.concatenate([chances, np.zeros(len(self.places) - len(chances))])
         inner, outer, same_type = self.within
-        covered = chances[outer] * (1 if overlap == "none" else same_type)
+        rules_out = np.where(same_type, nesting == "outer", overlap == "none")
+        covered = np.where(rules_out, chances[outer], 0)
         free = 1 - np.bincount(inner, covered, len(self.rows)).clip(max=1)
         own = result[self.rows]
         others, their_chances = (np.bincount(self.name_of, each)[self.name_of] - each for each in (free, own))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from scorer.corpus import Corpus, Sentence
+from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.fingerprint import DataFile
 from scorer.merge.aim import Cutoff, Share
 from scorer.merge.consistent import Overlap, best_set
@@ -38,11 +38,13 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     `repeats` is the most say that the other places of its words then get. A type in `cutoffs` has a threshold of its
     own. With `margin_per`, a span's margin above the threshold counts once for each of its tokens or characters.
+    A span may lie within one of its own type only if `nesting` is "all".
     """
 
     format_version: Literal[1] = 1
     threshold: Share
     overlap: Overlap
+    nesting: Nesting | msgspec.UnsetType = msgspec.UNSET
     bias: Weight
     several_words: Weight
     repeats: Share = 0.0
@@ -77,7 +79,8 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
         listed = [(number, span) for number, stated in enumerate(chances) for span in stated]
         repeats = Repeats(text, listed, predicted_places(members))
-        mixed = repeats.mixed(np.array([chances[number][span] for number, span in listed]), self.repeats, self.overlap)
+        alone = np.array([chances[number][span] for number, span in listed])
+        mixed = repeats.mixed(alone, self.repeats, self.overlap, self.nesting or "outer")
         for (number, span), chance in zip(repeats.places, mixed.tolist(), strict=True):
             chances[number][span] = chance
 
@@ -95,7 +98,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         if self.margin_per:
             for span, covered in zip(chances, positions(text, chances, self.margin_per), strict=True):
                 margins[span] *= len(covered)
-        return best_set(margins, self.overlap)
+        return best_set(margins, self.overlap, self.nesting or "outer")
 
     def apply(self, members: Sequence[Corpus], task: Task | None = None, *, ignore_tokens: bool = False) -> Corpus:
         """Merge the members' predictions, which come in the order of `self.members`."""

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from scorer.alignment import align
-from scorer.corpus import NOTHING, Corpus, Sentence
+from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.merge.aim import Tuning, best_threshold, cutoffs
 from scorer.merge.consistent import overlap_in
 from scorer.merge.inputs import probabilities
@@ -18,7 +18,7 @@ from scorer.merge.repeats import Repeats
 from scorer.merge.tuned import UNLISTED, Member, Merge, has_probabilities, predicted_places
 from scorer.metric.definition import Metric
 from scorer.metric.matching import covered, positions
-from scorer.metric.rules import Rules
+from scorer.metric.rules import Rules, metric_of
 from scorer.metric.scoring import Score, score_unchecked, scored_units
 from scorer.problem import Problem
 from scorer.spans import Span
@@ -45,8 +45,10 @@ class Fit(NamedTuple):
 class Candidates:
     """Every span that a member lists, as one row of features. They are made once, and each fold takes its rows."""
 
-    def __init__(self, members: Mapping[str, Corpus], gold: Corpus, metric: Metric) -> None:
+    def __init__(self, members: Mapping[str, Corpus], gold: Corpus, task: Task | None) -> None:
+        metric = metric_of(task)
         self.gold, self.metric = gold, metric
+        self.nestings = _nestings(gold, task)
         self.blank = [sentence.blind() for sentence in gold]
         self.members = [(name, has_probabilities(corpus)) for name, corpus in members.items()]
         self.spans: list[Span] = []
@@ -91,8 +93,9 @@ class Candidates:
         for target, credit in self.credit.items():
             if credit[rows].any():
                 weights = logistic_regression(self.features[rows], credit[rows], self.penalties, start).round(4)
-                merge = self._aimed(weights, chosen, target)
-                fits += [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
+                for nesting in self.nestings:
+                    merge = self._aimed(weights, chosen, target, nesting)
+                    fits += [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
         if not fits:
             message = "too few right spans to tune a merge on. Give more dev data, or use the plain vote."
             raise Problem(None, None, message)
@@ -101,7 +104,8 @@ class Candidates:
     def answers(self, chosen: np.ndarray, fit: Fit) -> dict[int, Sentence]:
         """Return the merge's answer for each chosen sentence, by its number."""
         merge = fit.merge
-        chances = self.repeats.mixed(sigmoid(self.features @ fit.weights), merge.repeats, merge.overlap)
+        alone = sigmoid(self.features @ fit.weights)
+        chances = self.repeats.mixed(alone, merge.repeats, merge.overlap, merge.nesting or "outer")
         rows = np.flatnonzero(chosen[self.sentence_of_place] & (chances > merge.lowest_threshold))
         likely: dict[int, dict[Span, float]] = defaultdict(dict)
         for row, chance in zip(rows.tolist(), chances[rows].tolist(), strict=True):
@@ -110,7 +114,7 @@ class Candidates:
         answers = {number: self.blank[number] for number in np.flatnonzero(chosen).tolist()}
         for number, own in likely.items():
             text = self.blank[number]
-            answers[number] = text.with_official(tuple(merge.kept(text, own)), (), NOTHING)
+            answers[number] = text.with_spans(merge.kept(text, own))
         return answers
 
     def score(self, answers: Mapping[int, Sentence], metric: Metric) -> Score:
@@ -118,12 +122,13 @@ class Candidates:
         ours, theirs = Corpus([answers[at] for at in numbers]), Corpus([self.gold.sentences[at] for at in numbers])
         return score_unchecked(ours, theirs, metric)
 
-    def _aimed(self, weights: np.ndarray, chosen: np.ndarray, target: Metric) -> Merge:
+    def _aimed(self, weights: np.ndarray, chosen: np.ndarray, target: Metric, nesting: Nesting) -> Merge:
         """Return the merge with these weights, and with the thresholds that suit the target."""
         bias, several_words, *rest = weights.tolist()
         merge = Merge(
             threshold=FIRST_THRESHOLD,
             overlap=overlap_in([self.gold[number] for number in np.flatnonzero(chosen).tolist()]),
+            nesting=nesting,
             bias=bias,
             several_words=several_words,
             types=dict(zip(self.types, rest[2 * len(self.members) :], strict=True)),
@@ -137,6 +142,13 @@ class Candidates:
         if target.average == "macro" and reached:
             merge = replace(merge, cutoffs=cutoffs(self.score(self.answers(chosen, Fit(weights, merge)), target)))
         return merge
+
+
+def _nestings(gold: Corpus, task: Task | None) -> list[Nesting]:
+    """Return the rules that compete on dev. A type may nest in itself if that counts and the upload can hold it."""
+    if not task or metric_of(task).nesting != "all" or task.flat or task.form == "columns":
+        return ["outer"]
+    return ["outer", "all"] if any(sentence.inner for sentence in gold) else ["outer"]
 
 
 def _credit(spans: Collection[Span], gold: Sentence, metric: Metric) -> list[float]:
@@ -160,7 +172,7 @@ def tune(
     rules.require_countable(gold)
     for member in aligned:
         require_same_type_names([(member, member.types), (gold, gold_types)], task)
-    candidates = Candidates(dict(zip(members, aligned, strict=True)), gold, rules.metric)
+    candidates = Candidates(dict(zip(members, aligned, strict=True)), gold, task)
     counted = np.zeros(len(gold), bool)  # (sentences,)
     counted[[at for unit in scored_units(gold, rules.metric) for at in unit]] = True
     whole = candidates.fit(counted)

@@ -14,6 +14,7 @@ from scorer.merge.aim import best_threshold
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import best_set, overlap_in
 from scorer.merge.regression import logistic_regression
+from scorer.merge.tuned import Merge
 from scorer.merge.tuning import tune
 from scorer.relations import tuning as relation_tuning
 from scorer.relations.pair import Pair
@@ -21,17 +22,19 @@ from scorer.relations.pair import Pair
 SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
 
 
+@pytest.mark.parametrize("nesting", ["outer", "all"])
 @given(st.dictionaries(st.sampled_from(SPANS), st.floats(-1, 1), max_size=7), st.sampled_from(["none", "any"]))
-def test_the_best_set_is_the_best_of_all_subsets(gains, overlap):
+def test_the_best_set_is_the_best_of_all_subsets(nesting, gains, overlap):
+    def clash(a, b):
+        if a.type != b.type:
+            return a.overlaps(b) and overlap == "none"
+        return a.overlaps(b) and not (nesting == "all" and (a.contains(b) or b.contains(a)))
+
     def consistent(spans):
-        clashes = (
-            a.start < b.end and b.start < a.end and (overlap == "none" or a.type == b.type)
-            for a, b in combinations(spans, 2)
-        )
-        return not any(clashes)
+        return not any(clash(a, b) for a, b in combinations(spans, 2))
 
     subsets = [subset for size in range(len(gains) + 1) for subset in combinations(gains, size) if consistent(subset)]
-    chosen = best_set(gains, overlap)
+    chosen = best_set(gains, overlap, nesting)
     assert consistent(chosen)
     assert sum(map(gains.get, chosen)) == pytest.approx(max(sum(map(gains.get, subset)) for subset in subsets))
 
@@ -151,18 +154,52 @@ def through_its_file(merge):
     return msgspec.toml.decode(msgspec.toml.encode(merge), type=type(merge))
 
 
+def nested_in_itself():
+    """Gold in which every other entity holds one of its own type, and a member that finds them all."""
+    outer, inner = Span("X", 0, 3), Span("X", 1, 2)
+    gold, found = [], []
+    for at in range(60):
+        text, spans = Sentence(("a", f"w{at}", "c")), [outer, inner] if at % 2 else [outer]
+        gold.append(text.with_spans(spans))
+        found.append(text.with_spans(spans, {inner: 0.02} | dict.fromkeys(spans, 0.9)))
+    return Corpus(found), Corpus(gold)
+
+
+@pytest.mark.parametrize(
+    ("counted", "form", "kept", "estimate"),
+    [("outer", "stacked", "outer", 1), ("all", "stacked", "all", 1), ("all", "columns", "outer", 0.8)],
+)
+def test_a_type_nested_in_itself_is_kept_where_it_counts_and_can_be_uploaded(counted, form, kept, estimate):
+    found, gold = nested_in_itself()
+    result = tune({"one": found}, gold, Task("t", ("X",), form=form, metric=Metric(nesting=counted)))
+    merged = through_its_file(result.merge).apply([found])
+    assert [sentence.view("all") for sentence in merged] == [sentence.view(kept) for sentence in gold]
+    assert result.score.value == pytest.approx(estimate)
+
+
+def test_a_merge_file_from_before_nesting_keeps_the_outer_spans_and_its_content():
+    found, gold = nested_in_itself()
+    table = msgspec.to_builtins(tune({"one": found}, gold, Task("t", ("X",), form="stacked", nesting="all")).merge)
+    del table["nesting"]
+    earlier = msgspec.convert(table, Merge)
+    assert [sentence.view("all") for sentence in earlier.apply([found])] == [sentence.spans for sentence in gold]
+    assert msgspec.to_builtins(earlier) == table  # the note of an ensemble holds this
+
+
 @pytest.mark.parametrize(
     "metric",
     [
         Metric(average="macro", types="gold"),
         Metric("token", beta=2),
         Metric("overlap"),
+        Metric(nesting="all", beta=0.5),
         Metric("character", measure="iou", average="document"),
     ],
     ids=lambda metric: metric.name,
 )
 def test_under_any_metric_the_estimate_is_what_the_files_of_the_folds_score(metric):
-    (members, gold), task, answers, truth = noisy(1, 3), Task("t", ("X", "Y"), metric=metric), [], []
+    (members, gold), answers, truth = noisy(1, 3), [], []
+    task = Task("t", ("X", "Y"), form="stacked", metric=metric)
 
     def part(corpus, domain, inside):
         return Corpus([sentence for sentence in corpus if (sentence.domain == domain) == inside])

@@ -16,23 +16,25 @@ SENTENCES = st.builds(
 )
 
 
-def mixed(text, overlap="none"):
+def mixed(text, overlap="none", nesting="outer"):
     listed = {(number, span): chance for number, s in enumerate(text) for span, chance in s.scores.items()}
     repeats = Repeats(text, list(listed), [place for place, chance in listed.items() if chance > 0.5])
-    return dict(zip(repeats.places, repeats.mixed(np.array([*listed.values()]), 0.8, overlap), strict=True))
+    chances = repeats.mixed(np.array([*listed.values()]), 0.8, overlap, nesting)
+    return dict(zip(repeats.places, chances, strict=True))
 
 
-@given(st.lists(SENTENCES, min_size=1, max_size=4), st.sampled_from(["none", "any"]))
-def test_against_the_formula_place_by_place(text, overlap):
+@given(st.lists(SENTENCES, min_size=1, max_size=4), st.sampled_from(["none", "any"]), st.sampled_from(["outer", "all"]))
+def test_against_the_formula_place_by_place(text, overlap, nesting):
     def name(sentence, span):
         return sentence.domain, sentence.mention(span), span.type
 
     def free(sentence, span):
-        rivals = [o for o in sentence.scores if overlap == "none" or o.type == span.type]
+        rivals = [o for o in sentence.scores if (nesting == "outer" if o.type == span.type else overlap == "none")]
         return max(0, 1 - sum(sentence.scores[o] for o in rivals if o.contains(span) and o.length > span.length))
 
     named = {name(s, span) for s in text for span, chance in s.scores.items() if chance > 0.5}
-    places, found = [(number, s, span) for number, s in enumerate(text) for span in SPANS], mixed(text, overlap)
+    places = [(number, s, span) for number, s in enumerate(text) for span in SPANS]
+    found = mixed(text, overlap, nesting)
     for number, sentence, span in places:
         others = [(s, o) for n, s, o in places if (n, o) != (number, span) and name(s, o) == name(sentence, span)]
         expected, weight = sentence.scores.get(span, 0), sum(free(*other) for other in others)

@@ -19,7 +19,8 @@ SPANS = b"""\
 # plus several_words if it has several, plus for each member log_probability * log(p + 0.005), plus predicted if that
 # member predicted it. The same words elsewhere in its domain then get a say of up to repeats; at 0, each sentence is
 # merged alone. The best consistent set of the spans above the threshold is kept. A type under cutoffs has its own
-# threshold, and its weight multiplies a span's margin above that. With margin_per, so does the span's length.
+# threshold, and its weight multiplies a span's margin above that. With margin_per, so does the span's length. A span
+# may lie within one of its own type only if nesting is "all".
 """
 LABELS = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
