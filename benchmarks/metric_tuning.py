@@ -20,6 +20,7 @@ from benchmarks.shell import DATA, show
 from scorer import Corpus, Metric, Sentence, Span, Task
 from scorer.analysis.significance import compare
 from scorer.kinds import kind_of
+from scorer.merge import any_merge
 from scorer.relations.mentions import placed
 from scorer.relations.pair import Pair, pairs_of
 
@@ -136,7 +137,7 @@ def cross_validated(members: dict[str, Corpus], gold: Corpus, task: Task) -> Cor
     for fold in range(FOLDS):
         start, end = fold * len(gold) // FOLDS, (fold + 1) * len(gold) // FOLDS
         others = {name: without(member, start, end) for name, member in members.items()}
-        merge = kind_of(gold).tune(others, without(gold, start, end), task).merge
+        merge = any_merge.tune(others, without(gold, start, end), task).merge
         merged += merge.apply([member[start:end] for member in members.values()], task)
     return Corpus(merged)
 

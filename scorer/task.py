@@ -99,6 +99,11 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return "relations" if self.of_relations else "entities"
 
     @property
+    def passes_relations_over(self) -> bool:
+        """Whether it asks for entities alone. The task that stands in where none is named leaves that to the files."""
+        return not self.relations and self.name not in (AUTO, DEFAULT)
+
+    @property
     def negative_label(self) -> str | None:
         return next((label for label in self.labels if is_negative(label, self.negative)), None)
 

@@ -1,11 +1,12 @@
 """Annotations can be scored or merged together only if they call their types by the same names."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Hashable, Sequence, Set
 from itertools import combinations
 from typing import NamedTuple
 
-from scorer.corpus import Corpus
+from scorer.corpus import Corpus, Sentence
+from scorer.metric.links import written_links
 from scorer.problem import Problem
 from scorer.task import Task, built_in_tasks
 
@@ -17,18 +18,27 @@ SHORTEST_ABBREVIATION = 3
 
 
 class Typed(NamedTuple):
-    """A corpus and the types that it uses."""
+    """A corpus and the types that it uses, which are those of its entities or the labels of its relations."""
 
     corpus: Corpus
     types: Set[str]
+    of_relations: bool
+
+    def marks(self, sentence: Sentence) -> list[tuple[Hashable, str]]:
+        """Return the place and the type of each of the sentence's entities or relations."""
+        if self.of_relations or sentence.kind == "relations":
+            return [(link.untyped().ends, link.label) for link in written_links(sentence, 0)]
+        return [((span.start, span.end), span.type) for span in sentence.view("all")]
 
 
-def require_same_type_names(annotations: Sequence[tuple[Corpus, Set[str]]], task: Task | None = None) -> None:
+def require_same_type_names(
+    annotations: Sequence[tuple[Corpus, Set[str]]], task: Task | None = None, *, of_relations: bool = False
+) -> None:
     """Refuse aligned corpora, given with their types, if one says `PER` where another says `per` or `person`.
 
     A corpus that merely lacks some types passes, since the evidence is two names for the same words.
     """
-    for ours, theirs in combinations([Typed(*given) for given in annotations], 2):
+    for ours, theirs in combinations([Typed(*given, of_relations) for given in annotations], 2):
         if ours.types - theirs.types and theirs.types - ours.types:
             _require_same_capitals(ours, theirs)
             _require_same_names(ours, theirs, task)
@@ -39,7 +49,7 @@ def _require_same_capitals(ours: Typed, theirs: Typed) -> None:
     for name in sorted(ours.types - theirs.types):
         if other := spelled.get(name.casefold()):
             message = f"the type {name} is spelled {other} in {theirs.corpus.path}. Give both files the same capitals."
-            raise _problem_at(ours.corpus, name, message)
+            raise _problem_at(ours, name, message)
 
 
 def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
@@ -47,7 +57,7 @@ def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
     suspects = {
         names: times
         for names, times in _names_for_the_same_words(ours, theirs).items()
-        if not any(known.fits(names) for known in tasks)
+        if not any(known.fits(names) or set(names) <= set(known.relations) for known in tasks)
     }
     share_no_type = ours.types.isdisjoint(theirs.types) and min(len(ours.types), len(theirs.types)) > 1
     is_other_tag_set = share_no_type and sum(suspects.values()) >= FEW_MENTIONS
@@ -58,20 +68,20 @@ def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
                 f"{', '.join(sorted(ours.types))}, and that file's are {', '.join(sorted(theirs.types))}. "
                 "Give both files the same names for their types."
             )
-            raise _problem_at(ours.corpus, name, message)
+            raise _problem_at(ours, name, message)
 
 
 def _names_for_the_same_words(ours: Typed, theirs: Typed) -> dict[tuple[str, str], int]:
     """Count the pairs of names, each used by one side alone, that meet on most of the words that both sides mark."""
     meetings: Counter[tuple[str, str]] = Counter()
     for one, other in zip(ours.corpus, theirs.corpus, strict=True):
-        their_types: dict[tuple[int, int], list[str]] = {}
-        for span in other.view("all"):
-            their_types.setdefault((span.start, span.end), []).append(span.type)
-        for span in one.view("all"):
-            rivals = their_types.get((span.start, span.end), [])
-            if span.type not in rivals:
-                meetings.update((span.type, rival) for rival in rivals)
+        their_types: dict[Hashable, list[str]] = {}
+        for place, name in theirs.marks(other):
+            their_types.setdefault(place, []).append(name)
+        for place, name in ours.marks(one):
+            rivals = their_types.get(place, [])
+            if name not in rivals:
+                meetings.update((name, rival) for rival in rivals)
     our_totals: Counter[str] = Counter()
     their_totals: Counter[str] = Counter()
     for (name, rival), times in meetings.items():
@@ -91,9 +101,10 @@ def _one_abbreviates(name: str, other: str) -> bool:
     return len(short) >= SHORTEST_ABBREVIATION and long.startswith(short) and long[len(short) :].isalpha()
 
 
-def _problem_at(corpus: Corpus, name: str, message: str) -> Problem:
+def _problem_at(typed: Typed, name: str, message: str) -> Problem:
     """Return a problem at the first mention of this type."""
-    sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == name)
-    if sentence.kind == "relations":  # aligned pairs have the places of the file that asks them
+    corpus = typed.corpus
+    if typed.of_relations or corpus.kind == "relations":  # these have the places of their sentences, not their own
         return Problem(corpus.path, None, message)
+    sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == name)
     return Problem(sentence.path or corpus.path, sentence.line(span.start), message)

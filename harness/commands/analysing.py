@@ -1,13 +1,17 @@
 """Commands that judge predictions: score, compare, errors, report and agree."""
 
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from harness import Project
 from harness.commands import options
 from harness.commands.printing import show
+from scorer.metric.definition import View
 
+rank_by = click.option(
+    "--rank-by", type=click.Choice(get_args(View)), help="Where documents have relations. [the task's; relations]"
+)
 leaderboard = options.several(
     click.option("--gold", metavar="GOLD", help="The right answers. [`test` in harness.toml]"),
     click.option("--resamples", type=click.IntRange(100, 1_000_000), default=10_000, show_default=True),
@@ -20,6 +24,7 @@ leaderboard = options.several(
 @click.argument("gold", required=False)
 @options.result_format
 @options.metric
+@rank_by
 @options.view
 @options.reading
 def score(form: str, **arguments: Any) -> None:
@@ -38,6 +43,7 @@ def score(form: str, **arguments: Any) -> None:
 )
 @options.result_format
 @options.metric
+@rank_by
 @options.view
 @options.reading
 def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:
@@ -62,6 +68,7 @@ def errors(form: str, **arguments: Any) -> None:
 @click.argument("names", metavar="A ...", nargs=-1, required=True)
 @click.option("-o", "--output", default="report.html", show_default=True, metavar="FILE")
 @leaderboard
+@rank_by
 @options.view
 @options.reading
 def report(names: tuple[str, ...], **arguments: Any) -> None:

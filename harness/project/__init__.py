@@ -12,7 +12,7 @@ from harness.demo.folder import ENCODER
 from harness.project.arguments import File, Files, Reading, command, path_of, paths_of, plain, split_settings
 from harness.project.files.workspace import ENSEMBLE, Workspace
 from scorer.corpus import Form, Nesting
-from scorer.metric.definition import Average, Match
+from scorer.metric.definition import Average, Match, View
 
 if TYPE_CHECKING:
     from harness.project.files.outputs import Written
@@ -358,6 +358,7 @@ class Project:
         nesting: Nesting | None = None,
         match: Match | None = None,
         average: Average | None = None,
+        rank_by: View | None = None,
         ignore_tokens: bool = False,
         **reading: Unpack[Reading],
     ) -> "Score":
@@ -365,7 +366,7 @@ class Project:
         from harness.project.verbs.analyse import score
 
         view = {"nesting": nesting, "match": match, "average": average, "ignore_tokens": ignore_tokens}
-        return score(self._space(reading), path_of(prediction), path_of(gold), **view)
+        return score(self._space(reading), path_of(prediction), path_of(gold), rank_by=rank_by, **view)
 
     @command
     def compare(
@@ -374,6 +375,7 @@ class Project:
         gold: File | None = None,
         by: Literal["type", "domain", "seed"] | None = None,
         average: Average | None = None,
+        rank_by: View | None = None,
         resamples: int = 10_000,
         seed: int = 1,
         nesting: Nesting | None = None,
@@ -389,7 +391,7 @@ class Project:
 
         test = {"resamples": resamples, "seed": seed}
         view = {"nesting": nesting, "match": match, "average": average, "ignore_tokens": ignore_tokens}
-        return compare(self._space(reading), paths_of(*names), path_of(gold), by, test, **view)
+        return compare(self._space(reading), paths_of(*names), path_of(gold), by, test, rank_by=rank_by, **view)
 
     @command
     def errors(
@@ -417,6 +419,7 @@ class Project:
         output: File = "report.html",
         resamples: int = 10_000,
         seed: int = 1,
+        rank_by: View | None = None,
         nesting: Nesting | None = None,
         ignore_tokens: bool = False,
         **reading: Unpack[Reading],
@@ -425,7 +428,7 @@ class Project:
         from harness.project.verbs.analyse import report
 
         method = {"resamples": resamples, "seed": seed, "nesting": nesting, "ignore_tokens": ignore_tokens}
-        return report(self._space(reading), paths_of(*names), path_of(gold), path_of(output), **method)
+        return report(self._space(reading), paths_of(*names), path_of(gold), path_of(output), rank_by=rank_by, **method)
 
     @command
     def agree(

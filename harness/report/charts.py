@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator
 
 from harness.tables.render import Cell, Table, percent
 from harness.tables.render import Figure as Number
-from harness.tables.results import confusion_table, score_tables
+from harness.tables.results import confusion_table, score_table
 from scorer import Counts, Score
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
 from scorer.analysis.significance import Leaderboard
@@ -92,7 +92,7 @@ def by_type(system: str, score: Score) -> Chart:
     axes.barh(range(len(types)), [100 * values[kind] for kind in types], color=INK)
     axes.set_yticks(range(len(types)), names)
     axes.set(xlabel=measure, xlim=(0, 100), ylim=(len(types) - 0.5, -0.5))
-    return Chart(title, _image(axes), score_tables(score)[0])
+    return Chart(title, _image(axes), score_table(score))
 
 
 def domain_by_type(system: str, score: Score) -> Chart:
@@ -165,8 +165,8 @@ def _heat_map(
 
 
 def _measure_of_one_type(score: Score) -> str:
-    """Return the metric's name without its average, such as "F1 by token"."""
-    return msgspec.structs.replace(score.metric, average="micro").name
+    """Return the metric's name without its view and its average, such as "F1 by token"."""
+    return msgspec.structs.replace(score.metric, average="micro", rank_by=None).name
 
 
 def _frequent_types(score: Score) -> list[str]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from harness.report import charts
-from harness.report.sentences import browsable
-from harness.tables.results import error_tables, leaderboard_tables
-from scorer import Corpus, Task, align
+from harness.report.sentences import browsable_sentences
+from harness.tables.results import class_table, leaderboard_tables
+from scorer import Corpus, Score, Task, align
+from scorer.analysis.errors import ErrorAnalysis, analyse_errors
 from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
-from scorer.kinds import kind_of
+from scorer.metric.definition import View
+from scorer.metric.links import labels_in
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import NO_DOMAIN
 from scorer.task import task_for
@@ -28,6 +31,7 @@ def report_page(
     curves: Mapping[str, charts.Curve] | None = None,
     resamples: int = RESAMPLES,
     seed: int = SEED,
+    rank_by: View | None = None,
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> str:
@@ -40,25 +44,32 @@ def report_page(
         task=task,
         resamples=resamples,
         seed=seed,
+        rank_by=rank_by,
         nesting=nesting,
         ignore_tokens=ignore_tokens,
     )
     names = [system.name for system in board.systems]
     # The error classes, the confusions and the browser show every exact span, whatever the task ranks by.
-    types = sorted(gold.types.union(*(corpus.types for corpus in aligned)))
-    subtypes = task_for(types, task).parents
-    panels = []
+    analyses = {
+        name: analyse_errors(predictions[name], gold, task=task, nesting=nesting, ignore_tokens=ignore_tokens)
+        for name in names
+    }
+    has_entities = all(analysis.has_entities for analysis in analyses.values())
+    relations = analyses[names[0]].relations
+    types = sorted({name for corpus in (gold, *aligned) for name in corpus.types}) if has_entities else []
+    labels = []
+    if relations or gold.kind == "relations":
+        labels = sorted({label for corpus in (gold, *aligned) for label in labels_in(corpus)})
+    every_class = [name for one in analyses.values() for part in (one, one.relations) if part for name in part.classes]
     with charts.style():
-        for name in names:
-            analysis = kind_of(gold).analyse_errors(
-                predictions[name], gold, task=task, nesting=nesting, ignore_tokens=ignore_tokens
-            )
-            score = board.scores[name]
-            drawn = [charts.domain_by_type(name, score)] if score.domains else []
-            drawn += [charts.by_type(name, score), charts.confusions(name, analysis)]
-            panels.append({"classes": error_tables(analysis)[0], "charts": drawn})
+        panels = [_panel(name, board.scores[name], analyses[name]) for name in names]
         overview = [charts.intervals(board), *([charts.learning_curves(curves, board.metric.name)] if curves else [])]
-    versions = zip(gold, *(predictions[name] for name in names), strict=True)
+    sentences = browsable_sentences(
+        gold,
+        [predictions[name] for name in names],
+        Rules.of_exact_spans(task, nesting, ignore_tokens),
+        task_for(types, task).parents,
+    )
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment.get_template("page.html").render(
@@ -67,17 +78,34 @@ def report_page(
         stale=stale or {},
         signature=board.signature,
         metric=board.metric.name,
-        counts_exact_spans=board.metric.match == "exact",
+        counts_exact_spans=Rules.of(task).metric.match == "exact",
         overview=overview,
         verdicts=list(_verdicts(board)),
         unit=gold.items,
         panels=panels,
         names=names,
-        types=types,
+        types=list(dict.fromkeys([*types, *labels])),
+        has_relations=bool(relations),
         domains=list(dict.fromkeys(sentence.domain or NO_DOMAIN for sentence in gold)) if gold.domains else [],
-        classes=list(analysis.classes),
-        sentences=[browsable(truth, predicted, nesting, subtypes) for truth, *predicted in versions],
+        classes=list(dict.fromkeys(every_class)),
+        sentences=sentences,
     )
+
+
+def _panel(name: str, score: Score, analysis: ErrorAnalysis) -> list[dict[str, Any]]:
+    """Return one system's charts and error classes: a row for its entities, and a row for its relations."""
+    rows = []
+    if analysis.has_entities or not analysis.relations:
+        rows.append((name, score.views.get("entities", score), analysis))
+    if analysis.relations:
+        view = score.ranked if score.metric.counts_relations else score.views["relations"]
+        rows.append((f"{name}, relations", view, analysis.relations))
+    panel = []
+    for title, scored, errors in rows:
+        drawn = [charts.domain_by_type(title, scored)] if scored.domains else []
+        drawn += [charts.by_type(title, scored), charts.confusions(title, errors)]
+        panel.append({"title": title, "classes": class_table(errors), "charts": drawn})
+    return panel
 
 
 def is_report(path: Path) -> bool:

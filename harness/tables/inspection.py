@@ -1,12 +1,14 @@
 """The tables of `inspect`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from harness.tables.render import Cell, Table, percent
 
 if TYPE_CHECKING:
-    from scorer.analysis.inspection import Findings, Inspection
-    from scorer.relations.inspection import RelationInspection
+    from scorer.analysis.findings import Findings
+    from scorer.analysis.inspection import Inspection
+    from scorer.analysis.pair_inspection import PairInspection
 
 SIZES = ["Split", "Domain", "Documents", "Sentences", "Tokens", "Entities", "Nested", "In own type", "Depth"]
 
@@ -39,6 +41,7 @@ def inspection_tables(found: "Inspection") -> list[Table]:
         Table(
             "Types", ["Type", *columns], [[kind, *(size.by_type.get(kind, 0) for size in labelled)] for kind in types]
         ),
+        *_relation_tables(found),
         Table("Sentences shared between splits", ["Split", "With", "Sentences", "% of the second", "First"], shared),
         Table(
             "Mentions unseen in training",
@@ -53,6 +56,7 @@ def inspection_tables(found: "Inspection") -> list[Table]:
         _findings("Ill-formed tags", found.ill_formed),
         _findings("Spans that the task's form cannot hold", found.unholdable),
         _findings("Spans with white space at an edge", found.padded),
+        _findings("Faulty mentions, which are scored as written but not learnt", found.faulty),
         Table(
             "Discontinuous entities, which the models cannot find",
             ["Split", "Entities", "Discontinuous", "%"],
@@ -62,9 +66,33 @@ def inspection_tables(found: "Inspection") -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def relation_tables(found: "RelationInspection") -> list[Table]:
-    labelled = [size for size in found.sizes if size.by_label]
-    labels = sorted({label for size in labelled for label in size.by_label})
+def _relation_tables(found: "Inspection") -> list[Table]:
+    header = ["Split", "Relations", "Pairs", "With several labels", "Across sentences", "Nested", "Faulty", "Unlisted"]
+    sizes: list[list[Cell]] = [
+        [s.split, s.relations, s.pairs, s.several_labels, s.across_sentences, s.nested, s.faulty, s.unlisted]
+        for s in found.relations
+    ]
+    tables = [
+        Table("Relations", header, sizes),
+        _label_table("Relation labels", {size.split: size.by_label for size in found.relations}),
+    ]
+    if found.candidates:
+        rows: list[list[Cell]] = [
+            [row.split, row.pairs, row.relations, row.kept, percent(row.recall)] for row in found.candidates.splits
+        ]
+        header = ["Split", "Candidates", "Relations", "Among the candidates", "Recall"]
+        tables.append(Table(f"Candidate pairs: {found.candidates.rule}", header, rows))
+    return tables
+
+
+def _label_table(title: str, by_split: Mapping[str, Mapping[str, int]]) -> Table:
+    labelled = {split: counts for split, counts in by_split.items() if counts}
+    labels = sorted({label for counts in labelled.values() for label in counts})
+    rows: list[list[Cell]] = [[label, *(counts.get(label, 0) for counts in labelled.values())] for label in labels]
+    return Table(title, ["Label", *labelled], rows)
+
+
+def pair_tables(found: "PairInspection") -> list[Table]:
     cases: list[list[Cell]] = [
         [split, case, findings.count, *(findings.first or [("", "")])[0]]
         for split, by_case in found.findings.items()
@@ -76,11 +104,7 @@ def relation_tables(found: "RelationInspection") -> list[Table]:
             ["Split", "Sentences", "Pairs", "Negative", "With types", "With offsets"],
             [[s.split, s.sentences, s.pairs, s.negative, s.typed, s.with_offsets] for s in found.sizes],
         ),
-        Table(
-            "Labels",
-            ["Label", *(size.split for size in labelled)],
-            [[label, *(size.by_label.get(label, 0) for size in labelled)] for label in labels],
-        ),
+        _label_table("Labels", {size.split: size.by_label for size in found.sizes}),
         Table(
             "Shared between splits",
             ["Split", "With", "Sentences", "Pairs"],

@@ -1,10 +1,11 @@
 """The tables of each result."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from harness.tables import paper
-from harness.tables.inspection import inspection_tables, relation_tables
+from harness.tables.inspection import inspection_tables, pair_tables
 from harness.tables.render import Cell, Figure, Table, percent
 from harness.tables.status import status_tables
 from scorer import Counts, Score
@@ -24,22 +25,44 @@ def count_cells(counts: Counts) -> list[Cell]:
 
 
 def score_tables(score: Score) -> list[Table]:
+    """Return a table for the entities or given pairs, and one for the documents' relations. The ranked one is last."""
+    if not score.views:
+        return [score_table(score)]
+    relations, strict = score.views["relations"], score.views["strict_relations"]
+    if score.metric.rank_by == "strict_relations":
+        related = score_table(strict, "Relations, with both entity types right", ("without types", relations))
+    else:
+        related = score_table(relations, "Relations", ("strict", strict))
+    if "entities" not in score.views:
+        return [related]
+    tables = [score_table(score.views["entities"], "Entities"), related]
+    return tables if score.metric.counts_relations else tables[::-1]
+
+
+def score_table(score: Score, title: str = "Score", other_view: tuple[str, Score] | None = None) -> Table:
     """Return the counts and their F1. Any other metric gets a last column, and the last row, where the eye ends."""
     *parts, overall = ([group, name, *count_cells(counts)] for group, name, counts in score.rows())
     macro: list[Cell] = ["overall", "macro", *[BLANK] * 5, percent(score.macro_f1)]
+    values: list[float | None] = [*score.value_by_type.values(), *score.value_by_domain.values()]
+    if other_view:
+        name, other = other_view
+        parts.append([name, "micro", *count_cells(other.overall)])
+        values.append(other.value)
     header, rows = ["Group", "Name", *COUNTS], [*parts, macro, overall]
-    if score.metric.name == "F1":
-        return [Table("Score", header, rows)]
-    values = [*score.value_by_type.values(), *score.value_by_domain.values(), None, None]
-    rows = [[*row, percent(value)] for row, value in zip(rows, values, strict=True)]
+    if score.metric.is_micro_f1 and score.metric.match in (None, "exact"):
+        return Table(title, header, rows)
+    rows = [[*row, percent(value)] for row, value in zip(rows, [*values, None, None], strict=True)]
     rows.append(["overall", score.metric.name, *[BLANK] * len(COUNTS), percent(score.value, bold=True)])
-    return [Table("Score", [*header, "Score"], rows)]
+    return Table(title, [*header, "Score"], rows)
 
 
 def leaderboard_tables(board: "Leaderboard") -> list[Table]:
     best, by_micro_f1 = board.systems[0], board.metric.is_micro_f1
     ranked, other = board.metric.title, "Macro-F1" if by_micro_f1 else "Micro-F1"
     tops = {domain: max(system.score_by_domain[domain] for system in board.systems) for domain in best.by_domain}
+    metrics = {view: board.scores[best.name].views[view].metric for view in best.score_by_view}
+    views = {view: metric for view, metric in metrics.items() if metric != board.metric}
+    view_titles = [f"Entity {one.name}" if view == "entities" else one.title for view, one in views.items()]
     rows: list[list[Cell]] = [
         [
             system.name,
@@ -50,17 +73,41 @@ def leaderboard_tables(board: "Leaderboard") -> list[Table]:
             percent(system.ci_high),
             Figure("" if system.p_value is None else f"{max(system.p_value, 0.0001):.4f}"),
             percent(system.macro_f1 if by_micro_f1 else system.micro_f1),
+            *(percent(system.score_by_view[view]) for view in views),
             *(percent(value, value == tops[domain]) for domain, value in system.score_by_domain.items()),
         ]
         for system in board.systems
     ]
-    return [
-        Table("Leaderboard", ["System", "Precision", "Recall", ranked, "95% low", "95% high", "p", other, *tops], rows)
-    ]
+    header = ["System", "Precision", "Recall", ranked, "95% low", "95% high", "p", other, *view_titles, *tops]
+    return [Table("Leaderboard", header, rows)]
 
 
 def error_tables(analysis: ErrorAnalysis) -> list[Table]:
+    if not analysis.relations:
+        return _error_tables(analysis, "By how the mentions were found")
+    relations = analysis.relations
+    related = _error_tables(relations, "By where the mentions stand")
+    if not analysis.has_entities:
+        return related
+    lost = {
+        "lost to a missed entity": analysis.lost_to_missed_entity,
+        "right, but with a wrong entity type": relations.wrong_entity_type,
+    }
+    rows: list[list[Cell]] = [[name, count, percent(count / relations.overall.support)] for name, count in lost.items()]
+    return [
+        *_error_tables(analysis, ""),
+        *(replace(table, title=f"Relations: {table.title[0].lower()}{table.title[1:]}") for table in related),
+        Table("What the entities cost the relations", ["Gold relations", "Count", "%"], rows),
+    ]
+
+
+def class_table(analysis: ErrorAnalysis) -> Table:
     classes = {**analysis.classes, "total": analysis.overall}
+    rows: list[list[Cell]] = [[name.replace("_", " "), counts.fp, counts.fn] for name, counts in classes.items()]
+    return Table("Error classes", ["Class", "FP", "FN"], rows)
+
+
+def _error_tables(analysis: ErrorAnalysis, placing_title: str) -> list[Table]:
     frequent: list[list[Cell]] = [
         [
             error.count,
@@ -71,14 +118,14 @@ def error_tables(analysis: ErrorAnalysis) -> list[Table]:
         for error in analysis.most_frequent
     ]
     tables = [
-        Table("Error classes", ["Class", "FP", "FN"], [[k.replace("_", " "), c.fp, c.fn] for k, c in classes.items()]),
+        class_table(analysis),
         Table(
             "Wojood-Fine classes", ["Class", "FN"], [[k.replace("_", " "), n] for k, n in analysis.fine_classes.items()]
         ),
         confusion_table(analysis),
         _breakdown("Inner against outer entities", "Position", analysis.by_nesting),
         _breakdown("By span length", "Tokens", analysis.by_length),
-        _breakdown("By how the mentions were found", "Mentions", analysis.by_placing),
+        _breakdown(placing_title, "Mentions", analysis.by_placing),
         _breakdown("Seen against unseen in training", "Mention", analysis.by_seen),
         Table(
             "Most frequent errors",
@@ -101,6 +148,13 @@ def _breakdown(title: str, key: str, rows: Mapping[str, Counts]) -> Table:
 
 
 def agreement_tables(agreement: Agreement) -> list[Table]:
+    tables = [_agreement_table(agreement, "Agreement", "(exact spans)" if agreement.kappa is None else "(all labels)")]
+    if agreement.relations:
+        tables.append(_agreement_table(agreement.relations, "Agreement on relations", "(all relations)"))
+    return tables
+
+
+def _agreement_table(agreement: Agreement, title: str, whole: str) -> Table:
     def kappa(value: float | None) -> Figure:
         return Figure("" if value is None else f"{value:.4f}")
 
@@ -110,9 +164,8 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
     ]
     spans = agreement.spans
     rows.append(["(mean over tags)", *[BLANK] * 3, kappa(agreement.macro_kappa), BLANK])
-    whole = "(exact spans)" if agreement.kappa is None else "(all labels)"
     rows.append([whole, spans.tp, spans.fp, spans.fn, kappa(agreement.kappa), percent(spans.f1)])
-    return [Table("Agreement", ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)]
+    return Table(title, ["Tag", "Both", "Only A", "Only B", "Kappa", "F1"], rows)
 
 
 def tuning_tables(tuned: "TunedMerge") -> list[Table]:
@@ -134,7 +187,7 @@ TABLES: dict[str, Callable[[Any], list[Table]]] = {
     "Agreement": agreement_tables,
     "TunedMerge": tuning_tables,
     "Inspection": inspection_tables,
-    "RelationInspection": relation_tables,
+    "PairInspection": pair_tables,
     "Breakdown": paper.breakdown_tables,
     "OverSeeds": paper.seed_tables,
     "RunSettings": paper.settings_tables,

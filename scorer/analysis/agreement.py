@@ -1,7 +1,7 @@
 """Agreement between two annotations of the same text."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,16 +9,19 @@ from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.inputs import AnyTask
 from scorer.metric.counts import Counts
+from scorer.metric.definition import Metric
+from scorer.metric.links import written_links
+from scorer.metric.matching import counter
 from scorer.metric.rules import Rules
 from scorer.relations.pair import pairs_of
 from scorer.result import Result
-from scorer.task import as_task
+from scorer.task import Task, as_task
 from scorer.type_names import require_same_type_names
 
 
 @dataclass(frozen=True)
 class TagAgreement:
-    """Agreement on one tag, over the items: tokens, or the pairs of a relation task.
+    """Agreement on one tag or label, over the items: tokens, or ordered pairs of mentions.
 
     Neither figure exists for a tag that neither side used, nor kappa if both gave the tag to every item.
     """
@@ -30,22 +33,28 @@ class TagAgreement:
     f1: float | None
 
     @classmethod
-    def of(cls, both: int, first: int, second: int, items: int) -> "TagAgreement":
-        only_first, only_second = first - both, second - both
+    def of(cls, counts: Counts, items: int) -> "TagAgreement":
+        """Return the agreement, given the first annotation's counts against the second."""
+        both, only_first, only_second = counts.tp, counts.fp, counts.fn
+        first, second = both + only_first, both + only_second
         # 1 - kappa is the observed disagreement over the one expected by chance.
         by_chance = first * (items - second) + second * (items - first)
         kappa = 1 - items * (only_first + only_second) / by_chance if by_chance else None
-        f1 = Counts(both, only_first, only_second).f1 if first + second else None
+        f1 = counts.f1 if first + second else None
         return cls(both, only_first, only_second, kappa, f1)
 
 
 @dataclass(frozen=True, repr=False)
 class Agreement(Result):
-    """`kappa` is over all labels at once, the negative one too. Only pairs have it, as each has one label."""
+    """`kappa` is over all labels at once, the negative one too. Only given pairs have it, as each has one label.
+
+    `spans` counts the exact spans, or the relations. The relations of documents have an agreement of their own.
+    """
 
     by_tag: dict[str, TagAgreement]
     spans: Counts
     kappa: float | None = None
+    relations: "Agreement | None" = None
 
     @property
     def macro_kappa(self) -> float | None:
@@ -53,17 +62,24 @@ class Agreement(Result):
         return sum(kappas) / len(kappas) if kappas else None
 
     def figures(self) -> dict[str, Any]:
-        return {
+        figures = {
             "by_tag": {name: asdict(tag) for name, tag in self.by_tag.items()},
             "macro_kappa": self.macro_kappa,
             "kappa": self.kappa,
             "span_f1": self.spans.f1,
         }
+        if self.relations:
+            own = self.relations.figures()
+            figures["relations"] = {"by_tag": own["by_tag"], "macro_kappa": own["macro_kappa"], "f1": own["span_f1"]}
+        return figures
 
     def to_pandas(self) -> Any:
         import pandas
 
-        return pandas.DataFrame.from_dict(self.figures()["by_tag"], orient="index")
+        rows = self.figures()["by_tag"]
+        if self.relations:
+            rows |= {f"relation {label}": row for label, row in self.relations.figures()["by_tag"].items()}
+        return pandas.DataFrame.from_dict(rows, orient="index")
 
 
 def agree(
@@ -81,21 +97,57 @@ def agree(
         second.require_entities("an annotation")
         first = replace(first, vetted=True)  # either annotator may use a label that the other never does
     first, second = align(first, second, ignore_tokens=ignore_tokens)
-    both: Counter[str] = Counter()
-    ours: Counter[str] = Counter()
-    theirs: Counter[str] = Counter()
-    spans = Counts()
+    signature = rules.signature([first], second, second.types)
+    if second.kind == "relations":
+        by_label = counter(first, second, rules.metric)(range(len(second)))
+        by_tag = _by_tag(first, second, by_label, tags, len(second), rules.task)
+        return Agreement(by_tag, sum(by_label.values(), Counts()), _kappa_of_labels(first, second), signature=signature)
+    by_token = _count_tokens(first, second)
+    by_tag = _by_tag(first, second, by_token, tags, sum(len(sentence.tokens) for sentence in first), rules.task)
+    spans = sum(counter(first, second, rules.metric)(range(len(second))).values(), Counts())
+    relations = None
+    if rules.scores_relations(first) or rules.scores_relations(second):
+        relations = _on_relations(first, second, rules.relation_metric, rules.task)
+    return Agreement(by_tag, spans, relations=relations, signature=signature)
+
+
+def _by_tag(
+    first: Corpus,
+    second: Corpus,
+    counts: Mapping[str, Counts],
+    tags: Iterable[str],
+    items: int,
+    task: Task | None,
+    of_relations: bool = False,
+) -> dict[str, TagAgreement]:
+    ours = {tag for tag, one in counts.items() if one.tp + one.fp}
+    theirs = {tag for tag, one in counts.items() if one.support}
+    require_same_type_names([(first, ours), (second, theirs)], task, of_relations=of_relations)
+    return {tag: TagAgreement.of(counts.get(tag, Counts()), items) for tag in sorted({*counts, *tags})}
+
+
+def _count_tokens(first: Corpus, second: Corpus) -> dict[str, Counts]:
+    both, only_first, only_second = Counter[str](), Counter[str](), Counter[str]()
     for one, other in zip(first, second, strict=True):
         left, right = _tagged(one), _tagged(other)
-        for counter, tagged in ((both, left & right), (ours, left), (theirs, right)):
-            counter.update(tag for tag, _ in tagged)
-        spans += Counts.of(one.view(rules.nesting), other.view(rules.nesting))
-    require_same_type_names([(first, ours.keys()), (second, theirs.keys())], rules.task)
-    of_pairs = second.kind == "relations"
-    items = len(first) if of_pairs else sum(len(sentence.tokens) for sentence in first)
-    by_tag = {tag: TagAgreement.of(both[tag], ours[tag], theirs[tag], items) for tag in sorted({*ours, *theirs, *tags})}
-    kappa = _kappa_of_labels(first, second) if of_pairs else None
-    return Agreement(by_tag, spans, kappa, signature=rules.signature([first], second, theirs))
+        for totals, tagged in ((both, left & right), (only_first, left - right), (only_second, right - left)):
+            totals.update(tag for tag, _ in tagged)
+    return {tag: Counts(both[tag], only_first[tag], only_second[tag]) for tag in both + only_first + only_second}
+
+
+def _on_relations(first: Corpus, second: Corpus, metric: Metric, task: Task | None) -> Agreement:
+    """The items are the ordered pairs of either side's entities in one sentence, and any other related pair."""
+    items = 0
+    for at, versions in enumerate(zip(first, second, strict=True)):
+        places = {span.pieces for version in versions for span in version.view("all")}
+        related = {link.untyped().ends for version in versions for link in written_links(version, at)}
+        items += len(places) * (len(places) - 1)
+        for head, tail in related:
+            if head.sentence != tail.sentence or head == tail or not {head.pieces, tail.pieces} <= places:
+                items += 1
+    by_label = counter(first, second, metric)(range(len(second)))
+    by_tag = _by_tag(first, second, by_label, (), items, task, of_relations=True)
+    return Agreement(by_tag, sum(by_label.values(), Counts()), signature="")
 
 
 def _kappa_of_labels(first: Corpus, second: Corpus) -> float | None:

@@ -77,7 +77,11 @@ class OverSeeds(Result):
 
 
 def breakdown(scores: Mapping[str, Score], by: str) -> Breakdown:
-    """Return a part for each "type" or each "domain", and a last one for the whole. The systems keep their order."""
+    """Return a part for each "type" or each "domain", and a last one for the whole. The systems keep their order.
+
+    Where documents have relations, the parts are those of the view that is ranked.
+    """
+    signature, scores = _signature(scores), {name: score.ranked for name, score in scores.items()}
     first = next(iter(scores.values()))
     if by == "domain" and not first.domains:
         raise Problem(None, None, "the gold has no domains. Give a folder of domain files, or use `by='type'`.")
@@ -89,7 +93,7 @@ def breakdown(scores: Mapping[str, Score], by: str) -> Breakdown:
         {system: score.overall.f1 for system, score in scores.items()},
     )
     parts = [_part(scores, by, name) for name in names]
-    return Breakdown(first.metric, by, [*parts, whole], signature=_signature(scores))
+    return Breakdown(first.metric, by, [*parts, whole], signature=signature)
 
 
 def _part(scores: Mapping[str, Score], by: str, name: str) -> Part:
@@ -113,7 +117,7 @@ def over_seeds(scores: Mapping[str, Score]) -> OverSeeds:
         raise Problem(None, None, "no two of these names differ only in their seed. Name them like crf-seed1.")
     systems = []
     for system, runs in groups.items():
-        counts, values = [scores[run].overall for run in runs], [scores[run].value for run in runs]
+        counts, values = [scores[run].ranked.overall for run in runs], [scores[run].value for run in runs]
         spread = Spread(
             name=system,
             runs=runs,

@@ -7,6 +7,15 @@ from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
 
+from scorer.analysis.findings import Findings
+from scorer.analysis.pair_inspection import PairInspection, inspect_pairs
+from scorer.analysis.relation_inspection import (
+    CandidateRecall,
+    RelationSize,
+    candidate_recall,
+    faulty_mentions,
+    relation_size,
+)
 from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import sentence_key
 from scorer.formats import levels
@@ -85,19 +94,12 @@ class Inconsistency:
     labellings: list[Labelling]
 
 
-@dataclass(frozen=True)
-class Findings:
-    """How many a split has, and the first ones as (place, what)."""
-
-    count: int
-    first: list[tuple[str, str]]
-
-
 @dataclass(frozen=True, repr=False)
 class Inspection(Result):
     """`inconsistent` has the top of `inconsistent_count`. `unholdable` spans do not fit the task's form.
 
-    `padded` spans have white space at an edge, which a model's spans never have.
+    `padded` spans have white space at an edge, which a model's spans never have. `faulty` mentions run backwards or
+    are misquoted. `relations` has a row for each split that has some.
     """
 
     readings: dict[str, str]
@@ -110,6 +112,9 @@ class Inspection(Result):
     unholdable: dict[str, Findings]
     padded: dict[str, Findings]
     unreachable: list[Unreachable]
+    relations: list[RelationSize]
+    candidates: CandidateRecall | None
+    faulty: dict[str, Findings]
 
     def figures(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key not in ("signature", "stale")}
@@ -123,9 +128,11 @@ class Inspection(Result):
         return pandas.concat([sizes, types.sort_index(axis=1)], axis=1)
 
 
-def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int = 20) -> Inspection:
+def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int = 20) -> Inspection | PairInspection:
     """The first split is the training set. Every entity counts, also one nested in its own type."""
     first, *others = splits
+    if splits[first].kind == "relations":
+        return inspect_pairs(splits, task, top)
     known = {words for sentence in splits[first] for words in _mentions(sentence)}
     inconsistent = _inconsistencies([sentence for corpus in splits.values() if corpus.types for sentence in corpus])
     return Inspection(
@@ -135,10 +142,13 @@ def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int 
         [_unseen(name, splits[name], known) for name in others if known and splits[name].types],
         len(inconsistent),
         inconsistent[:top],
-        {name: _findings([(f"{r.path}:{r.line}", r.message) for r in c.repairs], top) for name, c in splits.items()},
-        {name: _findings(list(_unholdable(corpus, task)), top) for name, corpus in splits.items() if task},
-        {name: _findings(list(_padded(corpus)), top) for name, corpus in splits.items()},
+        {name: Findings.of([(f"{r.path}:{r.line}", r.message) for r in c.repairs], top) for name, c in splits.items()},
+        {name: Findings.of(list(_unholdable(corpus, task)), top) for name, corpus in splits.items() if task},
+        {name: Findings.of(list(_padded(corpus)), top) for name, corpus in splits.items()},
         [found for name, corpus in splits.items() if (found := _unreachable(name, corpus)).discontinuous],
+        [relation_size(name, corpus) for name, corpus in splits.items() if any(one.relations for one in corpus)],
+        candidate_recall(splits, task),
+        {name: Findings.of(list(faulty_mentions(corpus)), top) for name, corpus in splits.items()},
         signature=f"inspection|nesting:all|repair:{splits[first].repair}" + (f"|form:{task.form}" if task else ""),
     )
 
@@ -240,7 +250,3 @@ def _unreachable(split: str, corpus: Corpus) -> Unreachable:
     spans = [span for sentence in corpus for span in sentence.view("all")]
     parted = len(spans) - len(continuous(spans))
     return Unreachable(split, len(spans), parted, parted / max(len(spans), 1))
-
-
-def _findings(found: list[tuple[str, str]], top: int) -> Findings:
-    return Findings(len(found), found[:top])

@@ -5,7 +5,7 @@ the same distribution as drawing units, at a cost that does not grow with the te
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting
 from scorer.inputs import AnyTask
-from scorer.metric.definition import MICRO_F1, Average, Match, Metric
+from scorer.metric.definition import MICRO_F1, Average, Match, Metric, View
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Score, score_aligned, scored_units, unit_statistics
 from scorer.result import Result
@@ -29,7 +29,8 @@ class Standing:
     """`score` is the metric's figure, to which the interval and the test belong.
 
     `gap_low` and `gap_high` bound the best system's lead over this one, by a paired bootstrap. `f1` is macro-F1 under
-    a macro average, and else micro-F1. `by_domain` is micro-F1.
+    a macro average, and else micro-F1. `by_domain` is micro-F1. Where documents have relations, these are all of the
+    view that is ranked, and `score_by_view` has the figure of each view.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Standing:
     macro_f1: float
     by_domain: dict[str, float]
     score_by_domain: dict[str, float]
+    score_by_view: dict[View, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,7 +57,11 @@ class Leaderboard(Result):
     scores: dict[str, Score]
 
     def figures(self) -> dict[str, Any]:
-        return {"metric": self.metric.name, "systems": [asdict(standing) for standing in self.systems]}
+        systems = [asdict(standing) for standing in self.systems]
+        for system in systems:
+            if not system["score_by_view"]:
+                del system["score_by_view"]
+        return {"metric": self.metric.name, "systems": systems}
 
     def to_pandas(self) -> Any:
         import pandas
@@ -74,25 +80,35 @@ def compare(
     nesting: Nesting | None = None,
     match: Match | None = None,
     average: Average | None = None,
+    rank_by: View | None = None,
     ignore_tokens: bool = False,
 ) -> Leaderboard:
     """Rank the systems by the metric, which is chosen as for `score`.
 
     A system's figures depend on that system, the best one and the seed, never on the order or on the others.
     """
-    rules = Rules.of(as_task(task), metric, nesting=nesting, match=match, average=average, ignore_tokens=ignore_tokens)
-    metric = rules.metric
     *aligned, gold = align(*predictions.values(), gold.require_entities("gold"), ignore_tokens=ignore_tokens)
+    rules = Rules.of(
+        as_task(task),
+        metric,
+        nesting=nesting,
+        match=match,
+        average=average,
+        rank_by=rank_by,
+        ignore_tokens=ignore_tokens,
+    ).for_gold(gold)
+    metric = rules.ranked_metric
     systems = dict(zip(predictions, aligned, strict=True))
     scores = {name: score_aligned(corpus, gold, rules) for name, corpus in systems.items()}
     ranking = sorted(scores, key=lambda name: (-scores[name].value, name))
-    types = sorted({name for scored in scores.values() for name in scored.types})
+    types = sorted({name for scored in scores.values() for name in scored.ranked.types})
     units = scored_units(gold, metric)
     statistics = {name: np.array(unit_statistics(systems[name], gold, metric, types, units)) for name in ranking}
     best = statistics[ranking[0]]
+    views = [view for view in scores[ranking[0]].views if all(view in scored.views for scored in scores.values())]
     standings = []
     for name in ranking:
-        scored, own = scores[name], statistics[name]
+        scored, own = scores[name].ranked, statistics[name]
         low, high = interval(own, resamples, seed, metric)
         p_value = gap_low = gap_high = None
         if name != ranking[0]:
@@ -113,6 +129,7 @@ def compare(
             macro_f1=scored.macro_f1,
             by_domain={domain: counts.f1 for domain, counts in scored.by_domain.items()},
             score_by_domain=scored.value_by_domain,
+            score_by_view={view: scores[name].views[view].value for view in views},
         )
         standings.append(standing)
     method = f"ci:bootstrap-95|test:paired-permutation|resamples:{resamples}|seed:{seed}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 from scorer.corpus import Column, Corpus, KindName, Repair, Sentence
 from scorer.declaration import Declaration, Role
 from scorer.problem import Problem
-from scorer.task import AUTO, Task
+from scorer.task import Task
 
 if TYPE_CHECKING:
     from scorer.formats.texts import Texts
@@ -100,7 +100,7 @@ class Options:
     @property
     def reads_relations(self) -> bool:
         """A task of entities alone passes a file's relations over."""
-        return not self.task or bool(self.task.relations) or self.task.name == AUTO
+        return not (self.task and self.task.passes_relations_over)
 
     @property
     def given(self) -> Named:

@@ -1,7 +1,9 @@
 """What every merge asks of its inputs, and what it takes over from them. None of it depends on their order."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import combinations
+from math import isfinite, lcm
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,19 @@ def probabilities(version: Sentence) -> dict[Span, float]:
             message = f"the score {score} is not a probability. Give scores from 0 to 1, or none."
             raise Problem(version.path, version.line(), message)
     return {**dict.fromkeys(version.spans, 1.0), **version.scores}
+
+
+def whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
+    """Return the weights and the votes needed as whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
+    if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
+        raise Problem(None, None, f"`weights=...` needs {members} numbers, one per input: none negative, not all 0.")
+    exact = [Fraction(str(weight)) for weight in weights]
+    if min_votes is not None and not (isfinite(min_votes) and 0 < Fraction(str(min_votes)) <= sum(exact)):
+        raise Problem(None, None, f"`min_votes=...` must be above 0 and at most {float(sum(exact)):g}, all the votes.")
+    least = Fraction(str(min_votes or 0))
+    scale = lcm(*(number.denominator for number in (*exact, least)))
+    votes = [int(weight * scale) for weight in exact]
+    return votes, int(least * scale) or sum(votes) // 2 + 1
 
 
 def common_layout(members: Sequence[Corpus], task: Task | None) -> Layout:

@@ -1,13 +1,14 @@
-"""The exact-span vote."""
+"""The vote on exact spans, and on the relations between those that it keeps."""
 
 from collections.abc import Sequence
-from fractions import Fraction
-from math import fsum, isfinite, lcm
+from math import fsum
 
 from scorer.corpus import Corpus, Sentence
 from scorer.inputs import AnyTask
-from scorer.merge.inputs import aligned_members, common_layout, common_text
-from scorer.problem import Problem
+from scorer.merge.inputs import aligned_members, common_layout, common_text, whole_votes
+from scorer.merge.pair_vote import vote_on_pairs
+from scorer.merge.relations import with_voted_relations
+from scorer.metric.links import has_relations
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import as_task
 
@@ -22,30 +23,21 @@ def vote(
 ) -> Corpus:
     """Keep each span that has at least `min_votes`, by default more than half. A member has as many as its weight.
 
-    A kept span's score is its share of the votes.
+    A kept span's score is its share of the votes. A relation needs as many votes, and both its entities must be kept.
     """
     task = as_task(task)
+    if members[0].kind == "relations":
+        return vote_on_pairs(members, min_votes, weights, task, ignore_tokens)
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
     members = aligned_members(members, ignore_tokens)
     sentences = [
         _vote(text, versions, votes, needed)
         for text, *versions in zip(common_text(members, ignore_tokens, task), *members, strict=True)
     ]
+    if any(map(has_relations, members)):
+        sentences = with_voted_relations(sentences, members, votes, needed, task)
     forgiven = tuple(sorted({difference for member in members for difference in member.forgiven}))
     return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair, forgiven=forgiven)
-
-
-def whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:
-    """Return the weights and the votes needed as whole numbers, so that 0.1 and 0.2 tie with 0.3 exactly."""
-    if len(weights) != members or not all(isfinite(weight) and weight >= 0 for weight in weights) or not any(weights):
-        raise Problem(None, None, f"`weights=...` needs {members} numbers, one per input: none negative, not all 0.")
-    exact = [Fraction(str(weight)) for weight in weights]
-    if min_votes is not None and not (isfinite(min_votes) and 0 < Fraction(str(min_votes)) <= sum(exact)):
-        raise Problem(None, None, f"`min_votes=...` must be above 0 and at most {float(sum(exact)):g}, all the votes.")
-    least = Fraction(str(min_votes or 0))
-    scale = lcm(*(number.denominator for number in (*exact, least)))
-    votes = [int(weight * scale) for weight in exact]
-    return votes, int(least * scale) or sum(votes) // 2 + 1
 
 
 def _vote(text: Sentence, versions: Sequence[Sentence], votes: Sequence[int], needed: int) -> Sentence:

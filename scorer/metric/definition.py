@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from typing import Any, Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from scorer.corpus import Nesting
 from scorer.metric.counts import Counts
@@ -18,6 +19,8 @@ Match = Literal["exact", "overlap", "token", "character"]
 Average = Literal["micro", "macro", "document"]
 Measure = Literal["f", "iou"]
 TypeChoice = Literal["all", "gold"]
+# What is counted. In the strict view of relations, the types of both mentions must be right too.
+View = Literal["entities", "relations", "strict_relations"]
 # A number, or a NumPy array that holds one for each resample.
 Numbers = Any
 
@@ -27,6 +30,9 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
     The types that count are `types` without `ignored_types`. They are "all" those in gold or in the prediction, those
     in "gold", or a list. `beta` is how much more recall matters than precision.
+
+    Where documents have relations, the keys from `measure` to `skip_documents_without_gold` describe the view that
+    `rank_by` names, which is the relations by default. `symmetric` and `last_label_only` come from the task.
     """
 
     match: Match | None = None
@@ -37,12 +43,16 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     types: TypeChoice | tuple[str, ...] = "all"
     ignored_types: tuple[str, ...] = ()
     skip_documents_without_gold: bool = False
+    rank_by: View | None = None
+    symmetric: tuple[str, ...] = ()
+    last_label_only: bool = False
 
     def __post_init__(self) -> None:
         require_choice(self.match or "exact", get_args(Match), "a way to match")
         require_choice(self.nesting or "outer", get_args(Nesting), "a view of nesting")
         require_choice(self.measure, get_args(Measure), "a measure")
         require_choice(self.average, get_args(Average), "an average")
+        require_choice(self.rank_by or "entities", get_args(View), "a figure to rank by")
         if isinstance(self.types, str):
             require_choice(self.types, get_args(TypeChoice), "a choice of types")
         elif not set(self.types).difference(self.ignored_types):
@@ -51,6 +61,23 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             raise ValueError("beta must be from 0.1 to 10")
         if self.measure == "iou" and self.beta != 1:
             raise ValueError('beta belongs to measure = "f", and not to "iou"')
+
+    @property
+    def counts_relations(self) -> bool:
+        """Whether the figure is that of the relations in documents. Given pairs have only one figure."""
+        return self.rank_by in ("relations", "strict_relations")
+
+    def plain(self) -> "Metric":
+        """Return micro-F1 over all types and documents, with the same rules for what is right."""
+        kept = ("match", "nesting", "rank_by", "symmetric", "last_label_only")
+        return Metric(**{key: getattr(self, key) for key in kept})
+
+    def of_view(self, view: View) -> "Metric":
+        """Return the metric of one view. If entities are ranked, relations get plain micro-F1, and the reverse."""
+        own = self if self.counts_relations == (view != "entities") else self.plain()
+        if view == "entities":
+            return replace(own, rank_by=None, symmetric=(), last_label_only=False)
+        return replace(own, rank_by=view, match="exact", nesting="outer")
 
     @property
     def listed_types(self) -> tuple[str, ...]:
@@ -128,15 +155,19 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
     @property
     def name(self) -> str:
-        """The name in tables and messages, such as "F1", "macro-F2 by token" or "per-document IoU by character"."""
-        average = {"micro": "", "macro": "macro-", "document": "per-document "}[self.average]
+        """The name in tables and messages, such as "F1", "macro-F2 by token" or "strict relation F1"."""
+        return self._named("")
+
+    def _named(self, micro: str) -> str:
+        view = {"relations": "relation ", "strict_relations": "strict relation "}.get(self.rank_by or "", "")
+        average = {"micro": micro, "macro": "macro-", "document": "per-document "}[self.average]
         match = "" if self.match in (None, "exact") else f" by {self.match}"
-        return average + self.measure_name + match
+        return view + average + self.measure_name + match
 
     @property
     def full_name(self) -> str:
         """The name with its average spelled out, for readers who do not know the task."""
-        return f"micro-{self.name}" if self.average == "micro" else self.name
+        return self._named("micro-")
 
     @property
     def title(self) -> str:
@@ -164,6 +195,10 @@ class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
             parts["ignored"] = ",".join(sorted(self.ignored_types))
         if self.skip_documents_without_gold:
             parts["documents"] = "with-gold"
+        if self.symmetric:
+            parts["symmetric"] = ",".join(sorted(self.symmetric))
+        if self.last_label_only:
+            parts["labels"] = "last"
         return parts
 
 

@@ -1,19 +1,39 @@
-"""Counting what a prediction has right: by exact span, by overlap, by token or by character."""
+"""Counting what a prediction has right: entities by exact span, overlap, token or character, and relations."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from heapq import heappop, heappush
 from itertools import accumulate
 
-from scorer.corpus import Sentence
+from scorer.corpus import Corpus, Sentence
 from scorer.formats.characters import tokenised
 from scorer.metric.counts import Counts
 from scorer.metric.definition import Match, Metric
+from scorer.metric.links import Link, counted_links
 from scorer.spans import Span, continuous
 
 # The matches that count the positions which entities cover, and not the entities themselves.
 BY_POSITION = ("token", "character")
+
+
+def counter(prediction: Corpus, gold: Corpus, metric: Metric) -> Callable[[Iterable[int]], dict[str, Counts]]:
+    """Return a function from the numbers of some sentences of these aligned corpora to their counts by type."""
+    if metric.counts_relations or gold.kind == "relations":
+        predicted, true = counted_links(prediction.sentences, metric), counted_links(gold.sentences, metric)
+        return lambda numbers: count_links((predicted[at], true[at]) for at in numbers)
+    ours, theirs = prediction.sentences, gold.sentences
+    return lambda numbers: count(((ours[at], theirs[at]) for at in numbers), metric)
+
+
+def count_links(versions: Iterable[tuple[Set[Link], Set[Link]]]) -> dict[str, Counts]:
+    """Return the counts by label of some sentences, each given as its predicted and its gold links."""
+    tallies: dict[str, list[int]] = {}
+    for predicted, gold in versions:
+        for column, links in enumerate((predicted & gold, predicted - gold, gold - predicted)):
+            for link in links:
+                tallies.setdefault(link.label, [0, 0, 0])[column] += 1
+    return {label: Counts(*tally) for label, tally in tallies.items()}
 
 
 def count(versions: Iterable[tuple[Sentence, Sentence]], metric: Metric) -> dict[str, Counts]:

@@ -1,12 +1,14 @@
 """The metric that one call uses, and the signature that says so."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import msgspec
 
 from scorer.corpus import Corpus, Nesting
-from scorer.metric.definition import MICRO_F1, Average, Match, Metric
+from scorer.metric.definition import MICRO_F1, Average, Match, Metric, View
+from scorer.metric.links import has_relations, labels_in
 from scorer.metric.matching import BY_POSITION
 from scorer.problem import Problem
 from scorer.relations.pair import negative_of
@@ -14,21 +16,35 @@ from scorer.task import Task
 
 # Raised whenever the same files could get another score.
 METRIC_VERSION = 2
+# What a model is judged by.
+Target = Literal["entities", "relations"]
 
 
-def metric_of(task: Task | None, metric: Metric | None = None) -> Metric:
-    """Return this metric or else the task's, with the task's `match` and `nesting` where it states none itself."""
-    metric = metric or (task.metric if task else MICRO_F1)
-    match = metric.match or (task.match if task else "exact")
-    nesting = metric.nesting or (task.nesting if task else "outer")
-    return msgspec.structs.replace(metric, match=match, nesting=nesting)
+def metric_of(task: Task | None, of: Target = "entities") -> Metric:
+    """Return the metric by which the task judges entities (or given pairs), or the relations of documents."""
+    rules = Rules.of(task)
+    return rules.relation_metric if of == "relations" else rules.metric
+
+
+def ranked_metric(task: Task | None) -> Metric:
+    """Return the metric of the figure that the task ranks by."""
+    return Rules.of(task).ranked_metric
+
+
+def description_of(task: Task | None) -> str:
+    """Return the text by which records compare the task's whole metric, of entities and of relations."""
+    rules = Rules.of(task)
+    if not rules.stated.rank_by:
+        return rules.metric.description
+    other = rules.metric if rules.stated.counts_relations else rules.relation_metric
+    return f"{rules.ranked_metric.description}, then {other.description}"
 
 
 @dataclass(frozen=True)
 class Rules:
-    """All that decides a score besides the files."""
+    """All that decides a score besides the files. `stated` is the whole metric, of which each view takes its part."""
 
-    metric: Metric = MICRO_F1
+    stated: Metric = MICRO_F1
     ignore_tokens: bool = False
     task: Task | None = None
 
@@ -41,43 +57,86 @@ class Rules:
         nesting: Nesting | None = None,
         match: Match | None = None,
         average: Average | None = None,
+        rank_by: View | None = None,
         ignore_tokens: bool = False,
     ) -> "Rules":
         """Return the task's rules, in which whatever is given here takes the place of what the task says."""
-        given = {"nesting": nesting, "match": match, "average": average}
-        settings = msgspec.structs.asdict(metric_of(task, metric))
+        stated = _completed(metric or (task.metric if task else MICRO_F1), task)
+        if rank_by and not metric and stated.counts_relations != (rank_by != "entities"):
+            stated = stated.plain()  # the task's types and average are those of the other view
+        given = {"nesting": nesting, "match": match, "average": average, "rank_by": rank_by}
+        settings = msgspec.structs.asdict(stated)
         settings.update((name, value) for name, value in given.items() if value)
         return cls(Metric(**settings), ignore_tokens, task)
 
     @classmethod
     def of_exact_spans(cls, task: Task | None, nesting: Nesting | None, ignore_tokens: bool) -> "Rules":
-        """Return the rules of an analysis that looks at every exact span, whatever the task ranks by."""
-        return cls.of(
-            task, Metric(match="exact", nesting=nesting or metric_of(task).nesting), ignore_tokens=ignore_tokens
-        )
+        """Return the rules of an analysis that looks at every exact span and relation, whatever the task ranks by."""
+        plain = cls.of(task, nesting=nesting, match="exact").stated.plain()
+        return cls(msgspec.structs.replace(plain, rank_by=None), ignore_tokens, task)
+
+    def for_gold(self, gold: Corpus) -> "Rules":
+        """Return these rules, in which the gold has settled what is ranked if nothing else has."""
+        if gold.kind == "relations":
+            return replace(self, stated=msgspec.structs.replace(self.stated, rank_by=None))
+        if self.stated.rank_by is None and self.scores_relations(gold):
+            return replace(self, stated=msgspec.structs.replace(self.stated, rank_by="relations"))
+        return self
+
+    def scores_relations(self, gold: Corpus) -> bool:
+        """Whether the gold's documents have relations, and the task does not ask for entities alone."""
+        is_asked = not self.task or not self.task.passes_relations_over or self.stated.counts_relations
+        return is_asked and has_relations(gold)
+
+    def scores_entities(self, prediction: Corpus, gold: Corpus) -> bool:
+        """Entities that the test set gives are no answers, and a table of relations has none of its own."""
+        if not self.scores_relations(gold):
+            return True
+        return not (self.task and self.task.given) and prediction.layout.own_entities and gold.layout.own_entities
+
+    @property
+    def metric(self) -> Metric:
+        """The metric of entities, or of given pairs."""
+        return self.stated.of_view("entities")
+
+    @property
+    def relation_metric(self) -> Metric:
+        """The metric of the relations in documents. It is the strict one only if that is ranked."""
+        return self.stated.of_view("strict_relations" if self.stated.rank_by == "strict_relations" else "relations")
+
+    @property
+    def ranked_metric(self) -> Metric:
+        return self.relation_metric if self.stated.counts_relations else self.metric
 
     @property
     def nesting(self) -> Nesting:
-        return self.metric.nesting or "outer"
+        return self.stated.nesting or "outer"
 
     def require_countable(self, gold: Corpus) -> None:
         """Refuse a gold on which the metric cannot be measured."""
-        match = self.metric.match
+        match, ranked = self.metric.match, self.ranked_metric
         if gold.kind == "relations" and match in BY_POSITION:
             raise Problem(gold.path, None, f"has relations, which cannot be matched by {match}. Use `match='exact'`.")
         if match == "character" and not gold.has_words:
             raise Problem(gold.path, None, "has tags alone, so no characters can be counted. Give it its words.")
-        chooses_types = self.metric.listed_types or self.metric.ignored_types
-        if chooses_types and (types := gold.types).isdisjoint(self.metric.counted_types(types, ())):
-            message = f"has none of the types that the metric counts, but only {', '.join(sorted(types))}."
-            raise Problem(gold.path, None, f"{message} Give this task's data, or correct its [metric] table.")
+        if ranked.counts_relations and not has_relations(gold):
+            message = "has no relations, but they are what is ranked. Give a file with relations, or"
+            raise Problem(gold.path, None, f"{message} `rank_by='entities'`.")
+        if ranked.listed_types or ranked.ignored_types:
+            types = labels_in(gold) if ranked.counts_relations or gold.kind == "relations" else gold.types
+            if types.isdisjoint(ranked.counted_types(types, ())):
+                message = f"has none of the types that the metric counts, but only {', '.join(sorted(types))}."
+                raise Problem(gold.path, None, f"{message} Give this task's data, or correct its [metric] table.")
 
     def signature(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> str:
         if gold.kind == "relations":
             name, parts = "relation-f1", {"negative": negative_of(gold, *predictions) or "none"}
         else:
             name, parts = "span-f1", self._span_parts(predictions, gold, gold_types)
-        parts = {"v": str(METRIC_VERSION), **parts, **self.metric.signature_parts()}
+        if self.scores_relations(gold):
+            name = "span-and-relation-f1"
+            parts |= {"rank-by": self.stated.rank_by or "entities", **self.stated.signature_parts()}
+        parts = {"v": str(METRIC_VERSION), **parts, **self.ranked_metric.signature_parts()}
         return "|".join([name, *(f"{key}:{value}" for key, value in parts.items())])
 
     def _span_parts(self, predictions: Iterable[Corpus], gold: Corpus, gold_types: Iterable[str]) -> dict[str, str]:
@@ -97,4 +156,20 @@ class Rules:
         """Only a task can call a view official, and only for its own types and its own metric."""
         if not self.task or not self.task.official:
             return False
-        return self.task.fits(gold_types) and self.metric == metric_of(self.task) and gold.repair == "conlleval"
+        is_own_metric = self.ranked_metric == ranked_metric(self.task) and self.metric == metric_of(self.task)
+        return self.task.fits(gold_types) and is_own_metric and gold.repair == "conlleval"
+
+
+def _completed(metric: Metric, task: Task | None) -> Metric:
+    """Return the metric with the task's keys wherever it states none itself."""
+    match = metric.match or (task.match if task else "exact")
+    nesting = metric.nesting or (task.nesting if task else "outer")
+    metric = msgspec.structs.replace(metric, match=match, nesting=nesting)
+    if not task or not task.relations:
+        return metric
+    return msgspec.structs.replace(
+        metric,
+        rank_by=metric.rank_by or "relations",
+        symmetric=tuple(sorted({*metric.symmetric, *task.symmetric})),
+        last_label_only=metric.last_label_only or task.last_label_only,
+    )

@@ -1,8 +1,9 @@
 """Scoring a prediction: counting first, and dividing last."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from scorer.alignment import align, note_if_one_file
@@ -10,9 +11,11 @@ from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.inputs import Annotations, AnyTask, as_corpus
 from scorer.metric.counts import Counts
-from scorer.metric.definition import Average, Match, Metric
-from scorer.metric.matching import count
-from scorer.metric.rules import Rules
+from scorer.metric.definition import Average, Match, Metric, View
+from scorer.metric.links import has_relations, written_links
+from scorer.metric.matching import counter
+from scorer.metric.rules import Rules, Target, metric_of
+from scorer.problem import Problem
 from scorer.result import Result
 from scorer.task import Task, as_task
 from scorer.type_names import require_same_type_names
@@ -20,7 +23,9 @@ from scorer.type_names import require_same_type_names
 if TYPE_CHECKING:
     import pandas
 
+log = logging.getLogger(__name__)
 NO_DOMAIN = "(none)"
+RELATION_VIEWS: tuple[View, ...] = ("relations", "strict_relations")
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +34,10 @@ class Score(Result):
 
     `cells` has the counts for each (domain, type) that the metric counts. All other counts are sums of these cells,
     so the parts add up to the whole.
+
+    Where documents have relations, the cells are still those of the entities, and `views` has a score of its own for
+    the "entities", the "relations" and the "strict_relations". Entities that are given are not scored, and the
+    cells are then those of the relations, as they are for given pairs.
     """
 
     metric: Metric
@@ -36,6 +45,21 @@ class Score(Result):
     value_by_domain: dict[str, float]
     cells: dict[tuple[str, str], Counts]
     types: tuple[str, ...]
+    views: Mapping[View, "Score"] = field(default_factory=dict)
+
+    @property
+    def ranked(self) -> "Score":
+        """The score whose counts give `value`."""
+        return self.views.get(self.metric.rank_by or "entities", self)
+
+    @property
+    def relations(self) -> Counts | None:
+        """The counts of the documents' relations, if the gold has any."""
+        return self.views["relations"].overall if self.views else None
+
+    @property
+    def strict_relations(self) -> Counts | None:
+        return self.views["strict_relations"].overall if self.views else None
 
     @property
     def domains(self) -> tuple[str, ...]:
@@ -56,7 +80,8 @@ class Score(Result):
     @property
     def value_by_type(self) -> dict[str, float]:
         """The metric's measure of each type's counts, over the whole file."""
-        return {name: self.metric.measured(one.tp, one.fp, one.fn) for name, one in self.by_type.items()}
+        metric = self.views.get("entities", self).metric
+        return {name: metric.measured(one.tp, one.fp, one.fn) for name, one in self.by_type.items()}
 
     @property
     def macro_f1(self) -> float:
@@ -77,7 +102,7 @@ class Score(Result):
         ]
 
     def figures(self) -> dict[str, Any]:
-        return {
+        figures = {
             "metric": self.metric.name,
             "score": self.value,
             "score_by_domain": self.value_by_domain,
@@ -86,11 +111,20 @@ class Score(Result):
             "by_type": {name: counts.as_dict() for name, counts in self.by_type.items()},
             "by_domain": {name: counts.as_dict() for name, counts in self.by_domain.items()},
         }
+        for view in RELATION_VIEWS if self.views else ():
+            own = self.views[view].figures()
+            figures[view] = own["overall"]
+            figures |= {f"{view}_{key}": own[key] for key in ("macro_f1", "by_type", "by_domain")}
+        return figures
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
 
-        rows = [{"group": group, "name": name, **counts.as_dict()} for group, name, counts in self.rows()]
+        counted = self.rows()
+        if "entities" in self.views:
+            counted += [("label", name, counts) for name, counts in self.views["relations"].by_type.items()]
+        counted += [(view, "micro", self.views[view].overall) for view in RELATION_VIEWS if self.views]
+        rows = [{"group": group, "name": name, **counts.as_dict()} for group, name, counts in counted]
         return pandas.DataFrame(rows).set_index(["group", "name"])
 
     def _notes(self) -> list[str]:
@@ -106,17 +140,20 @@ def score(
     nesting: Nesting | None = None,
     match: Match | None = None,
     average: Average | None = None,
+    rank_by: View | None = None,
     ignore_tokens: bool = False,
     **reading: Unpack[ReadingOptions],
 ) -> Score:
     """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
 
-    The metric is the task's, unless `metric` replaces it or `nesting`, `match` or `average` a part of it.
+    The metric is the task's, unless `metric` replaces it or `nesting`, `match`, `average` or `rank_by` a part of it.
     `reading` goes to `read`. Domains come from the gold side.
     """
     require_reading_options(reading, "score")
     task = as_task(task)
-    rules = Rules.of(task, metric, nesting=nesting, match=match, average=average, ignore_tokens=ignore_tokens)
+    rules = Rules.of(
+        task, metric, nesting=nesting, match=match, average=average, rank_by=rank_by, ignore_tokens=ignore_tokens
+    )
     theirs = as_corpus(gold, "gold", task=task, **reading)
     ours = as_corpus(prediction, "prediction", task=task, against=theirs, **reading)
     note_if_one_file(ours, theirs)
@@ -126,21 +163,55 @@ def score(
 
 def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
     """Score a user's files once they are aligned. Refuse them where the figure would mislead."""
+    rules = rules.for_gold(gold)
     rules.require_countable(gold)
-    by_domain = _counts_by_domain(prediction, gold, rules.metric)
-    in_gold, predicted = _types_in(by_domain.values())
-    require_same_type_names([(prediction, predicted), (gold, in_gold)], rules.task)
-    scored = _score_of(prediction, gold, rules.metric, by_domain)
+    if rules.scores_relations(gold):
+        return _joint_score(prediction, gold, rules)
+    if has_relations(prediction) and not has_relations(gold):
+        log.warning("%s has no relations, so those of %s are not scored.", gold.path, prediction.path)
+    scored, in_gold = _checked_score(prediction, gold, rules.metric, rules.task)
     return replace(scored, signature=rules.signature([prediction], gold, in_gold))
 
 
-def evaluate(predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None) -> Score:
-    """Score a model's own predictions, which are aligned with the gold, as `task` would be answered and ranked."""
+def _joint_score(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
+    """Score documents that have relations, in each view."""
+    counted = RELATION_VIEWS
+    if rules.scores_entities(prediction, gold):
+        counted = ("entities", *RELATION_VIEWS)
+    rank_by = rules.stated.rank_by or "entities"
+    if rank_by not in counted:
+        message = "has no predicted entities to rank by, since those are given. Use `rank_by='relations'`."
+        raise Problem(prediction.path, None, message)
+    if not has_relations(prediction):
+        log.warning("%s has no relations, so all those of %s count as missed.", prediction.path, gold.path)
+    views = {view: _checked_score(prediction, gold, rules.stated.of_view(view), rules.task)[0] for view in counted}
+    first, signature = views.get("entities", views[rank_by]), rules.signature([prediction], gold, gold.types)
+    return replace(views[rank_by], cells=first.cells, types=first.types, views=views, signature=signature)
+
+
+def _checked_score(prediction: Corpus, gold: Corpus, metric: Metric, task: Task | None) -> tuple[Score, set[str]]:
+    """Return the score of one view and the gold's types, unless the two sides have other names for their types."""
+    by_domain = _counts_by_domain(prediction, gold, metric)
+    in_gold, predicted = _types_in(by_domain.values())
+    require_same_type_names([(prediction, predicted), (gold, in_gold)], task, of_relations=metric.counts_relations)
+    return _score_of(prediction, gold, metric, by_domain), in_gold
+
+
+def evaluate(
+    predictions: Iterable[Sentence], gold: Iterable[Sentence], task: Task | None = None, *, of: Target = "entities"
+) -> Score:
+    """Score a model's own predictions, which are aligned with the gold, as `task` would be answered and ranked.
+
+    A model of entities or of given pairs is judged by those. With `of="relations"`, the score is that of the
+    documents' relations alone.
+    """
     versions = list(zip(predictions, gold, strict=True))
-    if task:
+    if versions and versions[0][1].kind == "relations":
+        of = "entities"  # given pairs have only one figure
+    if task and of == "entities":
         versions = [(task.answer(ours), theirs) for ours, theirs in versions if task.asks(theirs)]
     answers, asked = Corpus([ours for ours, _ in versions]), Corpus([theirs for _, theirs in versions])
-    return score_unchecked(answers, asked, Rules.of(task).metric)
+    return score_unchecked(answers, asked, metric_of(task, of))
 
 
 def score_unchecked(prediction: Corpus, gold: Corpus, metric: Metric) -> Score:
@@ -156,6 +227,8 @@ def scored_units(gold: Corpus, metric: Metric) -> list[list[int]]:
     if gold.kind == "entities" and not gold.has_documents and gold and all(sentence.document for sentence in gold):
         units = [list(range(len(gold)))]  # a file's only document is cut for folds, but is scored whole
     if metric.skip_documents_without_gold:
+        if metric.counts_relations or gold.kind == "relations":
+            return [unit for unit in units if any(written_links(gold[at], at) for at in unit)]
         return [unit for unit in units if any(gold[at].view("all") for at in unit)]
     return units
 
@@ -164,12 +237,8 @@ def unit_statistics(
     prediction: Corpus, gold: Corpus, metric: Metric, types: Sequence[str], units: Iterable[Sequence[int]]
 ) -> list[list[float]]:
     """Return the metric's statistics for each of these units of aligned corpora."""
-    return [metric.statistics(_count_among(prediction, gold, metric, unit), types) for unit in units]
-
-
-def _count_among(prediction: Corpus, gold: Corpus, metric: Metric, numbers: Iterable[int]) -> dict[str, Counts]:
-    ours, theirs = prediction.sentences, gold.sentences
-    return count(((ours[at], theirs[at]) for at in numbers), metric)
+    count_among = counter(prediction, gold, metric)
+    return [metric.statistics(count_among(unit), types) for unit in units]
 
 
 def _counts_by_domain(prediction: Corpus, gold: Corpus, metric: Metric) -> dict[str, dict[str, Counts]]:
@@ -179,7 +248,8 @@ def _counts_by_domain(prediction: Corpus, gold: Corpus, metric: Metric) -> dict[
     by_domain = defaultdict(list)
     for at in numbers:
         by_domain[gold.sentences[at].domain or NO_DOMAIN].append(at)
-    return {domain: _count_among(prediction, gold, metric, own) for domain, own in by_domain.items()}
+    count_among = counter(prediction, gold, metric)
+    return {domain: count_among(own) for domain, own in by_domain.items()}
 
 
 def _types_in(parts: Iterable[Mapping[str, Counts]]) -> tuple[set[str], set[str]]:

@@ -9,7 +9,7 @@ import pytest
 import scorer
 from harness import Project
 from scorer import Counts, Problem
-from scorer.relations.tuning import Member, Merge
+from scorer.merge.relation_tuning import Member, Merge
 
 CASES = Path(__file__).parent.parent / "data/cases/pairs"
 

@@ -9,7 +9,7 @@ import msgspec
 from harness.project.files.predictions import Prediction, short_names
 from scorer import Problem
 from scorer.formats.toml import load_toml, validated
-from scorer.kinds import AnyMember, AnyMerge, merge_class
+from scorer.merge.any_merge import AnyMember, AnyMerge, merge_class
 from scorer.merge.tuned import Merge
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ LABELS = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. The members' probabilities are averaged by their weights.
 # The negative label's is multiplied by negative_factor, and the likeliest label is kept. With cutoffs, the label
 # with the highest weight * (probability - threshold) is kept instead, or the negative label if that is below 0.
+# With several_labels, a related pair also gets each other label above its threshold. Entities get the plain vote.
 """
 
 

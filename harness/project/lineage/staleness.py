@@ -17,7 +17,7 @@ from harness.project.lineage.command_lines import command_line
 from harness.project.lineage.inputs import GOLD, PREDICTION, RELEASED_MODEL, RUN, TEMPLATE, TEXT, sha256
 from harness.project.lineage.notes import describe
 from scorer import Problem
-from scorer.metric.rules import metric_of
+from scorer.metric.rules import description_of
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs.run import Run
 from systems.runs.step import Input, Step, changes
@@ -90,7 +90,7 @@ def _reasons(space: Workspace, home: Workspace | None, path: str, step: Step) ->
 def _metric_changes(home: Workspace, tuning: Step) -> Iterator[Stale]:
     """A merge that aims at another metric than the task's still works, so it is only out of date."""
     with suppress(Problem):
-        for change in changes(tuning, replace(tuning, settings={METRIC: metric_of(home.task).description})):
+        for change in changes(tuning, replace(tuning, settings={METRIC: description_of(home.task)})):
             yield Stale(change.why, [], unusable=False)
 
 

@@ -12,7 +12,7 @@ from harness.project.files.predictions import Prediction, as_made, find, short_n
 from harness.project.files.workspace import Workspace, WrongCall, required
 from scorer import Corpus, Metric, Problem, Score
 from scorer.analysis import agreement
-from scorer.analysis.errors import ErrorAnalysis
+from scorer.analysis.errors import ErrorAnalysis, analyse_errors
 from scorer.formats.atomic import whole_file
 from scorer.metric.rules import metric_of
 from scorer.problem import require_choice
@@ -48,13 +48,11 @@ def compare(
 def errors(
     space: Workspace, prediction: str, gold: str | None, *, train: Sequence[str], top: int, **view: Any
 ) -> ErrorAnalysis:
-    from scorer.kinds import kind_of
-
     seen = [space.labelled(path).require_entities("training data") for path in train]
     found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
     [corpus] = _corpora(found, truth).values()
-    return _marked(kind_of(truth).analyse_errors(corpus, truth, seen, task=space.task, top=top, **view), found)
+    return _marked(analyse_errors(corpus, truth, seen, task=space.task, top=top, **view), found)
 
 
 def agree(space: Workspace, first: str, second: str, **view: Any) -> agreement.Agreement:

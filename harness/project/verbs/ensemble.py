@@ -14,6 +14,8 @@ from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
 from scorer.formats.writer import has_spaced_tokens
 from scorer.kinds import kind_of
+from scorer.merge.any_merge import apply
+from scorer.merge.vote import vote
 from systems.runs.step import Step
 
 
@@ -39,14 +41,16 @@ def ensemble(
     if merge:
         tuned = load_merge(space.path(merge))
         corpora = [member.corpus for member in in_merge_order(tuned, merge, members)]
-        merged = tuned.apply(corpora, space.task, ignore_tokens=ignore_tokens)
+        merged = apply(tuned, corpora, space.task, ignore_tokens=ignore_tokens)
     else:
         corpora = [member.corpus for member in members]
-        merged = kind_of(corpora[0]).vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
+        merged = vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
     task = kind_of(merged).answer_task([merged], space.task)
     usual = task.layout() if merge else merged.layout
     if task.follows_test and (merged[0].offsets or task.layouts or has_spaced_tokens(merged)):
         usual = Layout("jsonl")  # no other form keeps character offsets, ids, and tokens with white space
+    if any(sentence.relations or sentence.relation_scores for sentence in merged):
+        usual = Layout("jsonl")
     return target.write(merged, layout_for(output, to, usual, task), task, step)
 
 

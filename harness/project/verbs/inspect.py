@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.project.files.predictions import short_names
 from harness.project.files.workspace import Workspace, required
-from scorer.kinds import kind_of
+from scorer.analysis import inspection
 from scorer.result import Result
 
 
@@ -19,4 +19,4 @@ def inspect(space: Workspace, paths: Sequence[str], *, top: int) -> Result:
         splits = {"train": replace(parts[0], sentences=[s for part in parts for s in part], repairs=repairs)}
         splits |= {name: space.gold(path) for name, path in (("dev", config.dev), ("test", config.test)) if path}
     first = next(iter(splits.values()))
-    return kind_of(first).inspect(splits, space.stated_task(first.types), top=top)
+    return inspection.inspect(splits, space.stated_task(first.types), top=top)

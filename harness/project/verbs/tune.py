@@ -21,8 +21,11 @@ from harness.project.lineage.migration.runs import note_earlier_merge
 from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
-from scorer.kinds import AnyMember, kind_of
-from scorer.metric.rules import metric_of
+from scorer.merge import any_merge
+from scorer.merge.any_merge import AnyMember
+from scorer.merge.vote import vote
+from scorer.metric.links import has_relations
+from scorer.metric.rules import description_of
 from scorer.metric.scoring import evaluate
 from systems.runs.manifest import SeenText
 from systems.runs.step import Step
@@ -89,9 +92,12 @@ def tune(
 
     short_names = predictions.short_names([member.path for member in members])
     corpora = {name: member.answering(truth) for name, member in zip(short_names, members, strict=True)}
-    result = kind_of(truth).tune(corpora, truth, space.task, ignore_tokens=ignore_tokens)
+    result = any_merge.tune(corpora, truth, space.task, ignore_tokens=ignore_tokens)
     plain = align(_own_vote(space, names, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
-    voted, tuned_on = evaluate(plain[0], plain[1], space.task), exposure.text.data
+    voted = evaluate(
+        plain[0], plain[1], space.task, of="relations" if result.score.metric.counts_relations else "entities"
+    )
+    tuned_on = exposure.text.data
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned_on)
     outcome = {
         "metric": voted.metric.name,
@@ -116,7 +122,7 @@ def tuning_step(
     records, files = [member.record for member in members], _gold_files(space, members, gold)
     named_gold = space.relative(files[0]) if gold or not held_out_files(records) else None
     arguments = {"names": [record.path for record in records], "gold": named_gold, **options, **space.reading}
-    settings = {METRIC: metric_of(space.task).description}
+    settings = {METRIC: description_of(space.task)}
     return Step("tune", arguments | {"output": space.relative(output)}, settings, [*records, gold_input(space, files)])
 
 
@@ -138,7 +144,9 @@ def _require_unlearnt(space: Workspace, member: Prediction, gold: Corpus) -> Non
 def _own_vote(space: Workspace, names: Sequence[str], gold: Corpus, ignore_tokens: bool) -> Corpus:
     """Return what `ensemble` writes for these names. It reads the column files, which may hold less than the .jsonl."""
     corpora = [predictions.find(space, name).answering(gold) for name in names]
-    voted = kind_of(gold).vote(corpora, task=space.task, ignore_tokens=ignore_tokens)
+    voted = vote(corpora, task=space.task, ignore_tokens=ignore_tokens)
+    if voted.kind == "relations" or has_relations(voted):
+        return voted
     writer = Writer(io.BytesIO(), voted.layout, space.task)
     return Corpus([sentence.with_spans(writer.held(sentence), sentence.scores) for sentence in voted])
 

@@ -23,24 +23,32 @@ function searching(text) {
     !wanted || (line && isAt(sentence)) || (sentence.plain ??= plain(sentence.tokens.join(""))).includes(wanted);
 }
 
+// One system's gold and predicted marks in a sentence. A relation has its two mentions where a span has its start and end.
+function marks(sentence, at) {
+  const rows = sentence.relations?.[at] ?? [];
+  const side = (name) => rows.filter((row) => row[name]).map((row) => relationMark(row, name));
+  const [gold, predicted] = sentence.systems[at];
+  return [[...gold, ...side("gold")], [...predicted, ...side("predicted")]];
+}
+
 function view() {
   const { system, versus, domain, type, error, text } = Object.fromEntries(CONTROLS.map((id) => [id, byId(id).value]));
   const shown = [system, versus].map((name) => names.indexOf(name)).filter((at, n, both) => at >= 0 && both.indexOf(at) === n);
   const wanted = ([kind, , , verdict]) =>
     (!type || kind === type) && (!error || verdict === error || (error === "any" && verdict !== "right"));
-  const key = (span) => span.slice(0, 3).join();
+  const key = (span) => span.slice(0, 3).join("|");
   // What one of the two systems predicts and the other does not.
   const differs = (sentence, at, span) =>
-    !sentence.systems[shown.find((other) => other !== at)][1].some((theirs) => key(theirs) === key(span));
+    !marks(sentence, shown.find((other) => other !== at))[1].some((theirs) => key(theirs) === key(span));
   const marked = (sentence, at, span, side) =>
     span[3] !== "mention" &&
     (type || error ? wanted(span) : shown.length > 1 && side === "predicted" && differs(sentence, at, span));
   const hasText = searching(text);
   const fits = (sentence) =>
     (!domain || sentence.domain === domain) &&
-    (!(type || error) || shown.some((at) => sentence.systems[at].flat().some(wanted))) &&
+    (!(type || error) || shown.some((at) => marks(sentence, at).flat().some(wanted))) &&
     (shown.length < 2 ||
-      shown.some((at) => sentence.systems[at][1].some((s) => (!type || s[0] === type) && differs(sentence, at, s)))) &&
+      shown.some((at) => marks(sentence, at)[1].some((s) => (!type || s[0] === type) && differs(sentence, at, s)))) &&
     hasText(sentence);
   return { shown, marked, fits, wanted: (type || error) && wanted, error };
 }
@@ -50,9 +58,10 @@ function tally({ shown, wanted, error }) {
   if (shown.length > 1) return " where they differ";
   if (!wanted) return "";
   const key = (span) => span[4] ?? span.join();
-  const distinct = ({ systems }) => new Set(systems[shown[0]].flat().filter(wanted).map(key)).size;
+  const distinct = (sentence) => new Set(marks(sentence, shown[0]).flat().filter(wanted).map(key)).size;
   const count = matches.reduce((sum, sentence) => sum + distinct(sentence), 0);
-  return `, with ${count} ${error ? "error" : "span"}${count === 1 ? "" : "s"}`;
+  const thing = sentences.some((sentence) => sentence.relations) ? "annotation" : "span";
+  return `, with ${count} ${error ? "error" : thing}${count === 1 ? "" : "s"}`;
 }
 
 function draw(sentence, { shown, marked }) {
@@ -63,6 +72,9 @@ function draw(sentence, { shown, marked }) {
     const side = sides.appendChild(element("side"));
     if (shown.length > 1) side.append(element("name", names[at], "bdi"));
     side.append(drawings.at(-1).words);
+    const rows = sentence.relations?.[at] ?? [];
+    const isMarked = (row, name) => marked(sentence, at, relationMark(row, name), name);
+    if (rows.length) side.append(relationTable(rows, drawings.at(-1).tokens, isMarked));
   }
   drawn.append(element("place", `${sentence.file}:${sentence.lines[0]}`), sides);
   return drawn;

@@ -60,7 +60,7 @@ function drawing(sentence, [gold, predicted], marked) {
       for (const bar of bars) words.append(...pieces(bar, boxes, origin, marked(bar.span, bar.side)));
     };
   };
-  return { words, measure };
+  return { words, tokens, measure };
 }
 
 // One labelled piece per line. Where another word falls between a span's own, the bar thins to a thread.

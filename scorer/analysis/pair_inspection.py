@@ -1,4 +1,4 @@
-"""What a careful team checks in its relation data on day one."""
+"""What a careful team checks in its given pairs on day one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
-from scorer.analysis.inspection import Findings
+from scorer.analysis.findings import Findings
 from scorer.corpus import Corpus
 from scorer.relations.mentions import CASES, placed
 from scorer.relations.pair import Pair, pairs_of
@@ -37,7 +37,7 @@ class Shared:
 
 
 @dataclass(frozen=True, repr=False)
-class RelationInspection(Result):
+class PairInspection(Result):
     """`findings` has, for each split, the pairs whose mentions are hard to place or whose label is doubtful."""
 
     sizes: list[Size]
@@ -53,7 +53,7 @@ class RelationInspection(Result):
         return pandas.json_normalize(self.figures()["sizes"]).set_index("split")
 
 
-def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int = 20) -> RelationInspection:
+def inspect_pairs(splits: Mapping[str, Corpus], task: Task | None, top: int) -> PairInspection:
     task, pairs = task_of(list(splits.values()), task), {name: pairs_of(corpus) for name, corpus in splits.items()}
     sizes = [
         Size(
@@ -69,7 +69,7 @@ def inspect(splits: Mapping[str, Corpus], task: Task | None = None, *, top: int 
     ]
     whole = {name: {pair.identity.casefold() for pair in ours if pair.text} for name, ours in pairs.items()}
     texts = {name: {identity.partition("\t")[0] for identity in ours} for name, ours in whole.items()}
-    return RelationInspection(
+    return PairInspection(
         sizes,
         [Shared(a, b, len(texts[a] & texts[b]), len(whole[a] & whole[b])) for a, b in combinations(splits, 2)],
         {name: _findings(ours, task, top) for name, ours in pairs.items()},

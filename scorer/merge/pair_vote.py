@@ -1,4 +1,4 @@
-"""Merging labels. No result depends on the order of the members."""
+"""The vote on the labels of given pairs. No result depends on the order of the members."""
 
 import logging
 from collections import Counter, defaultdict
@@ -6,26 +6,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 
 from scorer.corpus import Corpus, Layout
-from scorer.inputs import AnyTask
-from scorer.merge.vote import whole_votes
+from scorer.merge.inputs import whole_votes
+from scorer.metric.links import labels_in
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
 from scorer.relations.pair import Pair, pairs_of
 from scorer.relations.task_inference import task_of
-from scorer.task import Task, as_task
+from scorer.task import Task
 from scorer.type_names import require_same_type_names
 
 log = logging.getLogger(__name__)
 LABELS = Layout("labels", separator="\t")
 
 
-def vote(
+def vote_on_pairs(
     members: Sequence[Corpus],
-    min_votes: float | None = None,
-    weights: Sequence[float] | None = None,
-    *,
-    task: AnyTask = None,
-    ignore_tokens: bool = False,
+    min_votes: float | None,
+    weights: Sequence[float] | None,
+    task: Task | None,
+    ignore_tokens: bool,
 ) -> Corpus:
     """Average the probabilities if all members have them, and else take the label with the most votes.
 
@@ -33,11 +32,12 @@ def vote(
     are counted, and a label with fewer gives way to the negative one.
     """
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
-    rows = side_by_side(members, as_task(task), ignore_tokens)
-    task = task_of(members, as_task(task))
-    if min_votes is None and all(map(has_probabilities, members)):
+    rows = side_by_side(members, task, ignore_tokens)
+    task = task_of(members, task)
+    if min_votes is None and all(any(pair.probabilities for pair in pairs_of(one)) for one in members):
         log.info("Every input has probabilities, so those are averaged.")
-        return Corpus([task.answer(row[0].with_likeliest(averaged(row, votes))) for row in rows], layout=LABELS)
+        answers = [row[0].with_likeliest(averaged([stated(pair) for pair in row], votes)) for row in rows]
+        return Corpus([task.answer(pair) for pair in answers], layout=LABELS)
     negative = task.negative_label
     if min_votes is not None and not (negative and task.test_has_negatives):
         raise Problem(None, None, f"{task.name} wants a relation for every pair, so leave out `min_votes=...`.")
@@ -56,12 +56,8 @@ def side_by_side(members: Sequence[Corpus], task: Task | None, ignore_tokens: bo
     orders = [tuple(pair.triple_id for pair in pairs_of(member)) for member in members]
     best = max(range(len(members)), key=lambda at: (members[at].has_words, orders.count(orders[at]), orders[at]))
     aligned = [answers_to(members[best], member, ignore_tokens) for member in members]
-    require_same_type_names([(member, member.types) for member in aligned], task)
+    require_same_type_names([(member, labels_in(member)) for member in aligned], task)
     return list(zip(*map(pairs_of, aligned), strict=True))
-
-
-def has_probabilities(corpus: Corpus) -> bool:
-    return any(pair.probabilities for pair in pairs_of(corpus))
 
 
 def stated(pair: Pair) -> Mapping[str, float]:
@@ -69,10 +65,11 @@ def stated(pair: Pair) -> Mapping[str, float]:
     return pair.probabilities or {str(pair.label): 1.0}
 
 
-def averaged(versions: Sequence[Pair], weights: Sequence[float]) -> dict[str, float]:
+def averaged(versions: Sequence[Mapping[str, float]], weights: Sequence[float]) -> dict[str, float]:
+    """Return the weighted mean of the members' probabilities for one pair."""
     terms, total = defaultdict(list), fsum(weights)
     for version, weight in zip(versions, weights, strict=True):
-        for label, chance in stated(version).items():
+        for label, chance in version.items():
             terms[label].append(weight * chance)
     return {label: fsum(terms[label]) / total for label in sorted(terms)}
 
