@@ -15,7 +15,7 @@ from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
 from scorer.metric.definition import View
 from scorer.metric.links import labels_in
-from scorer.metric.rules import Rules
+from scorer.metric.rules import Rules, ranked_metric
 from scorer.metric.scoring import NO_DOMAIN
 from scorer.task import task_for
 
@@ -63,7 +63,9 @@ def report_page(
     every_class = [name for one in analyses.values() for part in (one, one.relations) if part for name in part.classes]
     with charts.style():
         panels = [_panel(name, board.scores[name], analyses[name]) for name in names]
-        overview = [charts.intervals(board), *([charts.learning_curves(curves, board.metric.name)] if curves else [])]
+        overview = [charts.intervals(board)]
+        if curves:
+            overview.append(charts.learning_curves(curves, ranked_metric(task).name))
     sentences = browsable_sentences(
         gold,
         [predictions[name] for name in names],

@@ -53,7 +53,9 @@ def with_voted_relations(
     Members agree on a relation if its label and both spans are the same, whatever the types. Where the test set gives
     the pairs and each needs a label, the label with the most votes is always enough.
     """
-    metric = metric_of(task, "relations")
+    metric, pairs_given = metric_of(task, "relations"), bool(task and task.given == "pairs")
+    if pairs_given:
+        metric = replace(metric, symmetric=())  # each direction that is asked needs its own answer
     require_same_label_names(members, task)
     tally: Counter[Link] = Counter()
     as_written: set[Link] = set()
@@ -70,7 +72,7 @@ def with_voted_relations(
     for links in by_pair.values():
         links.sort(key=lambda link: (-tally[link], -usual[link.label], link.label))
         kept = [link for link in links if tally[link] >= needed]
-        if task and task.given == "pairs":
+        if pairs_given:
             kept = kept or links[:1]
         for link in kept[:1] if metric.last_label_only else kept:
             written = link if link in as_written else link.reversed()

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from harness import Project
+from scorer import Relation, Sentence, Span, write
 
 SCRIPT = "</script><script>window.ran=1</script>"
 LONG = "-and-the-same-long-ending-after-many-more-characters"
@@ -243,3 +244,27 @@ def test_relations_are_shown_over_their_mentions(opened, file):
     page = opened(Project().report(file("answers.txt", "3\tleads\n2\tOther\n1\tleads\n"), gold="gold.jsonl"))
     assert choose(page, error="wrong_type") == "1–1 of 1 pairs, with 1 error"
     assert page.locator(".bar").all_text_contents() == ["subject", "object", "visits", "leads"]
+
+
+def test_relations_are_listed_with_gold_beside_the_prediction(opened, tmp_path):
+    ada, script, oslo = Span("PER", 0, 1), Span("ORG", 2, 3), Span("LOC", 2, 3)
+    first = Sentence(("Ada", "leads", SCRIPT), document="d").with_spans([ada, script])
+    second = Sentence(("It", "left", "Oslo"), document="d").with_spans([oslo])
+    label = "<img/src=x/onerror=window.ran=1>"
+    versions = {
+        "gold": [first.with_relations([Relation(label, ada, script), Relation("in", script, oslo, 1)]), second],
+        "guess": [first.with_relations([Relation("in", ada, script)]), second.blind()],
+    }
+    for name, sentences in versions.items():
+        write(sentences, tmp_path / f"{name}.jsonl", "jsonl")
+    page = opened(Project(tmp_path).report("guess.jsonl", gold="gold.jsonl", resamples=100))
+    rows = page.locator(".relations tbody tr")
+    assert [row.locator("td").all_inner_texts() for row in rows.all()] == [
+        ["Ada", SCRIPT, label, "in", "wrong label"],
+        [SCRIPT, "Oslo (1 sentence later)", "in", "none", "missed entity"],
+    ]
+    rows.first.hover()
+    assert page.locator(".pointed").all_inner_texts() == ["Ada", SCRIPT]
+    page.select_option("#error", "wrong_label")
+    assert page.locator(".count").first.inner_text() == "1–1 of 1 sentences, with 1 error"
+    assert page.evaluate("window.ran") is None

@@ -14,7 +14,7 @@ from scorer import Corpus, Metric, Problem, Score
 from scorer.analysis import agreement
 from scorer.analysis.errors import ErrorAnalysis, analyse_errors
 from scorer.formats.atomic import whole_file
-from scorer.metric.rules import metric_of
+from scorer.metric.rules import ranked_metric
 from scorer.problem import require_choice
 from scorer.result import Result
 
@@ -71,7 +71,7 @@ def report(space: Workspace, names: Sequence[str], gold: str | None, output: str
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    curves = _curves(found, metric_of(space.task))
+    curves = _curves(found, ranked_metric(space.task))
     page = report_page(_corpora(found, truth), truth, space.task, stale=_stale(found), curves=curves, **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))

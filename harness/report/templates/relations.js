@@ -19,7 +19,7 @@ function labelCell(row, side, isMarked) {
   const cell = element("", "", "td");
   if (!row[side]) cell.append(element("faint", "none", "span"));
   else cell.append(element(`key ${row.verdict}${isMarked(row, side) ? " marked" : ""}`, row[side], "bdi"));
-  if (side === "predicted" && row.reversed) cell.append(" ", element("faint", "from the tail", "span"));
+  if (side === "predicted" && row.reversed) cell.append(" ", element("faint", "reversed", "span"));
   return cell;
 }
 
