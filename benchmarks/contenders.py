@@ -19,7 +19,7 @@ from systems.encoding.encoder import Encoder
 from systems.encoding.pretrained import load_pretrained
 from systems.heads.head import HeadSpec
 from systems.heads.tagger import BATCH_SUBWORDS, Tagger
-from systems.runs.fitting import describe
+from systems.runs.describing import describe
 from systems.runs.migration import FIRST_DEFAULTS
 from systems.runs.run import Run
 from systems.runtime import hardware

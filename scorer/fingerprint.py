@@ -45,10 +45,19 @@ class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
     is_test: bool = False
 
     @classmethod
-    def of(cls, corpus: Corpus, test: Corpus | None = None, *, labels: bool = True) -> "DataFile":
-        rows = [sentence.content(labels) for sentence in corpus]
+    def of(
+        cls, corpus: Corpus, test: Corpus | None = None, *, labels: bool = True, relations: bool = False
+    ) -> "DataFile":
+        """With `relations`, it covers the relations of documents too. A model of entities does not depend on those."""
+        rows = [sentence.relation_content if relations else _entity_content(sentence, labels) for sentence in corpus]
         common = shared(text_keys(corpus), test) if test else SharedText(0, False)
         return cls(corpus.path, len(corpus), sha256(msgspec.json.encode(rows)).hexdigest(), *common)
+
+
+def _entity_content(sentence: Sentence, labels: bool) -> tuple[object, ...]:
+    """A faulty mention is not learnt, so mending one changes the data."""
+    content = sentence.content(labels)
+    return (*content, sorted(sentence.flaws)) if labels and sentence.flaws else content
 
 
 class SharedText(NamedTuple):

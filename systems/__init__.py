@@ -23,4 +23,4 @@ def load(run: str | Path, system: str | None = None, *, device: str | None = Non
     saved = Run(Path(run))
     with using(device):
         predictor, manifest = load_run(saved, system)
-    return Model(predictor, manifest.task, saved.splitting())
+    return Model(predictor, manifest.stated_task, saved.splitting(), manifest.relations.candidates)

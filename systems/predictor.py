@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import tee
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from scorer import Problem, Sentence, Task
+from scorer.corpus import documents_of
+from scorer.relations.candidates import Candidates
+from scorer.relations.pair import Pair
 from systems.checking import checked_answer
 
 
@@ -47,3 +50,12 @@ def tagged(
             raise Problem(question.path, question.line(), message)
         yield checked_answer(question, answer, task)
     next(answers, None)  # lets the system finish, and report what it has counted
+
+
+def related(predictor: Predictor, sentences: Iterable[Sentence], candidates: Candidates) -> Iterator[Sentence]:
+    """Yield each sentence with its own entities, and with the relations that a system of pairs finds between them."""
+    asked, documents = tee(documents_of(sentences))
+    questions = (pair for document in asked for pair in candidates.questions(document))
+    answers = cast(Iterator[Pair], tagged(predictor, questions, candidates.pair_task))
+    for document in candidates.answered(documents, answers):
+        yield from document.sentences

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from scorer import Corpus
+from scorer.corpus import KindName
 from scorer.problem import Problem, choices
 from systems.heads.system import HeadSystem
 from systems.system import System
@@ -64,10 +65,19 @@ def built_in_settings(family: type[System] = System) -> set[str]:
     return {setting for system in systems for setting in system.Settings.__struct_fields__}
 
 
-def require_kind(name: str, system: System, data: Corpus) -> None:
-    if data.kind not in system.kinds:
+def require_kind(name: str, system: System, data: Corpus, learn: KindName | None = None) -> None:
+    """Documents that have relations serve either kind of system."""
+    if learn and learn not in system.kinds:
+        others = ", ".join(other for other in BUILT_IN if learn in find(other).kinds)
+        raise Problem(None, None, f"{name} does not learn {learn}. These do: {others}.")
+    if learn == "entities" and data.kind == "relations":
+        raise Problem(data.path, None, "is a file of pairs, from which no entities can be learnt. Give documents.")
+    if data.kind not in system.kinds and not data.relation_labels:
         others = ", ".join(other for other in BUILT_IN if data.kind in find(other).kinds)
-        raise Problem(data.path, None, f"is a file of {data.kind}, which {name} does not learn. These do: {others}.")
+        message = f"is a file of {data.kind}, which {name} does not learn. These do: {others}."
+        if data.kind == "entities":
+            message += " If it has relations too, list their labels as `relations` in the task file."
+        raise Problem(data.path, None, message)
 
 
 def system_class(name: str, base: Path = Path()) -> Any:

@@ -1,12 +1,13 @@
 """What a system is: its own settings, a way to fit, and a way to load."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from scorer import Corpus, Problem, Score, Sentence, Task, align
 from scorer.metric.scoring import evaluate
+from scorer.relations.pair import pairs_of
 from systems.predictor import Predictor, tagged
 from systems.runs.manifest import Epoch, Manifest, SeenText
 from systems.runs.run import Run
@@ -25,7 +26,10 @@ class Watcher:
 
 @dataclass(frozen=True)
 class Data:
-    """What a system is fitted on. A relative path among its `settings` starts at `base`."""
+    """What a system is fitted on. A relative path among its `settings` starts at `base`.
+
+    A system that learns the relations of documents gets their candidate pairs as `train` and `dev`.
+    """
 
     train: Sequence[Sentence]
     dev: Corpus | None
@@ -34,6 +38,7 @@ class Data:
     base: Path = Path()
     dev_text: Corpus | None = None  # for character offsets: dev as it is cut with no knowledge of its labels
     watchers: Sequence[Watcher] = ()
+    dev_documents: Corpus | None = None  # those that the pairs of `dev` were made from
 
     @property
     def task(self) -> Task:
@@ -44,8 +49,18 @@ class Data:
         if not self.dev:
             return None
         found = Corpus(list(tagged(predictor, self.dev_text or self.dev, self.task, shared=shared)))
-        ours, gold = align(found, self.dev) if self.dev_text else (found, self.dev)
-        return evaluate(ours, gold, self.task)
+        if self.dev_text:
+            ours, gold = align(found, self.dev)
+            return evaluate(ours, gold, self.task)
+        return self.score_of(found)
+
+    def score_of(self, answers: Iterable[Sentence]) -> Score:
+        """Score an answer to each item of `dev`. A document's relation that is no candidate counts as missed."""
+        candidates, gold = self.manifest.relations.candidates, self.dev_documents
+        if not candidates or not gold:
+            return evaluate(answers, self.dev or (), self.task)
+        found = gold.with_documents(candidates.answered(gold.documents(), pairs_of(answers)))
+        return evaluate(found, gold, candidates.task, of="relations")
 
 
 @dataclass(frozen=True)

@@ -115,12 +115,12 @@ def quick(encoder):
 def describe():
     """Describes a training of a system, which adds the defaults of its own to the given settings."""
     from systems import registry
-    from systems.runs import fitting
+    from systems.runs import describing
     from systems.settings import as_stored, updated
 
     def described(name, data, dev, task, settings):
         system = registry.find(name)
-        return fitting.describe(name, system, [data], dev, task, updated(system.Settings(), as_stored(settings)))
+        return describing.describe(name, system, [data], dev, task, updated(system.Settings(), as_stored(settings)))
 
     return described
 

@@ -21,7 +21,8 @@ from harness.demo.folder import ENCODER
 def run(**arguments: Any) -> None:
     """Train the members, tune their merge on dev, and pack the zip. Only what is stale is made again.
 
-    The members are harness.toml's [members.NAME] tables, or else three that suit the training data's script.
+    The members are harness.toml's [members.NAME] tables, or else three that suit the training data's script. Where
+    the task asks for relations too, further members then find those between the merged entities.
     """
     Project().run(**arguments, watch=watch)
 

@@ -27,7 +27,8 @@ from harness.commands import options
 def predict(**arguments: Any) -> None:
     """Tag the test set, another file or folder, or raw text (- is stdin).
 
-    Probabilities and rejected candidates go to a .jsonl file beside the output.
+    Probabilities and rejected candidates go to a .jsonl file beside the output. A run of relations takes its
+    entities from INPUT: a prediction of entities, by its name or file, or a test set that gives them.
     """
     Project().predict(**arguments)
 
@@ -41,5 +42,5 @@ def predict(**arguments: Any) -> None:
 @options.device
 @options.reading
 def graph(**arguments: Any) -> None:
-    """From raw text, a sentence per line, to triples with offsets and probabilities."""
+    """From documents, or raw text with a sentence per line, to triples with offsets and probabilities."""
     Project().graph(**arguments)

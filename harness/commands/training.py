@@ -21,6 +21,9 @@ dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose
 @click.option("--encoder", metavar="NAME", help="A Hugging Face name or folder. [UBC-NLP/ARBERTv2]")
 @click.option("--name", metavar="NAME", help="The run is runs/NAME. [the system's name]")
 @click.option("--recipe", metavar="R", help="One of `harness recipes`, or a recipe file.")
+@click.option(
+    "--learn", type=click.Choice(["entities", "relations"]), help="For a system that can do both. [what is not given]"
+)
 @click.option("--epochs", type=int, metavar="N")
 @click.option("--seed", type=int, metavar="N")
 @click.option(

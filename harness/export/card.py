@@ -62,7 +62,7 @@ def model_card(
 
 
 def _data_table(manifest: Manifest) -> Table:
-    unit = "Pairs" if manifest.task.of_relations else "Sentences"
+    unit = "Pairs" if manifest.stated_task.of_relations else "Sentences"
     rows: list[list[Cell]] = [
         [text.role, text.data.path, text.data.sentences, text.data.sha256[:12]] for text in manifest.seen_texts
     ]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from harness.demo.folder import ENCODER
 from harness.project.arguments import File, Files, Reading, command, path_of, paths_of, plain, split_settings
 from harness.project.files.workspace import ENSEMBLE, Workspace
-from scorer.corpus import Form, Nesting
+from scorer.corpus import Form, KindName, Nesting
 from scorer.metric.definition import Average, Match, View
 
 if TYPE_CHECKING:
@@ -119,6 +119,7 @@ class Project:
         dev: File | None = None,
         no_dev: bool = False,
         recipe: File | None = None,
+        learn: KindName | None = None,
         seeds: tuple[()] = (),
         folds: int | None = None,
         self_train: Files = (),
@@ -141,6 +142,7 @@ class Project:
         dev: File | None = None,
         no_dev: bool = False,
         recipe: File | None = None,
+        learn: KindName | None = None,
         seeds: Sequence[int] = (),
         folds: int | None = None,
         self_train: Files = (),
@@ -154,7 +156,7 @@ class Project:
         """Train into runs/NAME, or resume. Any setting or reading option is a keyword too.
 
         With `seeds`, it returns a list of the runs NAME-seedN. With `folds`, runs/NAME-all learns train and dev, and
-        that many further runs predict those out of fold.
+        that many further runs predict those out of fold. `learn` is for a system that can learn entities or relations.
         """
         from harness.project.training.request import Request
         from harness.project.verbs.train import train as train_run
@@ -165,6 +167,7 @@ class Project:
             name=name or system,
             system=system,
             recipe=path_of(recipe),
+            learn=learn,
             train=paths_of(train),
             dev=path_of(dev),
             no_dev=no_dev,
@@ -194,7 +197,10 @@ class Project:
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> "Written":
-        """Tag the test set, or `source`, with a run or a released `model`. Probabilities go to a .jsonl beside it."""
+        """Tag the test set, or `source`, with a run or a released `model`. Probabilities go to a .jsonl beside it.
+
+        A run of relations takes its entities from `source`: a prediction of entities, or a test set that gives them.
+        """
         from harness.project.verbs.predict import predict
 
         return predict(
@@ -330,6 +336,7 @@ class Project:
 
         `vote` takes plain members and their majority, and `fast` one member. With `folds`, the members learn dev too,
         and the merge is tuned on their out-of-fold predictions. `watch` is told each step's command and result.
+        Where the task asks for relations too, further members then find those between the merged entities.
         """
         from harness.project.verbs.run import run
 

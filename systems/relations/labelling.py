@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from scorer import Problem, Score
-from scorer.metric.scoring import evaluate
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding.encoder import Encoder
 from systems.heads.tagger_files import save_tagger
@@ -70,7 +69,7 @@ class Labelling:
             return None
         model, logits, misfits = self.model, self.model.logits(self.dev_rows), self.model.misfits(self.dev)
         scores = {
-            penalty: evaluate(model.answered(self.dev, logits - penalty * misfits), self.dev, self.data.task)
+            penalty: self.data.score_of(model.answered(self.dev, logits - penalty * misfits))
             for penalty in self.penalties
         }
         self.penalty = max(scores, key=lambda penalty: scores[penalty].value)

@@ -46,7 +46,9 @@ def export_run(
         _remove_paths_from_config(config, base)
     if not manifest.task.of_relations:
         target.save_splitting(Splitting(run.splitting().habits))  # without the words of the training data
-    if task:
+    if task and manifest.relations.candidates:
+        manifest.relations.candidates = msgspec.structs.replace(manifest.relations.candidates, task=task)
+    elif task:
         manifest.task = msgspec.structs.replace(
             manifest.task, form=task.form, levels=task.levels, test_has_negatives=task.test_has_negatives
         )

@@ -6,85 +6,23 @@ import time
 from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from scorer import Corpus, Problem, Task
-from scorer.fingerprint import DataFile
-from scorer.kinds import kind_of
-from scorer.metric.rules import Rules
-from scorer.relations.mentions import has_subject_first
-from scorer.relations.pair import pairs_of
+from scorer import Problem
 from systems.encoding import provenance
 from systems.runs.checksums import checksums, checksums_of_all
 from systems.runs.manifest import Epoch, Manifest, dev_figures
 from systems.runs.progress import read_progress
 from systems.runs.run import SPLITTING, Run
 from systems.runs.step import Change, Step, changes
-from systems.runs.training_step import ENCODER, training_step
+from systems.runs.training_step import ENCODER
 from systems.runtime import processes
-from systems.settings import Effect, as_stored, deciding, effects
+from systems.settings import Effect, deciding, effects
 from systems.system import Data, System
 
 log = logging.getLogger(__name__)
-
-
-def describe(
-    name: str,
-    system: System,
-    train: Sequence[Corpus],
-    dev: Corpus | None,
-    task: Task | None,
-    settings: Any,
-    base: Path = Path(),
-) -> Data:
-    """Check the inputs, and describe the training that they ask for. Without `task` the data gives the types."""
-    labelled = [corpus.require_entities("training data") for corpus in train]
-    labelled += [dev.require_entities("dev")] if dev else []
-    task = kind_of(labelled[0]).training_task(labelled, task)
-    for corpus in labelled:
-        if not task.require_types(corpus).has_words and task.of_relations:
-            raise Problem(corpus.path, None, "has labels without their sentences. Give the records.")
-    if dev:
-        Rules.of(task).require_countable(dev)
-    sentences = [sentence for corpus in train for sentence in corpus if sentence.tokens]
-    manifest = Manifest(
-        system=name,
-        task=task,
-        settings=as_stored(settings),
-        step=Step("train"),
-        longest_entity=max((span.length for sentence in sentences for span in sentence.spans), default=0),
-        train=[DataFile.of(corpus) for corpus in train],
-        dev=DataFile.of(dev) if dev else None,
-        file_names=list(system.model_files),
-    )
-    if encoder := manifest.settings.get(ENCODER):
-        encoder = provenance.located(encoder, base)
-        manifest.adaptations, manifest.inherited = provenance.adaptations(encoder), provenance.inherited(encoder)
-    if task.of_relations:
-        seen = {pair.label for pair in pairs_of(sentences)}
-        manifest.relations.labels = [label for label in task.labels if label in seen]
-        manifest.relations.subject_first = has_subject_first(pairs_of(sentences))
-    manifest.inherited += system.further_texts(settings, base)
-    manifest.step = step_of(manifest, system, settings, base)
-    return Data(sentences, dev, settings, manifest, base)
-
-
-def step_of(manifest: Manifest, system: System, settings: Any, base: Path) -> Step:
-    """Return a fresh record of training on the manifest's task and data, with the encoder's weights as they are now."""
-    encoder = getattr(settings, ENCODER, None)
-    return training_step(
-        manifest.system,
-        deciding(settings),
-        manifest.task,
-        manifest.train,
-        manifest.dev,
-        manifest.self_training,
-        weights=provenance.weights_fingerprint(provenance.located(encoder, base)) if encoder else None,
-        further_inputs=system.further_inputs(settings, base),
-    )
 
 
 def changes_since(earlier: Manifest, fresh: Step, settings_class: type[Any]) -> list[Change]:

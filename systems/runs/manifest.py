@@ -7,9 +7,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from scorer import Metric, Score, Task
+from scorer import Corpus, Metric, Score, Task
 from scorer.fingerprint import DataFile
-from scorer.metric.rules import metric_of
+from scorer.metric.rules import Target, metric_of
+from scorer.relations.candidates import Candidates
 from systems.runs.migration import migrated
 from systems.runs.step import Step
 from systems.runs.training_step import ENCODER
@@ -87,6 +88,7 @@ class Relations(msgspec.Struct, omit_defaults=True):
     type_penalty: float = 0.0
     packed: bool = False  # whether the pairs of a text share a pass
     mention_types: list[str] = []  # those that a packed model has vectors for
+    candidates: Candidates | None = None  # where it has learnt from documents, and not from a file of pairs
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -126,6 +128,20 @@ class Manifest(msgspec.Struct, kw_only=True):
         return msgspec.convert(migrated(msgspec.convert(table, dict[str, Any])), cls)
 
     @property
+    def stated_task(self) -> Task:
+        """The task of the user's files. Where those are documents, a relation system's own `task` is to label pairs."""
+        return self.relations.candidates.task if self.relations.candidates else self.task
+
+    @property
+    def target(self) -> Target:
+        """What the run is judged by, which is "relations" only for those of documents."""
+        return "relations" if self.relations.candidates else "entities"
+
+    def data_file(self, corpus: Corpus) -> DataFile:
+        """Return the record of labelled data, whose fingerprint covers what this run learns."""
+        return DataFile.of(corpus, relations=self.target == "relations")
+
+    @property
     def dev_f1(self) -> float | None:
         """The dev micro-F1 of the epoch that was kept."""
         return next((epoch.dev["f1"] for epoch in self.epochs if epoch.dev and epoch.epoch == self.best_epoch), None)
@@ -133,7 +149,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     @property
     def metric(self) -> Metric:
         """The metric by which the epoch was chosen."""
-        return metric_of(self.task)
+        return metric_of(self.stated_task, self.target)
 
     @property
     def dev_score(self) -> float | None:

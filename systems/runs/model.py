@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from scorer import Problem, Sentence, Task
-from systems.predictor import Predictor, tagged
+from scorer.relations.candidates import Candidates
+from systems.predictor import Predictor, related, tagged
 
 
 class Model:
@@ -13,21 +14,34 @@ class Model:
     Any other attribute, such as `encoder` or `head`, is that of the system's own `predictor`.
     """
 
-    def __init__(self, predictor: Predictor, task: Task, splitting: Callable[[str], Sentence]) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        task: Task,
+        splitting: Callable[[str], Sentence],
+        candidates: Candidates | None = None,
+    ) -> None:
         self.predictor = predictor
         self.task = task
         self.splitting = splitting
+        self.candidates = candidates
 
     def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Any]:
         """Yield the sentences with their entities, or the pairs with their labels, in the same order.
 
+        A run that has learnt the relations of documents is given sentences with entities, and adds their relations.
         With `shared`, all processes are given the same text, and a head's work is divided between them.
         """
+        if self.candidates:
+            yield from related(self.predictor, map(_with_entities, sentences), self.candidates)
+            return
         for sentence in tagged(self.predictor, sentences, self.task, shared=shared):
             yield self.task.answer(sentence)
 
     def tag(self, texts: str | Iterable[str | Sequence[str] | Sentence]) -> list[Sentence]:
         """Tag raw strings or lists of tokens. Each result has `spans` and `scores`, and a string's has `offsets`."""
+        if self.candidates:
+            raise Problem(None, None, "this model relates entities. Give what an entity model tags to its `predict`.")
         if self.task.of_relations:
             raise Problem(None, None, "this model labels relations. Give pairs from `pair_of` to its `predict`.")
         if isinstance(texts, str):
@@ -42,3 +56,9 @@ class Model:
     def __getattr__(self, name: str) -> Any:
         # A copy that is being made has no predictor yet, and must not look for one through this method.
         return getattr(object.__getattribute__(self, "predictor"), name)
+
+
+def _with_entities(sentence: Sentence) -> Sentence:
+    if not isinstance(sentence, Sentence) or sentence.kind != "entities":
+        raise Problem(None, None, "this model has learnt from documents. Give it sentences with their entities.")
+    return sentence

@@ -5,7 +5,7 @@ from typing import Any
 
 from scorer import Task
 from scorer.fingerprint import DataFile
-from scorer.metric.rules import metric_of
+from scorer.metric.rules import Target, metric_of
 from systems.runs.step import Input, Step, fingerprint_of
 
 ENCODER = "encoder"
@@ -23,9 +23,13 @@ def training_step(
     *,
     weights: str | None = None,
     further_inputs: Sequence[Input] = (),
+    target: Target = "entities",
 ) -> Step:
     """`settings` are those that decide the result. The encoder among them counts by its `weights`, not its name."""
-    inputs = [Input("task", task.name, fingerprint_of([task.types, task.subtypes, task.negative, task.schema]))]
+    rules: list[object] = [task.types, task.subtypes, task.negative, task.schema]
+    if target == "relations":
+        rules = [task.relations, sorted(task.symmetric), task.last_label_only, task.given == "pairs"]
+    inputs = [Input("task", task.name, fingerprint_of(rules))]
     inputs += [Input("training data", file.path, file.sha256) for file in train]
     if dev:
         inputs.append(Input("dev data", dev.path, dev.sha256))
@@ -35,5 +39,5 @@ def training_step(
         inputs.append(Input(ENCODER, settings[ENCODER], weights))
     others = {name: value for name, value in settings.items() if name != ENCODER}
     if dev:
-        others[METRIC] = metric_of(task).description
+        others[METRIC] = metric_of(task, target).description
     return Step("train", settings={"system": system} | others, inputs=[*inputs, *further_inputs])

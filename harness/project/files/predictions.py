@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from harness.project.files.workspace import ANSWER_SUFFIXES, SUBMISSIONS, Workspace
-from harness.project.lineage.inputs import PREDICTION, RUN, TEXT, behind, manifest_of, text_fingerprint
+from harness.project.lineage.inputs import RUN, behind, manifest_of, relates_entities, text_fingerprint, texts_behind
 from harness.project.lineage.models import Model, model_of
 from harness.project.lineage.notes import describe, may_have_note
 from scorer import Corpus, Problem, Sentence
@@ -60,7 +60,7 @@ class Prediction:
         """Refuse answers that are matched by their ids, if their record says that they were given for another text."""
         if not asked.has_words or not self.step or (asked.kind != "relations" and not self._lacks_its_texts):
             return
-        for text in _texts_behind(self.step):
+        for text in texts_behind(self.step):
             if not _covers(self.space, text, asked):
                 remedy = f"Predict {asked.path} again."
                 if self.stale:
@@ -126,15 +126,6 @@ class Prediction:
         return self
 
 
-def _texts_behind(step: Step | None) -> list[Input]:
-    """Return the distinct texts that the runs behind a file were given to predict."""
-    if not step:
-        return []
-    texts = step.inputs_as(TEXT) if step.verb == "predict" else []
-    texts += [text for source in step.inputs_as(PREDICTION) for text in _texts_behind(source.step)]
-    return list({text.fingerprint: text for text in texts if text.fingerprint}.values())
-
-
 def _covers(space: Workspace, text: Input, asked: Corpus) -> bool:
     """Whether a recorded text has all that is asked, under the same ids. Its gold may have further fields."""
 
@@ -180,7 +171,7 @@ def as_made(space: Workspace, names: Sequence[str]) -> Workspace:
         return space
     paths = [path for name in names for path in (name, f"{name}.txt", f"{SUBMISSIONS / name}.txt")]
     runs = (run for path in paths for run in behind(Prediction(space, path).step, RUN))
-    stated = ((run.content or {}).get("task", {}).get("negative") for run in runs)
+    stated = ((run.content or {}).get("task", {}).get("negative") for run in runs if not relates_entities(run))
     return space.reading_as({"negative": next(filter(None, stated), None)})
 
 
@@ -239,7 +230,7 @@ def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Pre
 
 def _require_same_text(one: Prediction, other: Prediction) -> None:
     """Answers that are matched by their ids would not show that they are of different texts."""
-    for ours, theirs in product(_texts_behind(one.step), _texts_behind(other.step)):
+    for ours, theirs in product(texts_behind(one.step), texts_behind(other.step)):
         if ours.fingerprint == theirs.fingerprint or one.corpus.kind != "relations":
             continue
         with suppress(Problem):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from harness.project.files.workspace import Workspace
-from scorer import Sentence
+from scorer import Sentence, Task
 from scorer.fingerprint import DataFile
 from scorer.formats.sources import sources
 from scorer.formats.toml import validated
@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 RUN = "run"
 RELEASED_MODEL = "released model"
 TEXT = "text"
+GIVEN = "list of given entities"
 GOLD = "gold"
+GOLD_RELATIONS = "gold of the relations"
 PREDICTION = "prediction"
+ANSWER = "prediction's other file"  # the answer that was written along with the probabilities
 MERGE_FILE = "merge file"
 TEMPLATE = "template"
 
@@ -56,12 +59,22 @@ def text_input(space: Workspace, source: str, sentences: Iterable[Sentence] | No
     return Input(TEXT, space.relative(source), fingerprint, key=key, sha256=digest)
 
 
-def gold_input(space: Workspace, files: Sequence[str]) -> Input:
-    """Labelled files, read as one, are known by their words and labels."""
+def given_input(text: Input, sentences: Iterable[Sentence], task: Task) -> Input:
+    """Return the entities, and perhaps the pairs, that a task gives with this text."""
+    digest = hashlib.sha256()
+    for sentence in sentences:
+        digest.update(msgspec.json.encode(task.posed(sentence).relation_content))
+    return Input(GIVEN, text.path, digest.hexdigest(), key=text.key)
+
+
+def gold_input(space: Workspace, files: Sequence[str], members: Sequence[Input]) -> Input:
+    """Labelled files, read as one, are known by their words and by the labels that these predictions are about."""
+    of_relations = any(has_relation_run(member.step) for member in members)
+    role = GOLD_RELATIONS if of_relations else GOLD
     if not all(space.path(file).exists() for file in files):
-        return Input(GOLD, " + ".join(map(space.relative, files)))
-    gold = DataFile.of(space.joined(files))
-    return Input(GOLD, gold.path, gold.sha256)
+        return Input(role, " + ".join(map(space.relative, files)))
+    gold = DataFile.of(space.joined(files), relations=of_relations)
+    return Input(role, gold.path, gold.sha256)
 
 
 def run_input(path: str, manifest: "Manifest", *, knn: bool = True) -> Input:
@@ -86,6 +99,25 @@ def behind(step: Step | None, role: str) -> Iterator[Input]:
             yield given
         if given.role == PREDICTION:
             yield from behind(given.step, role)
+
+
+def texts_behind(step: Step | None) -> list[Input]:
+    """Return the distinct texts that the runs behind a file were given to predict."""
+    if not step:
+        return []
+    texts = step.inputs_as(TEXT) if step.verb == "predict" else []
+    texts += [text for source in step.inputs_as(PREDICTION) for text in texts_behind(source.step)]
+    return list({text.fingerprint: text for text in texts if text.fingerprint}.values())
+
+
+def relates_entities(run: Input) -> bool:
+    """Whether this run has learnt the relations of documents."""
+    return "candidates" in (run.content or {}).get("relations", {})
+
+
+def has_relation_run(step: Step | None) -> bool:
+    """Whether a file answers for the relations of its documents, even if none was found."""
+    return any(map(relates_entities, behind(step, RUN)))
 
 
 def is_held_out(step: Step) -> bool:

@@ -71,7 +71,8 @@ def _keys_from_file(space: Workspace, text: SeenText) -> Set[str] | None:
         if space.path(text.data.path).is_file() or space.path(text.data.path).is_dir():
             unseen = text.labels == "unseen" and not text.role.startswith(TYPES)
             corpus = Corpus(list(space.reader(text.data.path))) if unseen else space.labelled(text.data.path)
-            if DataFile.of(corpus, labels=not unseen).sha256 == text.data.sha256:
+            now = (DataFile.of(corpus, labels=not unseen, relations=relations) for relations in (False, True))
+            if any(file.sha256 == text.data.sha256 for file in now):
                 return text_keys(corpus)
     return None
 
@@ -183,7 +184,7 @@ def mostly_learnt(dev: Exposure, exposures: Iterable[Exposure]) -> bool:
     return mostly_among(dev.keys, _all_keys(learnt))
 
 
-def has_labels_of(corpus: Corpus, gold: Corpus) -> bool:
+def has_labels_of(corpus: Iterable[Sentence], gold: Corpus) -> bool:
     """Whether the two agree on every sentence that they share, and there are entities in those."""
     right = {sentence_key(sentence): set(sentence.spans) for sentence in gold}
     pairs = [(set(sentence.spans), right[key]) for sentence in corpus if (key := sentence_key(sentence)) in right]

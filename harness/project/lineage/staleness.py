@@ -14,7 +14,17 @@ from msgspec.structs import replace
 from harness.project.files.workspace import SUBMISSIONS, Workspace, scores_beside
 from harness.project.lineage import inputs
 from harness.project.lineage.command_lines import command_line
-from harness.project.lineage.inputs import GOLD, PREDICTION, RELEASED_MODEL, RUN, TEMPLATE, TEXT, sha256
+from harness.project.lineage.inputs import (
+    GIVEN,
+    GOLD,
+    GOLD_RELATIONS,
+    PREDICTION,
+    RELEASED_MODEL,
+    RUN,
+    TEMPLATE,
+    TEXT,
+    sha256,
+)
 from harness.project.lineage.notes import describe
 from scorer import Problem
 from scorer.metric.rules import description_of
@@ -23,7 +33,7 @@ from systems.runs.run import Run
 from systems.runs.step import Input, Step, changes
 from systems.runs.training_step import METRIC
 
-DATA_ROLES = (TEXT, GOLD, TEMPLATE)
+DATA_ROLES = (TEXT, GOLD, GOLD_RELATIONS, TEMPLATE)
 UNREADABLE = "unreadable"
 
 
@@ -71,11 +81,11 @@ def refresh_command(result: Input) -> str:
 
 def _reasons(space: Workspace, home: Workspace | None, path: str, step: Step) -> Iterator[Stale]:
     fresh = replace(step, inputs=[_as_it_is_now(space, home, step, given) for given in step.inputs])
-    changed = {change.input.path: change for change in changes(step, fresh) if change.input}
+    changed = {(change.input.role, change.input.path): change for change in changes(step, fresh) if change.input}
     if home and step.verb == "tune":
         yield from _metric_changes(home.reading_as(step.arguments), step)
     for given in step.inputs:
-        if change := changed.get(given.path):
+        if change := changed.get((given.role, given.path)):
             now = home and given.role == PREDICTION and staleness(home, describe(home.path(given.path), given.path))
             yield Stale(
                 f"{change.why} since {path} was made", now.commands if now else [], given.role not in DATA_ROLES
@@ -106,9 +116,12 @@ def _as_it_is_now(space: Workspace, home: Workspace | None, step: Step, given: I
     try:
         if given.role == TEXT:
             return _text_now(home, given)
-        if given.role == GOLD:
-            held_out = [] if step.arguments.get("gold") else inputs.held_out_files(step.inputs_as(PREDICTION))
-            return inputs.gold_input(home, held_out or [given.path])
+        if given.role == GIVEN:
+            return _given_now(home, step, given)
+        if given.role in (GOLD, GOLD_RELATIONS):
+            members = step.inputs_as(PREDICTION)
+            held_out = [] if step.arguments.get("gold") else inputs.held_out_files(members)
+            return inputs.gold_input(home, held_out or [given.path], members)
         return replace(given, fingerprint=sha256(home.path(given.path)))
     except Problem:
         return replace(given, fingerprint=UNREADABLE, sha256=UNREADABLE)
@@ -128,6 +141,16 @@ def _run_now(space: Workspace, home: Workspace | None, given: Input, knn: bool) 
 def _text_now(space: Workspace, given: Input) -> Input:
     path = (given.key and getattr(space.config, given.key, None)) or given.path
     return given if sha256(space.path(path)) in (None, given.sha256) else inputs.text_input(space, path)
+
+
+def _given_now(space: Workspace, step: Step, given: Input) -> Input:
+    """If the task no longer gives entities, the reader shows none, and what was made of them is stale."""
+    path = (given.key and getattr(space.config, given.key, None)) or given.path
+    if not space.path(path).exists():
+        return given
+    task = space.task if space.named_task or space.config.task else None
+    task = task or inputs.manifest_of(step.inputs_as(RUN)[0]).stated_task
+    return inputs.given_input(replace(given, path=space.relative(path)), space.reader(path, task=task), task)
 
 
 def home_of(space: Workspace, result: Input) -> Workspace | None:

@@ -15,7 +15,7 @@ from harness.project.lineage.staleness import holds
 from harness.project.training.plan import Plan, plan
 from harness.project.training.request import Request
 from scorer import Corpus, Layout, Problem, Sentence
-from systems.predictor import tagged
+from systems.predictor import related, tagged
 from systems.runs import fitting
 from systems.runs.loading import load_run
 from systems.runs.run import Run
@@ -57,6 +57,11 @@ def prediction_path(name: str) -> str:
     return (SUBMISSIONS / f"{name}.holdout.jsonl").as_posix()
 
 
+def _require_whole_documents(data: Corpus) -> None:
+    if not data.has_documents and any(relation.reach for sentence in data for relation in sentence.relations):
+        raise Problem(data.path, None, "is one document whose relations cross sentences, so it cannot be cut in folds.")
+
+
 class CrossValidation:
     """The runs are under runs/NAME.holdout. A `dev` goes to each without the domains that it leaves out."""
 
@@ -73,7 +78,12 @@ class CrossValidation:
     ) -> None:
         self.space, self.data, self.folds, self.path = space, data, folds, prediction_path(name)
         self.dev_path = request.dev
-        self.task = plan(space, request, ([data], None)).data.task  # so that `auto` gives every run the same types
+        whole = plan(space, request, ([data], None)).data.manifest
+        self.task, self.target = whole.stated_task, whole.target  # so that `auto` gives every run the same types
+        if self.target == "relations":
+            _require_whole_documents(data)
+            if not self.task.given:
+                log.info("Each part's relations are looked for between its gold entities.")
         self.runs: dict[Run, Plan] = {}
         for number, (fold, places) in enumerate(folds.items(), 1):
             left_out, domains = set(places), {data[at].domain for at in places}
@@ -101,7 +111,11 @@ class CrossValidation:
             log.info("Leaving out %s (%d of %d).", fold, number, len(self.runs))
             manifest = planned.complete(run, force=run in replaced)
             predictor, places = load_run(run, manifest.system, base=self.space.folder).predictor, self.folds[fold]
-            answers = tagged(predictor, (self.data[at] for at in places), manifest.task, shared=True)
+            left_out = (self.data[at] for at in places)
+            if candidates := manifest.relations.candidates:
+                answers = related(predictor, left_out, candidates)
+            else:
+                answers = tagged(predictor, left_out, manifest.task, shared=True)
             found.update(zip(places, answers, strict=True))
         predicted = Corpus([found[at] for at in range(len(self.data))])
         if processes.is_first():

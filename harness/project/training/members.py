@@ -10,10 +10,15 @@ from harness.project.files.config import CONFIG
 from harness.project.files.workspace import MERGE, RUNS, Workspace
 from harness.project.lineage.migration.runs import earlier_members
 from harness.project.lineage.notes import write_json
+from harness.project.training.plan import layers, system_of
 from harness.project.training.request import Request
 from scorer import Problem, Sentence
+from scorer.corpus import KindName
+from systems import registry
+from systems.runs.describing import what_it_learns
 
 RECORD = (RUNS / "members.json").as_posix()
+RELATIONS_RECORD = (RUNS / "relation-members.json").as_posix()
 LOWERCASE = {"lowercase": 0.3}
 PLAIN = [Request(name=system, system=system) for system in ("crf", "globalpointer", "sigmoid")]
 # Lowercasing finds names that are typed without their capital, but costs a little on edited text. Through the member
@@ -38,22 +43,28 @@ MARKERS = [
     Request(name="marker-2", system="marker", settings={"seed_offset": 1}),
     Request(name="marker-3", system="marker", settings={"seed_offset": 2}),
 ]
+PACKED = [
+    Request(name="packed", system="packed"),
+    Request(name="packed-2", system="packed", settings={"seed_offset": 1}),
+    Request(name="packed-3", system="packed", settings={"seed_offset": 2}),
+]
+FROM_TABLES = f"{CONFIG} has [members.NAME] tables, which replace the usual three. Add a table for each other member"
 ARABIC_LETTER = re.compile("[\u0621-\u064a]")
 
 
 class Members(NamedTuple):
-    """`are_ours` says that the harness chose them, so that the folder should keep them."""
+    """Those that the harness has chosen have a `record`, which is the file in which the folder keeps them."""
 
     requests: list[Request]
     why: str
-    are_ours: bool = False
+    record: str | None = None
 
 
 def members(space: Workspace, *, vote: bool = False) -> Members:
+    """Return the members for the entities, or for a file of pairs."""
     config = space.config
-    if config.members:
-        why = f"{CONFIG} has [members.NAME] tables, which replace the usual three. Add a table for each other member"
-        return Members([Request(name=name) for name in config.members], why)
+    if tables := _tables(space, "entities"):
+        return Members(tables, FROM_TABLES)
     if space.labelled(str(config.test)).kind == "relations":
         return Members(MARKERS, "the task is one of relations")
     if vote:
@@ -64,7 +75,30 @@ def members(space: Workspace, *, vote: bool = False) -> Members:
         requests, why = default_members(space.joined(config.train_files)), "they suit the training data's script"
     if requests == CASE_ROBUST and "lowercase" in config.training:
         return Members(PLAIN, f"{CONFIG} sets `lowercase` for every run")
-    return Members(requests, why, are_ours=True)
+    return Members(requests, why, RECORD)
+
+
+def relation_members(space: Workspace) -> Members:
+    """Return the members for the relations of documents."""
+    if tables := _tables(space, "relations"):
+        return Members(tables, FROM_TABLES)
+    if space.path(RELATIONS_RECORD).exists():
+        why = f"this folder's last `run` had them. To choose anew, delete {RELATIONS_RECORD}"
+        return Members(_recorded(space, RELATIONS_RECORD), why, RELATIONS_RECORD)
+    return Members(PACKED, "they read a text once for all its pairs", RELATIONS_RECORD)
+
+
+def _tables(space: Workspace, learnt: KindName) -> list[Request]:
+    """Return the members of harness.toml. Where a task has entities and relations, each learns one of the two."""
+    requests = [Request(name=name) for name in space.config.members]
+    if not space.task or not space.task.relations:
+        return requests
+
+    def learns(request: Request) -> KindName:
+        chosen = layers(space, request)
+        return what_it_learns(registry.find(system_of(chosen), space.folder), space.task, chosen.learn)
+
+    return [request for request in requests if learns(request) == learnt]
 
 
 def default_members(train: Iterable[Sentence]) -> list[Request]:
@@ -77,15 +111,19 @@ def default_members(train: Iterable[Sentence]) -> list[Request]:
 
 def keep_members(space: Workspace, chosen: Members) -> None:
     """Neither a later release nor more data should cost three trainings unasked."""
-    if chosen.are_ours:
-        write_json(space.path(RECORD), chosen.requests)
+    if chosen.record:
+        write_json(space.path(chosen.record), chosen.requests)
 
 
 def _kept_members(space: Workspace) -> list[Request]:
     if not space.path(RECORD).exists():
         names = earlier_members(space)
         return next((usual for usual in (ARABIC, CASE_ROBUST, PLAIN) if {one.name for one in usual} <= names), [])
+    return _recorded(space, RECORD)
+
+
+def _recorded(space: Workspace, record: str) -> list[Request]:
     try:
-        return msgspec.json.decode(space.path(RECORD).read_bytes(), type=list[Request])
+        return msgspec.json.decode(space.path(record).read_bytes(), type=list[Request])
     except (msgspec.MsgspecError, UnicodeError) as error:
-        raise Problem(space.path(RECORD), None, f"is damaged ({error}). Delete it.") from None
+        raise Problem(space.path(record), None, f"is damaged ({error}). Delete it.") from None

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -13,12 +13,14 @@ from harness.project.files.workspace import Workspace, WrongCall, required
 from harness.project.lineage import leaks
 from harness.project.lineage.leaks import Exposure, exposure_to
 from harness.project.training.request import Request
-from scorer import Corpus, Task
+from scorer import Corpus, Problem, Task
+from scorer.corpus import KindName
 from scorer.fingerprint import DataFile
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import overlap_in
 from systems import registry
 from systems.runs import fitting
+from systems.runs.describing import describe, step_of, tell_candidates
 from systems.runs.manifest import Manifest, SeenText
 from systems.runs.run import Run
 from systems.settings import Recipe, load_recipe, updated
@@ -34,6 +36,7 @@ class Layers(NamedTuple):
     system: str | None
     task: str | None
     settings: list[tuple[str | None, dict[str, Any]]]
+    learn: KindName | None = None
 
     def applied_to(self, system: System, earlier: Manifest | None = None) -> Any:
         """Return the system's settings. An `earlier` run keeps the defaults that it began with.
@@ -62,6 +65,10 @@ class Plan:
         leaks.require_no_leak(self.exposures, self.request.allow_test_labels)
         if unused := [name for name in self.request.settings if name not in self.data.manifest.settings]:
             log.warning("%s does not use %s, so that has no effect.", self.data.manifest.system, " or ".join(unused))
+        manifest = self.data.manifest
+        if len(self.system.kinds) > 1 and manifest.task.relations and not layers(self.space, self.request).learn:
+            log.info("%s learns the entities. With `learn='relations'` it learns the relations.", manifest.system)
+        tell_candidates(self.data)
         return fitting.fit(run, self.system, self.data, force=force, keys=leaks.keys_of(self.exposures))
 
     def reuse(self, run: Run) -> bool:
@@ -94,6 +101,9 @@ def layers(space: Workspace, request: Request) -> Layers:
     config = space.config
     member = dict(config.members.get(request.name or "", {}))
     system, member_recipe = member.pop("system", None), member.pop("recipe", None)
+    if (learn := member.pop("learn", None)) not in (None, *get_args(KindName)):
+        message = f'[members.{request.name}] has learn = {learn!r}. Write "entities" or "relations".'
+        raise Problem(space.path(CONFIG), None, message)
     name = request.recipe or member_recipe
     recipe = load_recipe(str(name), space.path(".")) if name else Recipe()
     common, published = ({"encoder": part.encoder} if part.encoder else {} for part in (config, recipe))
@@ -104,7 +114,9 @@ def layers(space: Workspace, request: Request) -> Layers:
         (None, request.settings),
     ]
     named_after_it = request.name if request.name in config.members and not name else None
-    return Layers(request.system or system or recipe.system or named_after_it, recipe.task, settings)
+    return Layers(
+        request.system or system or recipe.system or named_after_it, recipe.task, settings, request.learn or learn
+    )
 
 
 def reading_for(space: Workspace, request: Request, chosen: Layers) -> Workspace:
@@ -131,8 +143,8 @@ def plan(
     settings = chosen.applied_to(system, earlier)
     space = reading_for(space, request, chosen)
     train, dev = data or (training_data(space, request), offered_dev(space, request))
-    registry.require_kind(name, system, train[0])
-    described = fitting.describe(name, system, train, dev, task or space.task, settings, space.path("."))
+    registry.require_kind(name, system, train[0], chosen.learn)
+    described = describe(name, system, train, dev, task or space.task, settings, space.path("."), chosen.learn)
     manifest = described.manifest
     own = [exposure_to(c, THIS_RUN, SeenText("train", "learnt", f)) for f, c in zip(manifest.train, train, strict=True)]
     adapted = [SeenText("adaptation", "unseen", text) for step in manifest.adaptations for text in step.texts]
@@ -151,15 +163,19 @@ def plan(
         described = replace(described, train=[*described.train, *labelled])
     own, inherited = ([exposure.against(space.test_text) for exposure in part] for part in (own, inherited))
     if dev := _unlearnt(dev, own + inherited):
-        own.append(exposure_to(dev, THIS_RUN, SeenText("dev", "chosen on", DataFile.of(dev))).against(space.test_text))
+        chosen_on = SeenText("dev", "chosen on", manifest.data_file(dev))
+        own.append(exposure_to(dev, THIS_RUN, chosen_on).against(space.test_text))
     distinct = {exposure.text: exposure for exposure in inherited}
     exposures = [*own, *distinct.values()]
     _record(manifest, [exposure.text for exposure in exposures])
     manifest.earlier_defaults = earlier.earlier_defaults if earlier else {}
-    step = fitting.step_of(manifest, system, settings, space.path("."))
+    step = step_of(manifest, system, settings, space.path("."))
     manifest.step = msgspec.structs.replace(step, arguments=request.arguments)
-    dev_text = Corpus(list(space.reader(dev.path, raw=False))) if dev and dev[0].offsets and not data else None
-    return Plan(space, request, system, replace(described, dev=dev, dev_text=dev_text), exposures)
+    if not dev:
+        described = replace(described, dev=None, dev_documents=None)
+    elif dev[0].offsets and not data and not manifest.relations.candidates:
+        described = replace(described, dev_text=Corpus(list(space.reader(dev.path, raw=False))))
+    return Plan(space, request, system, described, exposures)
 
 
 def _taught_by(space: Workspace, teacher: predictions.Prediction) -> Iterator[Exposure]:

@@ -7,6 +7,7 @@ import msgspec
 
 from harness.project.files.workspace import READING_OPTIONS, Workspace, run_name
 from harness.project.lineage.command_lines import command_line
+from scorer.corpus import KindName
 from scorer.formats.toml import validated
 
 
@@ -16,6 +17,7 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     system: str | None = None
     recipe: str | None = None
+    learn: KindName | None = None
     train: list[str] = []
     dev: str | None = None
     no_dev: bool = False
@@ -52,7 +54,8 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
             # A sweep's run, or one that was renamed, follows a table that its own name does not reach.
             table = dict(space.config.members.get(self.name or "", {}))
             system, recipe = table.pop("system", None), table.pop("recipe", None)
-            recipe = self.recipe or recipe
+            learn = table.pop("learn", None)
+            recipe, arguments["learn"] = self.recipe or recipe, self.learn or learn
             named_after_it = self.name if self.name in space.config.members and not recipe else None
             system = self.system or system or named_after_it
             arguments |= {"name": run, "system": system, "recipe": recipe, "settings": table | settings}

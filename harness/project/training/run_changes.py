@@ -9,11 +9,12 @@ from harness.project.files.workspace import Workspace
 from harness.project.lineage import leaks
 from harness.project.training import plan
 from harness.project.training.request import Request
-from scorer import Problem
+from scorer import Problem, Task
 from scorer.fingerprint import DataFile
 from systems import registry
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs import fitting
+from systems.runs.describing import step_of, what_it_learns
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
 from systems.runs.step import Step, changes
@@ -33,15 +34,18 @@ def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) ->
         chosen = known_layers(space, request)
         space = plan.reading_for(space, request, chosen) if chosen else space.reading_as(request.reading)
         has_task = chosen and (not space.task_file or space.task_file.exists())
-        if has_task and space.task and space.task.kind == then.task.kind:
-            now.task = space.task
+        if has_task and space.task and space.task.kind == then.stated_task.kind:
+            _take_task(now, space.task)
         _read_data_again(space, run, now, request)
         if not chosen or not chosen.system:
             found = changes(then.step, _with_stored_settings(space, now))
             return RunChanges([change.why for change in found], bool(found))
         now.system, system = chosen.system, registry.find(chosen.system, space.folder)
+        learnt = what_it_learns(system, now.stated_task, chosen.learn)
+        if not then.stated_task.of_relations and learnt != then.target:
+            return RunChanges([f"it has learnt the {then.target} and is now to learn the {learnt}"], True)
         settings = chosen.applied_to(system, then)
-        now.step = fitting.step_of(now, system, settings, space.path("."))
+        now.step = step_of(now, system, settings, space.path("."))
         if space.same(getattr(settings, ENCODER, None), run.folder):  # it went on from the model that it replaced
             now.record_encoder(None)
     except Problem as problem:
@@ -49,6 +53,15 @@ def run_changes(space: Workspace, run: Run, then: Manifest, request: Request) ->
     found = fitting.changes_since(then, now.step, system.Settings)
     need_training = fitting.needs_training(found, system.Settings) if then.finished else bool(found)
     return RunChanges([change.why for change in found], need_training)
+
+
+def _take_task(manifest: Manifest, task: Task) -> None:
+    """Put the task into a shallow copy of a manifest, and leave the original as it is."""
+    if candidates := manifest.relations.candidates:
+        candidates = msgspec.structs.replace(candidates, task=task)
+        manifest.relations = msgspec.structs.replace(manifest.relations, candidates=candidates)
+    else:
+        manifest.task = task
 
 
 def known_layers(space: Workspace, request: Request) -> plan.Layers | None:
@@ -69,7 +82,14 @@ def _with_stored_settings(space: Workspace, now: Manifest) -> Step:
     encoder = now.settings.get(ENCODER)
     weights = weights_fingerprint(located(encoder, space.path("."))) if encoder else None
     step = training_step(
-        now.system, now.deciding_settings, now.task, now.train, now.dev, now.self_training, weights=weights
+        now.system,
+        now.deciding_settings,
+        now.stated_task,
+        now.train,
+        now.dev,
+        now.self_training,
+        weights=weights,
+        target=now.target,
     )
     roles = {given.role for given in step.inputs} | {"dev data"}
     return msgspec.structs.replace(
@@ -88,7 +108,7 @@ def _read_data_again(space: Workspace, run: Run, now: Manifest, request: Request
     files = plan.training_files(space, request) if request.train or space.config.train_files else []
     if files:
         now.train = [
-            earlier.get(space.relative(file), now.train[0]) if is_gone(file) else DataFile.of(space.labelled(file))
+            earlier.get(space.relative(file), now.train[0]) if is_gone(file) else now.data_file(space.labelled(file))
             for file in files
         ]
     path = plan.dev_path(space, request)
@@ -96,7 +116,7 @@ def _read_data_again(space: Workspace, run: Run, now: Manifest, request: Request
         now.dev = None if request.no_dev or space.config.train else now.dev
     elif space.path(space.data(path)).exists() or (now.dev and not is_gone(path)):
         dev = space.labelled(path)
-        now.dev = None if leaks.spoils_dev(learnt, dev) else DataFile.of(dev)
+        now.dev = None if leaks.spoils_dev(learnt, dev) else now.data_file(dev)
     has_teachers = request.self_train and all(space.path(teacher).exists() for teacher in request.self_train)
     if has_teachers and not any(map(is_gone, files)):
         teachers = [predictions.Prediction(space, teacher) for teacher in request.self_train]

@@ -2,20 +2,23 @@
 
 import logging
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
 
 from harness.export.card import Measured, model_card
+from harness.project.files.given_entities import candidates_for
 from harness.project.files.outputs import ELSEWHERE, protect
 from harness.project.files.workspace import Workspace, run_name
 from harness.project.lineage import leaks
 from harness.project.verbs.predict import answer_task
-from scorer import Corpus, Problem, Score, score
+from scorer import Corpus, Problem, Score, Sentence, score
 from scorer.fingerprint import shared
 from scorer.formats.atomic import rename
+from scorer.metric.definition import View
 from scorer.task_inference import language_of
 from systems.runs.exporting import export_run
 from systems.runs.loading import load_run
@@ -33,7 +36,8 @@ def export(
 ) -> Path:
     saved = Run(space.run_folder(run))
     manifest = saved.manifest()
-    task = answer_task(space, manifest.task)
+    candidates = candidates_for(space, manifest)
+    task = candidates.task if candidates else answer_task(space, manifest.task)
     name = output or str(EXPORTS / run_name(saved.folder.resolve().name))
     protect(space, name, [str(saved.folder)])
     target = space.path(name)
@@ -51,7 +55,7 @@ def export(
         exported = Run(Path(scratch, "export"))
         usage = export_run(saved, exported.folder, system, base=space.folder, task=task, no_knn=no_knn)
         predictor, public = load_run(exported, system, base=space.folder)
-        model = Model(predictor, task, exported.splitting())
+        model = Model(predictor, task, exported.splitting(), candidates)
         scores = [
             Measured(Path(corpus.path).name, _score(space, model, corpus), _caveat(exposures, corpus))
             for corpus in golds
@@ -69,17 +73,26 @@ def _usual_gold(space: Workspace, manifest: Manifest) -> list[Corpus]:
     """Return the test set and the run's dev set, as far as they exist and have labels of the run's task."""
     paths = dict.fromkeys([space.config.test, manifest.dev.path if manifest.dev else None])
     corpora = [space.labelled(path) for path in paths if path and space.path(path).exists()]
-    task = manifest.task
+    task = manifest.stated_task
+    if manifest.target == "relations":
+        corpora = [corpus for corpus in corpora if corpus.relation_labels]
     return [corpus for corpus in corpora if corpus.types and corpus.kind == task.kind and task.fits(corpus.types)]
 
 
 def _score(space: Workspace, model: Model, gold: Corpus) -> Score:
     """Score the model on gold. A text with offsets is tokenised by the model's rules, with no help from its labels."""
-    if not gold[0].offsets:
-        return score(Corpus(list(model.predict(gold))), gold, task=model.task)
-    reader = space.reader(gold.path, raw=False, task=model.task)
-    reader.splitting = model.splitting
-    return score(Corpus(list(model.predict(reader))), gold, task=model.task)
+    if model.candidates:
+        view: View = "strict_relations" if model.task.metric.rank_by == "strict_relations" else "relations"
+        scored = score(Corpus(list(model.predict(gold))), gold, task=model.task, rank_by=view)
+        return replace(scored.ranked, signature=scored.signature)
+    text: Iterable[Sentence] = gold
+    if gold[0].offsets:
+        text = reader = space.reader(gold.path, raw=False, task=msgspec.structs.replace(model.task, given=None))
+        reader.splitting = model.splitting
+    if model.task.relations:  # which this model does not find
+        gold = replace(gold, sentences=[sentence.with_relations(()) for sentence in gold])
+        return score(Corpus(list(model.predict(text))), gold, task=model.task, rank_by="entities")
+    return score(Corpus(list(model.predict(text))), gold, task=model.task)
 
 
 def _caveat(exposures: Sequence[leaks.Exposure], gold: Corpus) -> str:

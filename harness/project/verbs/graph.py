@@ -11,9 +11,10 @@ from harness.project.files.outputs import Output
 from harness.project.files.workspace import Workspace
 from harness.project.lineage.inputs import run_input, text_input
 from harness.tables.render import Cell, Figure, Table, render
-from scorer import Problem
-from scorer.relations.triples import Triple, triples
-from systems.predictor import tagged
+from scorer import Problem, Sentence
+from scorer.corpus import documents_of
+from scorer.relations.triples import Triple, candidates_by_schema, triples, with_one_type_each
+from systems.predictor import related, tagged
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.runs.step import Step
@@ -26,15 +27,18 @@ def graph(space: Workspace, source: str, *, entities: str, relations: str, outpu
     for run, kind in zip(runs, ("entities", "relations"), strict=True):
         if run.manifest().task.kind != kind:
             raise Problem(run.folder, None, f"is not a run of {kind}. Give one as `{kind}=...`.")
-    manifest = runs[1].manifest()
+    manifest, entity_task = runs[1].manifest(), runs[0].manifest().task
+    learnt = manifest.relations.candidates
+    if learnt and not any(entity_task.fits(types) for types in learnt.type_pairs):
+        raise Problem(runs[1].folder, None, f"relates other types than {runs[0].folder} finds. Give runs of one task.")
     if manifest.task.negative_label not in manifest.relations.labels:
         message = "has not learnt a negative label, so it would relate every two entities. Train it with such pairs."
         raise Problem(runs[1].folder, None, message)
     if not output.lower().endswith((".jsonl", ".csv")) and output != "-":
         raise Problem(output, None, "must end in .jsonl or .csv.")
     target = Output(space, output, lambda earlier: earlier.verb == "graph", [source])
-    reader = space.reader(source, raw, task=runs[0].manifest().task, kind="entities")
-    runs[0].manifest().task.require_kind(next(iter(reader)), f"the run {runs[0].folder}")
+    reader = space.reader(source, raw, task=msgspec.structs.replace(entity_task, given=None), kind="entities")
+    entity_task.require_kind(next(iter(reader)), f"the run {runs[0].folder}")
     given, reader.splitting = text_input(space, source, reader), runs[0].splitting()
     tagger, labeller = (load_run(run, base=space.folder) for run in runs)
     inputs = [
@@ -42,12 +46,13 @@ def graph(space: Workspace, source: str, *, entities: str, relations: str, outpu
     ]
     arguments = {"source": given.path, "entities": inputs[0].path, "relations": inputs[1].path, "raw": raw}
     step = Step("graph", arguments | space.reading | {"output": space.relative(output)}, inputs=[*inputs, given])
-    found = triples(
-        map(tagger.manifest.task.answer, tagged(tagger.predictor, reader, tagger.manifest.task)),
-        lambda pairs: tagged(labeller.predictor, pairs, manifest.task),
-        manifest.schema_task,
-        manifest.relations.subject_first,
-    )
+    sentences: Iterable[Sentence] = map(entity_task.answer, tagged(tagger.predictor, reader, entity_task))
+    if not (candidates := labeller.manifest.relations.candidates):
+        schema = labeller.manifest.schema_task
+        candidates = candidates_by_schema(entity_task, schema, labeller.manifest.relations.subject_first)
+        sentences = (with_one_type_each(sentence, schema) for sentence in sentences)
+    documents = documents_of(related(labeller.predictor, sentences, candidates))
+    found = (triple for document in documents for triple in triples(document))
     with target.open(step) as stream:
         count = (_write_csv if output.lower().endswith(".csv") else _write_lines)(found, stream)
     log.info("Wrote %d triples to %s.", count, "standard output" if output == "-" else output)

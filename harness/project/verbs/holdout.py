@@ -9,6 +9,7 @@ from harness.project.training.plan import layers, offered_dev, reading_for, trai
 from harness.project.training.request import Request
 from harness.project.verbs.train import to_replace
 from scorer import Problem, Score
+from scorer.metric.definition import View
 
 log = logging.getLogger(__name__)
 
@@ -29,4 +30,5 @@ def holdout(space: Workspace, request: Request, *, force: bool) -> Score:
     folds = {domain: [at for at, s in enumerate(data) if s.domain == domain] for domain in data.domains}
     crossed = CrossValidation(space, request.run_name, request, data, folds, dev_data, force=force)
     predicted = crossed.predict("holdout", request.arguments, files, to_replace(crossed.runs) if force else [])
-    return scorer.score(predicted, data, task=crossed.task)
+    ranked: View | None = "entities" if crossed.target == "entities" and crossed.task.relations else None
+    return scorer.score(predicted, data, task=crossed.task, rank_by=ranked)

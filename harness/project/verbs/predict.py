@@ -2,13 +2,14 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from harness.project.files.given_entities import Entities, candidates_for, entities_in
 from harness.project.files.outputs import LIKE, InTheWay, Output, Written, layout_for
 from harness.project.files.workspace import (
     ANSWER_SUFFIXES,
@@ -20,14 +21,14 @@ from harness.project.files.workspace import (
     run_name,
     scores_beside,
 )
-from harness.project.lineage.inputs import RELEASED_MODEL, RUN, manifest_of, run_input, text_input
+from harness.project.lineage.inputs import RELEASED_MODEL, RUN, TEXT, manifest_of, run_input, text_input, texts_behind
 from scorer import Layout, Problem, Sentence, Task
 from scorer.corpus import Form
 from scorer.formats.like import Template
 from scorer.formats.reader import Reader
 from scorer.formats.writer import Writer
 from systems.encoding.provenance import located, weights_fingerprint
-from systems.predictor import EncoderPredictor, Predictor, tagged
+from systems.predictor import EncoderPredictor, Predictor, related, tagged
 from systems.runs.loading import load_run
 from systems.runs.run import Run
 from systems.runs.step import Input, Step
@@ -60,8 +61,16 @@ def predict(
 ) -> Written:
     if bool(model) == bool(system or run):
         raise WrongCall("Give `system=...` or `run=...` for a run of yours, or `model=...` for a released model.")
-    source = space.data(required(source or space.config.test, "the input", "test"))
     saved = None if model else Run(space.run_folder(run or run_name(str(system))))
+    if saved and (candidates := candidates_for(space, saved.manifest())):
+        if raw or to not in (None, "jsonl") or not (output or "-").lower().endswith((".jsonl", "-")):
+            message = "Relations are found between given entities and written as .jsonl, which `submit` converts."
+            raise WrongCall(f"{message} For raw text, predict the entities first or use `graph`.")
+        entities = entities_in(space, source, candidates)
+        maker = _saved(space, saved, system, no_knn)
+        precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
+        return _relate(space, maker, entities, output, precision, system)
+    source = space.data(required(source or space.config.test, "the input", "test"))
     reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
     reader = space.reader(source, raw, **reading)
     if saved:
@@ -80,7 +89,7 @@ def predict(
     layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
     form = layout.form if to or output.lower().endswith(".jsonl") else usual
     options = {"to": to, "raw": raw, "no_knn": no_knn, "normalise_arabic": normalise_arabic}
-    step = prediction_step(space, maker.record, given, output, form, precision, system=system, **options)
+    step = prediction_step(space, maker.record, [given], output, form, precision, system=system, **options)
     target = Output(space, output, lambda earlier: _repeats(space, earlier, step), [source])
 
     found = tagged(maker.predictor, reader, maker.task, shared=True)
@@ -97,10 +106,37 @@ def predict(
         return target.write(sentences, Layout("jsonl") if form == "jsonl" else layout, task, step)
 
 
+def _relate(
+    space: Workspace, maker: Maker, entities: Entities, output: str | None, precision: str, system: str | None
+) -> Written:
+    """Write the entities with the relations that a run finds between them."""
+    candidates = candidates_for(space, manifest_of(maker.record))
+    assert candidates
+    if not output:
+        text = _subject_of(entities.inputs)
+        stem = maker.name if text.key == "test" else f"{maker.name}.{space.path(text.path).resolve().stem}"
+        output = "-" if entities.path == "-" else str(SUBMISSIONS / f"{stem}.jsonl")
+    named = {"source": entities.name} if entities.name else {}
+    step = prediction_step(space, maker.record, entities.inputs, output, "jsonl", precision, system=system, **named)
+    target = Output(space, output, lambda earlier: _repeats(space, earlier, step), [entities.path])
+    if not processes.is_first():
+        return Written(target.path.absolute(), "jsonl", 0)
+    from tqdm import tqdm
+
+    found, total = related(maker.predictor, entities.sentences, candidates), len(entities.sentences)
+    shown = tqdm(found, total=total, unit=" sentences", leave=False, disable=output == "-" or None)
+    return target.write(shown, Layout("jsonl"), candidates.task, step)
+
+
+def _subject_of(read: Sequence[Input]) -> Input:
+    """Return the text that a prediction answers, also where it has read another prediction of that text."""
+    return read[0] if read[0].role == TEXT else next(iter(texts_behind(read[0].step)), read[0])
+
+
 def prediction_step(
     space: Workspace,
     maker: Input,
-    text: Input,
+    read: Sequence[Input],
     output: str,
     form: str,
     precision: str = "float32",
@@ -108,8 +144,8 @@ def prediction_step(
     system: str | None = None,
     **options: Any,
 ) -> Step:
-    """`maker` is the run or the released model, and `options` are further arguments of `predict`."""
-    arguments: dict[str, Any] = {"source": None if text.key == "test" else text.path}
+    """`maker` is the run or the released model, and `read` begins with its input. `options` go to `predict` too."""
+    arguments: dict[str, Any] = {"source": None if read[0].key == "test" else read[0].path}
     if maker.role == RELEASED_MODEL:
         arguments["model"] = maker.path
     else:
@@ -119,7 +155,7 @@ def prediction_step(
     if precision != "float32":
         arguments["precision"] = precision
     arguments |= options | space.reading | {"output": space.relative(output)}
-    return Step("predict", arguments, {"form": form, "precision": precision}, [maker, text])
+    return Step("predict", arguments, {"form": form, "precision": precision}, [maker, *read])
 
 
 def answer_task(space: Workspace, trained_for: Task) -> Task:
@@ -182,13 +218,16 @@ def _tuned_to_the_machine(space: Workspace, maker: Maker, precision: str, batch_
 
 
 def _repeats(space: Workspace, earlier: Step, now: Step) -> bool:
-    """Whether this is the same run, or the same model under another name, on the same input."""
+    """Whether this is the same run, or the same model under another name, on the same text."""
 
     def is_same(then: Input, given: Input) -> bool:
         marks = [(then.fingerprint, given.fingerprint), (then.sha256, given.sha256), (then.key, given.key)]
         return space.same(then.path, given.path) or any(ours and ours == theirs for ours, theirs in marks)
 
-    return earlier.verb == now.verb and all(map(is_same, earlier.inputs, now.inputs))
+    if earlier.verb != now.verb:
+        return False
+    (maker_then, *read_then), (maker, *read) = earlier.inputs, now.inputs
+    return is_same(maker_then, maker) and (not read_then or is_same(_subject_of(read_then), _subject_of(read)))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from harness.project.training.plan import Plan, layers, plan, system_of
 from harness.project.training.request import Request
 from harness.project.training.search_space import MOST_TRIALS, Point, SearchSpace
 from scorer import Metric, Problem
-from systems.runs import fitting
+from systems.runs.describing import step_of
 from systems.runs.step import Step, changes
 from systems.runtime import processes
 from systems.runtime.extras import require_extra
@@ -122,7 +122,7 @@ def _sweep_step(space: Workspace, request: Request, search: SearchSpace, first: 
     corners = [layers(space, _at(request, corner)).applied_to(system) for corner in search.corners]
     if unused := [name for name in search.values if name not in manifest.settings]:
         raise WrongCall(f"{manifest.system} does not use {unused[0]}, so every trial would be the same. Leave it out.")
-    steps = [fitting.step_of(manifest, system, settings, space.path(".")) for settings in corners]
+    steps = [step_of(manifest, system, settings, space.path(".")) for settings in corners]
     inputs = {(given.role, given.path): given for step in steps for given in step.inputs}
     values = [[getattr(settings, name) for name in search.values] for settings in corners]
     settings = {name: value for name, value in manifest.step.settings.items() if name not in search.values}

@@ -101,7 +101,7 @@ def trained_in_folds(space: Workspace, request: Request, *, force: bool = False,
     if replaced or not crossed.is_current("train", files):
         crossed.predict("train", request.arguments, files, replaced)
     held_out, gold = align(space.read(crossed.path), data)
-    score = evaluate(held_out, gold, crossed.task)
+    score = evaluate(held_out, gold, crossed.task, of=crossed.target)
     manifest = planned.complete(final, force=final in replaced)
     return Trained(final.folder.absolute(), manifest, score.overall, score.value)
 

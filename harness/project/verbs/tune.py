@@ -16,7 +16,7 @@ from harness.project.files.outputs import Output
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import Workspace, WrongCall, required
 from harness.project.lineage import leaks
-from harness.project.lineage.inputs import gold_input, held_out_files
+from harness.project.lineage.inputs import gold_input, has_relation_run, held_out_files
 from harness.project.lineage.migration.runs import note_earlier_merge
 from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
@@ -92,7 +92,8 @@ def tune(
 
     short_names = predictions.short_names([member.path for member in members])
     corpora = {name: member.answering(truth) for name, member in zip(short_names, members, strict=True)}
-    result = any_merge.tune(corpora, truth, space.task, ignore_tokens=ignore_tokens)
+    of_relations = any(has_relation_run(member.step) for member in members)
+    result = any_merge.tune(corpora, truth, space.task, ignore_tokens=ignore_tokens, by_relation_runs=of_relations)
     plain = align(_own_vote(space, names, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
     voted = evaluate(
         plain[0], plain[1], space.task, of="relations" if result.score.metric.counts_relations else "entities"
@@ -123,7 +124,8 @@ def tuning_step(
     named_gold = space.relative(files[0]) if gold or not held_out_files(records) else None
     arguments = {"names": [record.path for record in records], "gold": named_gold, **options, **space.reading}
     settings = {METRIC: description_of(space.task)}
-    return Step("tune", arguments | {"output": space.relative(output)}, settings, [*records, gold_input(space, files)])
+    inputs = [*records, gold_input(space, files, records)]
+    return Step("tune", arguments | {"output": space.relative(output)}, settings, inputs)
 
 
 def _gold_files(space: Workspace, members: Sequence[Prediction], gold: str | None) -> list[str]:
