@@ -9,7 +9,7 @@ from systems.predictor import Predictor, related, tagged
 
 
 class Model:
-    """A loaded run that answers as `harness predict` does, by the rules of its task.
+    """A loaded run that answers as a prediction does, by the rules of its task.
 
     Any other attribute, such as `encoder` or `head`, is that of the system's own `predictor`.
     """
