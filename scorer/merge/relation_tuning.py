@@ -69,6 +69,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     """
 
     format_version: Literal[1] = 1
+    of_documents: bool | msgspec.UnsetType = msgspec.UNSET
     negative_factor: Positive
     threshold: Share | msgspec.UnsetType = msgspec.UNSET
     cutoffs: dict[str, Cutoff] | msgspec.UnsetType = msgspec.UNSET
@@ -109,6 +110,10 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             names = ", ".join(member.name for member in self.members)
             raise Problem(None, None, f"this merge was tuned for {names}. Give one prediction for each.")
         of_pairs = members[0].kind == "relations"
+        if of_pairs == bool(self.of_documents):
+            given, wanted = ("given pairs", "documents") if of_pairs else ("entities", "given pairs")
+            message = f"is a file of {given}, but this merge was tuned for the relations of {wanted}. Tune another."
+            raise Problem(members[0].path, None, message)
         if not of_pairs and not any(has_relations(one) or has_probabilities(one) for one in members):
             log.warning("This merge was tuned for relations, but no member has any.")
         for corpus, member in zip(members, self.members, strict=True):
@@ -161,6 +166,8 @@ def tune(
         weights = _weights(right) if right else [round(1 / len(members), 4)] * len(members)
         named = [Member(name, stating[name], weight) for name, weight in zip(members, weights, strict=True)]
         merge = Merge(negative_factor=1.0, members=named)
+        if gold.kind == "entities":
+            merge = replace(merge, of_documents=True)
         tried = []
         for _ in range(1 + AIMING_ROUNDS[gold.kind]):
             reached = scored({at: merge.merged(opinions, at, task) for at in places})

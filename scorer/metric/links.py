@@ -1,6 +1,7 @@
 """Relations as the metric compares them. Given pairs and the relations of documents both become links."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from scorer.corpus import Sentence
@@ -89,7 +90,8 @@ def counted_links(sentences: Sequence[Sentence], metric: Metric) -> list[set[Lin
 
 def has_relations(sentences: Iterable[Sentence]) -> bool:
     """Whether these are documents with relations between their entities, as opposed to given pairs."""
-    return any(relation.label != UNLABELLED for sentence in sentences for relation in sentence.relations)
+    listed = filter(None, map(attrgetter("relations"), sentences))
+    return any(relation.label != UNLABELLED for relations in listed for relation in relations)
 
 
 def labels_in(sentences: Iterable[Sentence]) -> set[str]:

@@ -3,6 +3,7 @@
 import json
 import random
 from itertools import permutations
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -252,6 +253,17 @@ def test_tuning_finds_the_timid_members_relations(metric, several, right):
     assert [sentence.spans for sentence in merged] == [sentence.spans for sentence in members["good"]]
 
 
+def test_a_merge_for_entities_gives_their_relations_the_vote():
+    rng, stated = random.Random(0), task(metric=Metric(rank_by="entities"))
+    gold = drawn(rng, 30)
+    members = {"right": gold, "also right": corpus(*gold.documents()), "drawn": drawn(rng, 30)}
+    tuned = any_merge.tune(members, gold, stated)
+    merged = any_merge.apply(tuned.merge, list(members.values()), stated)
+    places = {(each.id, span[1:]) for each in merged.documents() for span in each.entities()}
+    within_reach = {one for one in brute_force(gold) if all((one[0], end) in places for end in one[1])}
+    assert tuned.score.metric.name == "F1" and brute_force(merged) == within_reach != set()
+
+
 def test_the_commands(file, harness):
     members, gold = timid_members()
     for name, given in (members | {"gold": gold}).items():
@@ -267,6 +279,8 @@ def test_the_commands(file, harness):
     assert "lost to a missed entity                   40  33.33" in harness("errors merged.jsonl gold.jsonl").stdout
     assert "Agreement on relations" in harness("agree merged.jsonl gold.jsonl").stdout
     assert "Relation labels" in harness("inspect gold.jsonl").stdout
+    file("pairs.toml", Path("merge.toml").read_text().replace("of_documents = true", ""))
+    assert "relations of given pairs" in harness("ensemble good.jsonl noise.jsonl --merge pairs.toml", 1).output
 
 
 def test_inspection_counts_the_hard_cases():
