@@ -236,7 +236,7 @@ def note_if_one_file(prediction: Corpus, gold: Corpus) -> None:
     """A file that is its own gold scores 100 unless it has two sides, and its user may have expected two."""
     ours, theirs, reading = Path(prediction.path), Path(gold.path), gold.layout.reading
     is_one_file = ours.is_file() and theirs.is_file() and ours.samefile(theirs)
-    if is_one_file and prediction.layout.reading == reading and not gold.layout.has_sides:
+    if is_one_file and prediction is not gold and prediction.layout.reading == reading and not gold.layout.has_sides:
         remedy = "If it has gold beside a prediction, give `gold_column=...` and `predicted_column=...`."
         log.info("%s is scored against itself, read as: %s. %s", gold.path, reading, remedy * bool(gold.layout.columns))
 

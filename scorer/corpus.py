@@ -39,7 +39,8 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     Tags that came without their words have empty tokens. `id` is that of the record that it was read from.
 
     `relations` are in the order of their file, and `relation_scores` are to them what `scores` are to the entities.
-    `flaws` has the mentions that the file has written badly. Replacing the entities removes all three.
+    `flaws` has the mentions that the file has written badly. A test set that gives its entities keeps their
+    `entity_ids`, by which an upload may have to name them. Replacing the entities removes all of these.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -60,11 +61,17 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     relations: tuple[Relation, ...] = ()
     relation_scores: Mapping[Relation, float] = NOTHING
     flaws: Mapping[Span, Flaw] = NOTHING
+    entity_ids: Mapping[str, Span] = NOTHING
 
     @property
     def is_answered(self) -> bool:
         """No entity is an answer too."""
         return True
+
+    @property
+    def types(self) -> list[str]:
+        """The label of each answer that could earn a point."""
+        return [span.type for span in self.view("all")]
 
     @property
     def identity(self) -> str:
@@ -125,9 +132,10 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         self, spans: tuple[Span, ...], inner: tuple[Span, ...], scores: Mapping[Span, float]
     ) -> "Sentence":
         """The same, for spans that are in the official view already."""
-        return msgspec.structs.replace(
-            self, spans=spans, inner=inner, scores=scores, relations=(), relation_scores=NOTHING, flaws=NOTHING
-        )
+        changed = msgspec.structs.replace(self, spans=spans, inner=inner, scores=scores)
+        if self.relations or self.relation_scores or self.flaws or self.entity_ids:
+            return msgspec.structs.replace(changed.with_relations(()), flaws=NOTHING, entity_ids=NOTHING)
+        return changed
 
     def with_relations(
         self, relations: Iterable[Relation], scores: Mapping[Relation, float] | None = None
@@ -166,6 +174,7 @@ class Document:
     """
 
     sentences: Sequence[Sentence]
+    counts_tokens: bool = False
 
     @property
     def id(self) -> str | None:
@@ -174,7 +183,7 @@ class Document:
 
     @cached_property
     def text(self) -> str | None:
-        if not all(sentence.offsets and sentence.text is not None for sentence in self.sentences):
+        if not self._by_character or any(sentence.text is None for sentence in self.sentences):
             return None
         return "".join(sentence.text or "" for sentence in self.sentences)
 
@@ -207,6 +216,14 @@ class Document:
             for span, flaw in sentence.flaws.items()
         }
 
+    def entity_ids(self) -> dict[str, Span]:
+        """Return the entities that a test set gives, by their ids in its file."""
+        return {
+            name: self.placed(at, span)
+            for at, sentence in enumerate(self.sentences)
+            for name, span in sentence.entity_ids.items()
+        }
+
     def relations(self) -> list[Relation]:
         """Return the relations, with spans like those of `entities`. The pairs that a test set gives are among them."""
         return [
@@ -237,14 +254,25 @@ class Document:
         for relation, score in (scores or NOTHING).items():
             at, own = self._located_relation(relation)
             chances[at][own] = score
-        return Document([sentence.with_relations(held[at], chances[at]) for at, sentence in enumerate(self.sentences)])
+        return replace(self, sentences=[s.with_relations(held[at], chances[at]) for at, s in enumerate(self.sentences)])
 
     def with_flaws(self, flaws: Mapping[Span, Flaw]) -> "Document":
         held: list[dict[Span, Flaw]] = [{} for _ in self.sentences]
         for span, flaw in flaws.items():
             at, own = self.located(span)
             held[at][own] = flaw
-        return Document([msgspec.structs.replace(s, flaws=held[at] or NOTHING) for at, s in enumerate(self.sentences)])
+        return self._with_each("flaws", held)
+
+    def with_entity_ids(self, ids: Mapping[str, Span]) -> "Document":
+        held: list[dict[str, Span]] = [{} for _ in self.sentences]
+        for name, span in ids.items():
+            at, own = self.located(span)
+            held[at][name] = own
+        return self._with_each("entity_ids", held)
+
+    def _with_each(self, name: str, values: Sequence[Mapping[Any, Any]]) -> "Document":
+        changed = [msgspec.structs.replace(s, **{name: values[at] or NOTHING}) for at, s in enumerate(self.sentences)]
+        return replace(self, sentences=changed)
 
     def with_relations_of(self, other: "Document") -> "Document":
         """Return it with the relations and the flaws of a copy that is cut into other sentences or tokens."""
@@ -259,11 +287,11 @@ class Document:
             return self
         sound = [s.with_spans([span for span in s.view("all") if span not in s.flaws]) for s in self.sentences]
         relations = [each for each in self.relations() if each.head not in flaws and each.tail not in flaws]
-        return Document(sound).with_relations(relations)
+        return replace(self, sentences=sound).with_relations(relations)
 
     def by_token(self) -> "Document":
         """Return the same document without its text, so that positions count tokens."""
-        return Document([msgspec.structs.replace(sentence, offsets=()) for sentence in self.sentences])
+        return replace(self, counts_tokens=True)
 
     def placed(self, at: int, span: Span) -> Span:
         """Return a span of the sentence with the number `at` in the document's positions."""
@@ -288,7 +316,7 @@ class Document:
 
     @cached_property
     def _by_character(self) -> bool:
-        return all(sentence.offsets for sentence in self.sentences)
+        return not self.counts_tokens and all(sentence.offsets for sentence in self.sentences)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -308,7 +336,7 @@ def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
     """Group the sentences that follow one another in a document. A text that starts again at 0 is another one."""
     own: list[Sentence] = []
     for sentence in sentences:
-        if own and not _continues(own[-1], sentence):
+        if own and not continues(own[-1], sentence):
             yield Document(own)
             own = []
         own.append(sentence)
@@ -316,7 +344,8 @@ def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
         yield Document(own)
 
 
-def _continues(before: Sentence, sentence: Sentence) -> bool:
+def continues(before: Sentence, sentence: Sentence) -> bool:
+    """Whether a sentence belongs to the document of the one before it."""
     if sentence.offsets and not sentence.start:
         return False
     if sentence.document is None:
@@ -421,14 +450,15 @@ class Corpus:
     def units(self) -> list[list[int]]:
         """Return the numbers of the items that dev, folds and resampling keep together.
 
-        A unit is a document. In a file that has no documents, or only one, each sentence is a unit.
+        A unit is a document. In a file that has no documents, or only one, each sentence is a unit, unless a
+        relation reaches across it.
         """
         if self.kind == "relations":
             from scorer.relations.splitting import by_sentence
 
             return by_sentence(self)
         if not self.has_documents:
-            return [[at] for at in range(len(self))]
+            return _joined_by_relations(self.sentences)
         members: dict[object, list[int]] = {}
         for at, sentence in enumerate(self):
             members.setdefault(_document_key(sentence) or at, []).append(at)
@@ -470,6 +500,22 @@ class Corpus:
             if not pair.is_answered:
                 raise Problem(pair.path, pair.line(), f"has no label, which {role} needs. Label it, or remove it.")
         return self
+
+
+def _joined_by_relations(sentences: Sequence[Sentence]) -> list[list[int]]:
+    furthest = list(range(len(sentences)))
+    for at, sentence in enumerate(sentences):
+        for relation in sentence.relations:
+            first, last = sorted((at, at + relation.reach))
+            furthest[max(first, 0)] = max(furthest[max(first, 0)], last)
+    units: list[list[int]] = []
+    reached = -1
+    for at, last in enumerate(furthest):
+        if at > reached:
+            units.append([])
+        units[-1].append(at)
+        reached = max(reached, last)
+    return units
 
 
 def _document_key(sentence: Sentence) -> tuple[str, str | None, str] | None:

@@ -1,4 +1,4 @@
-"""Where a file of records keeps its ids, texts and entities, as the `[layouts]` tables of a task file state it.
+"""Where a file of records keeps its ids, texts, entities and relations, as a task file's `[layouts]` state it.
 
 A field is a key, a column's name or a position from 1, and a dot leads into a nested value: `metadata.title`. In an
 object that is keyed by id, `@key` is the key, and `@value` is a value that is no object. What a declaration leaves
@@ -68,6 +68,48 @@ class Entities(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
         return bool(self.fields) or self.listing in ("tags", "characters")
 
 
+class Relations(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The `field` of a record that holds its relations, how they are listed there, and the fields of one relation.
+
+    The `head` and the `tail` are each written out like an entity, or have only an `id`. That is the id of an entity
+    or, where the layout has a `first_position`, its position among the record's entities.
+    """
+
+    field: str | None = None
+    listing: Literal["list", "by sentence", "columns", "rows"] | None = None
+    label: str | None = None
+    label_in_list: bool = False
+    first_position: Literal[0, 1] | None = None
+    score: str | None = None
+    id: str | None = None
+    id_prefix: str = ""
+    fields: tuple[str, ...] = ()
+    constants: dict[str, Any] = {}
+    # An item is no relation if it lacks the field that it `needs`. It runs from tail to head if it has a value that is
+    # listed as `reversed`.
+    needs: str | None = None
+    reversed: dict[str, tuple[Any, ...]] = {}
+    head: Entities = Entities()
+    tail: Entities = Entities()
+
+    def __bool__(self) -> bool:
+        return self != Relations()
+
+    @property
+    def sides(self) -> tuple[Entities, Entities]:
+        return self.head, self.tail
+
+    @property
+    def by_id(self) -> bool:
+        """Whether the arguments are the ids of entities."""
+        return bool(self.head.id) and self.first_position is None
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """The fields that say what a relation is, and between which entities."""
+        return tuple(filter(None, (self.label, *self.head.places, self.head.id, *self.tail.places, self.tail.id)))
+
+
 class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One layout. A file with neither `text` nor `tokens` finds them by its ids.
 
@@ -97,6 +139,7 @@ class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     constants: dict[str, Any] = {}
     skip: dict[str, tuple[Any, ...]] = {}
     entities: Entities = Entities()
+    relations: Relations = Relations()
 
     def __post_init__(self) -> None:
         if self.text and self.tokens:
@@ -112,6 +155,17 @@ class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     def words(self) -> tuple[str, ...]:
         """The fields that hold the tokens or the texts."""
         return (self.tokens,) if self.tokens else self.texts
+
+    @property
+    def by_rows(self) -> bool:
+        """Whether each record is one entity or one relation, and not a document."""
+        return "rows" in (self.entities.listing, self.relations.listing)
+
+    @property
+    def row_fields(self) -> tuple[str, ...]:
+        if self.relations.listing == "rows":
+            return self.relations.fields
+        return self.entities.fields if self.by_rows else ()
 
     @property
     def counting(self) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from scorer.corpus import Corpus
-from scorer.declaration import Declaration, Role
+from scorer.declaration import Declaration, Relations, Role
 from scorer.formats import bio
 from scorer.formats.counting import least_faults, settled
+from scorer.formats.file import File
 from scorer.formats.reader import Reader
 from scorer.formats.records.fields import get
 from scorer.formats.records.hook import python_layout
-from scorer.formats.records.inference.shapes import is_constant
-from scorer.formats.records.other_labels import holds_relations
+from scorer.formats.records.inference.shapes import holds_relations, is_constant
 from scorer.formats.records.presets import is_named
 from scorer.formats.records.record import RecordFile
 from scorer.formats.sources import is_zip
@@ -35,6 +35,10 @@ def layouts_of(labelled: Sequence[Corpus], test: Corpus | None = None, hook: boo
     if train := labelled[0].layout.declaration:
         # Only dev may have the emoji or the line end that shows how those count.
         train = replace(train, **{key: value for each in reversed(declared) for key, value in each.counting.items()})
+        # Only dev may have a relation to go by.
+        related = (corpus.layout.declaration for corpus in labelled if corpus.relation_labels)
+        if not labelled[0].relation_labels and (model := next(related, None)):
+            train = replace(train, entities=model.entities, relations=model.relations)
         is_own = (train.tokens, train.entities.field, train.entities.type) == ("tokens", "spans", "type")
         if not is_own and (train.container != "brat" or train.counting):
             layouts["train"] = replace(train, fields=())
@@ -42,22 +46,35 @@ def layouts_of(labelled: Sequence[Corpus], test: Corpus | None = None, hook: boo
         layouts["test"] = Declaration(id=asked.id, text=asked.text, tokens=asked.tokens)
     if hook:
         suffix = next((each.suffix for each in (train, asked) if each and each.suffix), ".txt")
-        layouts["upload"] = replace(python_layout(train.words if train else ["tokens"]), suffix=suffix)
+        layouts["upload"] = replace(
+            python_layout(["text"] if train and not train.tokens else ["tokens"]), suffix=suffix
+        )
     elif train and train.container != "brat" and _cannot_be_filled(labelled[0], test):
-        layouts["upload"] = replace(train, fields=train.fields if train.entities.listing == "rows" else ())
-    return layouts
+        layouts["upload"] = replace(train, fields=train.fields if train.by_rows else ())
+    return layouts if any(corpus.relation_labels for corpus in labelled) else _without_relations(layouts)
+
+
+def _without_relations(layouts: dict[Role, Declaration]) -> dict[Role, Declaration]:
+    return {role: replace(declared, relations=Relations()) for role, declared in layouts.items()}
 
 
 def _cannot_be_filled(train: Corpus, test: Corpus | None) -> bool:
     declared = train.layout.declaration
-    if declared and (not declared.words or declared.entities.listing == "rows"):
+    if declared and (not declared.words or declared.by_rows):
         return True
-    return bool(declared and not declared.tokens and test and test.layout.family != train.layout.family)
+    needs_records = declared and (not declared.tokens or train.relation_labels)
+    return bool(needs_records and test and test.layout.family != train.layout.family)
 
 
 def with_example(task: Task, example: Reader, test: Corpus | None) -> Task:
-    """Return the task whose upload is like this one. A type that only the example has joins it."""
+    """Return the task whose upload is like this one. A type that only the example has joins it.
+
+    If the example has no place for relations, the task asks for entities alone.
+    """
     file = next(iter(example.files()))
+    if task.relations and not _has_relations(file, example):
+        log.info("%s has no relations, so the task asks for entities alone and passes relations over.", example.path)
+        task = replace(task, relations=(), given=None, layouts=_without_relations(task.layouts))
     if isinstance(file, RecordFile):
         upload = _upload_like(file, task, test)
         is_typed = upload.entities.type or upload.entities.listing == "tags"
@@ -75,6 +92,16 @@ def with_example(task: Task, example: Reader, test: Corpus | None) -> Task:
     return replace(task, types=(*task.types, *new))
 
 
+def _has_relations(file: File, example: Reader) -> bool:
+    if isinstance(file, RecordFile) and not file.is_own:
+        declared = file.declared.relations
+        is_empty_field = (
+            file.opening and declared.field != file.declared.entities.field and declared.field in file.survey.lists
+        )
+        return bool(declared.listing == "rows" or is_empty_field or (file.opening and file.inference.listed_relations))
+    return bool(example.corpus().relation_labels)
+
+
 def _with_form_of(example: Corpus, task: Task, test: Corpus | None) -> Task:
     layout = example.layout
     if task.of_relations or (example.has_words and (not test or test.layout.family == layout.family)):
@@ -87,17 +114,19 @@ def _with_form_of(example: Corpus, task: Task, test: Corpus | None) -> Task:
 
 
 def _upload_like(file: RecordFile, task: Task, test: Corpus | None) -> Declaration:
-    if not file.opening and not file.declared.entities.fields:
+    if not file.opening and not file.declared.row_fields:
         raise Problem(file.source.name, None, "has no record to go by. Give an example with at least one.")
     declared, train = file.declared, task.layouts.get("train", Declaration())
-    if not declared.entities.is_complete:  # the example predicts nothing
+    if not task.relations:
+        declared = replace(declared, relations=Relations())
+    if file.lists_entities and not declared.entities.is_complete:  # the example predicts nothing
         if not train.entities.field:
             raise Problem(file.source.name, None, "has no entity to go by. Give an example with at least one.")
         declared = replace(declared, entities=replace(train.entities, field=declared.entities.field))
     if declared.entities.listing != "tags":
         declared = replace(declared, **_counting(file, train))
-    if declared.entities.listing == "rows":
-        return replace(declared, fields=declared.entities.fields)
+    if declared.by_rows:
+        return replace(declared, fields=declared.row_fields)
     return _with_other_fields(declared, file, test)
 
 
@@ -120,8 +149,8 @@ def _counting(file: RecordFile, train: Declaration) -> dict[str, object]:
 
 
 def _with_other_fields(declared: Declaration, file: RecordFile, test: Corpus | None) -> Declaration:
-    """A further field is copied from the test set, or else keeps its one value. A list of relations stays empty."""
-    own = declared.id, *declared.words, declared.entities.field
+    """A further field is copied from the test set, or keeps its one value. Relations that are not asked stay empty."""
+    own = declared.id, *declared.words, declared.entities.field, declared.relations.field
     given = dict(test[0].extra) if test else {}
     fields, lacking = [], []
     constants: dict[str, object] = {}

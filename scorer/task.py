@@ -181,8 +181,10 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """For a flat task, the likeliest spans that do not overlap. For one with no negative pairs, a relation."""
         if isinstance(sentence, Pair):
             return sentence if self.test_has_negatives else cast(S, sentence.positive())
+        if self.last_label_only and sentence.relation_scores:
+            sentence = cast(S, _with_one_label_a_pair(sentence))
         spans = sentence.view("all")
-        if not self.flat or len(spans) < 2:
+        if not self.flat or self.given or len(spans) < 2:
             return sentence
         kept = tuple(likeliest(spans, sentence.scores, self.parents))
         return msgspec.structs.replace(sentence, spans=kept, inner=())
@@ -193,10 +195,14 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise Problem(sentence.path, None, message)
 
     def require_types(self, corpus: Corpus) -> Corpus:
-        """Refuse a corpus at its first entity of a type that is not the task's."""
+        """Refuse a corpus at its first entity or relation whose label is not the task's."""
         known = set(self.labels)
         for sentence in corpus:
             self.require_kind(sentence, f"the task {self.name}")
+            for label, head, _, _ in sentence.relations if self.relations else ():
+                if label and label not in self.relations:
+                    message = f"{label} is not a relation of the task {self.name}. {choices(label, self.relations)}"
+                    raise Problem(sentence.path, sentence.line(head.start), message)
             for span in sentence.view("all"):
                 if span.type not in known:
                     message = (
@@ -205,6 +211,13 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     )
                     raise Problem(sentence.path, sentence.line(span.start), message)
         return corpus
+
+
+def _with_one_label_a_pair(sentence: Sentence) -> Sentence:
+    scores = sentence.relation_scores
+    likeliest_last = sorted(sentence.relations, key=lambda relation: scores.get(relation, 1.0))
+    kept = {relation.pair: relation for relation in likeliest_last}
+    return sentence.with_relations([each for each in sentence.relations if kept[each.pair] == each], scores)
 
 
 @cache

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby, islice
 from operator import itemgetter
+from typing import Literal
 
 import msgspec
 import tomlkit
@@ -29,6 +30,8 @@ COMMENTS = {
     "name": "",
     "types": "",
     "subtypes": "",
+    "relations": "The relations between the entities. Remove the key if the organisers ask for entities alone.",
+    "given": 'What the test set gives: its "entities", or also the "pairs" whose labels are asked for.',
     "negative": "The label that earns nothing. If the test set has no such pairs, add test_has_negatives = false.",
     "levels": "How deep entities nest. With 1, every answer is flat.",
     "nesting": '"all" counts a type nested in itself; "outer" does not.',
@@ -48,7 +51,7 @@ COMMENTS = {
     "file_name": "",
     "per_domain": "",
     "zip": "",
-    "layouts": "Where the files keep their ids, texts and entities, and how their offsets count.",
+    "layouts": "Where the files keep their ids, texts and labels, and how their offsets count.",
 }
 ALWAYS_WRITTEN = "name", "types", "nesting", "form"
 RELATIONS_FORM = "A task of relations: each line of the upload is an id, a tab and a label."
@@ -56,7 +59,7 @@ HINT = 'If the organisers ask for it: file_name = "predictions.txt", per_domain 
 
 
 def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str = "task") -> Task:
-    """The task of these training and dev sets. Labels that `test` may have are not looked at."""
+    """The task of these training and dev sets. Of the labels that `test` may have, only given ones count."""
     for corpus in labelled:
         corpus.require_entities("training or dev data")
     sentences = [sentence for corpus in labelled for sentence in corpus]
@@ -70,9 +73,15 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
     # Organisers who give offsets count every span of an upload, also one that lies within another of its type.
     declared = layout.declaration
     has_offsets = bool(declared and declared.entities.listing != "tags" and (not declared.tokens or layout.tag_columns))
+    relations = sorted({label for corpus in labelled for label in corpus.relation_labels})
+    given = _given_by(test) if relations and test else None
+    if given and test:
+        types += sorted(test.types.difference(types))
     return Task(
         name,
         layout.columns if by_type else tuple(types),
+        relations=tuple(relations),
+        given=given,
         domains=tuple(test.domains) if test and len(test.domains) > 1 else (),
         form="columns" if by_type else "brat" if layout.family == "brat" else "test",
         file_marker="",
@@ -85,6 +94,15 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
         spelling=layout.spelling,
         inner_first=layout.inner_first,
     )
+
+
+def _given_by(test: Corpus) -> Literal["entities", "pairs"] | None:
+    """A test set that has the labels of its relations is gold, and shows nothing of what the real one gives."""
+    if test.relation_labels:
+        return None
+    if test.has_bare_pairs:
+        return "pairs"
+    return "entities" if test.types else None
 
 
 def auto_task_of(labelled: Sequence[Corpus], more_types: Iterable[str] = ()) -> Task:
@@ -170,7 +188,7 @@ def set_aside(
     corpus: Corpus, share: float = 0.1, seed: int = 1, units: Sequence[list[int]] = ()
 ) -> tuple[Corpus, Corpus]:
     """A training and a dev set, each in the corpus's order and with entities. No document, or unit, is in both."""
-    if units or corpus.has_documents:
+    if units or corpus.has_documents or any(relation.reach for each in corpus for relation in each.relations):
         units = list(units or corpus.units())
     else:
         run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))

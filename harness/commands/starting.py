@@ -14,6 +14,7 @@ from harness.commands.printing import show
 @click.option("--dev", metavar="FILE", help="[a tenth of train, set aside in split/]")
 @click.option("--test", metavar="FILE", help="It may be blind, or a folder of texts.")
 @click.option("--texts", multiple=True, metavar="FOLDER", help="The texts that a table of offsets refers to.")
+@click.option("--entities", multiple=True, metavar="FILE", help="The entities that a table of relations refers to.")
 @click.option("--example", metavar="FILE", help="Any upload in the right layout, such as the organisers' sample.")
 @click.option("--scorer", metavar="COMMAND", help="The organisers' own scorer, with {prediction} and {gold} in it.")
 @click.option("--team", default="MyTeam", show_default=True, metavar="NAME", help="One word.")

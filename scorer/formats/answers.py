@@ -6,11 +6,15 @@ from dataclasses import replace
 from scorer.corpus import Document, Layout, Sentence
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
+from scorer.relation import UNLABELLED
 from scorer.task import AUTO, Task
 
 
 class Answers:
-    """Of the spans `given`, `dropped` are those that the task or the file cannot hold. `layout` is the prediction's."""
+    """Of the spans `given`, `dropped` are those that the task or the file cannot hold. `layout` is the prediction's.
+
+    A writer counts the `relations_written`, which leaves out those whose entities it has dropped.
+    """
 
     def __init__(
         self, sentences: Iterable[Sentence], task: Task | None, layout: Layout, is_upload: bool = False
@@ -20,6 +24,7 @@ class Answers:
         self.task = task
         self.layout = layout
         self.given = self.dropped = 0
+        self.relations_given = self.relations_written = 0
         self._levels = (1 if task.flat else task.levels) if task else None
 
     @property
@@ -66,6 +71,9 @@ class Answers:
         answer = self.task.answer(given) if self.task else given
         self.given += len(given.view("all"))
         self.dropped += len(given.view("all")) - len(answer.view("all"))
+        if answer.relations and self.task and self.task.passes_relations_over:
+            answer = answer.with_relations(())
+        self.relations_given += sum(relation.label != UNLABELLED for relation in answer.relations)
         return answer
 
     def require_spent(self, path: str) -> None:

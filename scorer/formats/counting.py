@@ -64,6 +64,7 @@ class Entry(NamedTuple):
     part: int | None = None
     score: float | None = None
     line: int | None = None
+    id: str | None = None
 
 
 class Ruler:

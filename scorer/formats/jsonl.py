@@ -1,11 +1,12 @@
 """Our own JSON Lines, the lossless form: scores, candidates, relations, character offsets and any other keys."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
 
-from scorer.corpus import NOTHING, Sentence
+from scorer.corpus import NOTHING, Sentence, continues
+from scorer.problem import Problem
 from scorer.relation import Flaw, Relation, relation_order
 from scorer.spans import Discontinuous, Pieces, Span, reading_order, span_of
 
@@ -83,10 +84,14 @@ def _records(sentence: Sentence, spans: Iterable[Span]) -> list[SpanRecord]:
 def _relation_fields(sentence: Sentence) -> dict[str, Any]:
     rejected = sorted(sentence.relation_scores.keys() - set(sentence.relations), key=lambda r: (relation_order(r), r))
     return {
-        "relations": [_relation_record(sentence, relation) for relation in sentence.relations],
+        "relations": relation_records(sentence),
         "relation_candidates": [_relation_record(sentence, relation) for relation in rejected],
         "flaws": [FlawRecord(_bare_record(span), *flaw) for span, flaw in sentence.flaws.items()],
     }
+
+
+def relation_records(sentence: Sentence) -> list[RelationRecord]:
+    return [_relation_record(sentence, relation) for relation in sentence.relations]
 
 
 def _relation_record(sentence: Sentence, relation: Relation) -> RelationRecord:
@@ -135,3 +140,25 @@ def _span(record: SpanRecord, size: int | None) -> Span:
     if not all(0 <= start < end <= (end if size is None else size) for start, end in pieces):
         raise ValueError(f"a relation's span {record.start} to {record.end} does not fit its sentence. Correct it.")
     return span_of(record.type, pieces)
+
+
+def with_tails_checked(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    """Yield the sentences, and refuse a relation whose tail is not in its document, as after a line was deleted."""
+    document: list[Sentence] = []
+    for sentence in sentences:
+        if document and not continues(document[-1], sentence):
+            _require_tails(document)
+            document = []
+        document.append(sentence)
+        yield sentence
+    _require_tails(document)
+
+
+def _require_tails(document: Sequence[Sentence]) -> None:
+    for at, sentence in enumerate(document):
+        for _, _, tail, reach in (*sentence.relations, *sentence.relation_scores):
+            if not 0 <= at + reach < len(document) or tail.end > len(document[at + reach].tokens):
+                message = f"a relation's tail should be {reach} lines on, in the same document, but is not there."
+                raise Problem(
+                    sentence.path, sentence.line(), f"{message} Keep each document's lines whole and in order."
+                )

@@ -19,7 +19,8 @@ class Template:
     """A test file or folder, by its path and `read`'s options, or by the `Reader` that a prediction is streaming from.
 
     Where the answer `is_upload` and the task declares a layout for that, it is a new file in that layout.
-    Once filled, `entities` has the count of each file, and `dropped` the spans that found no place.
+    Once filled, `entities` has the count of each file, and `dropped` the spans that found no place. So do
+    `relations` and `dropped_relations`, for all the files together.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class Template:
         self.task = task or self.reader.task
         self.is_upload = is_upload
         self.entities: dict[str, int] = {}
-        self.dropped = 0
+        self.dropped = self.relations = self.dropped_relations = 0
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -83,7 +84,8 @@ class Template:
             self.entities[domain] = self.entities.get(domain, 0) + written - counted
             counted = written
         answers.require_spent(str(self.reader.path))
-        self.dropped = answers.dropped
+        self.dropped, self.relations = answers.dropped, answers.relations_written
+        self.dropped_relations = answers.relations_given - answers.relations_written
 
     def _files(self, answers: Answers) -> Iterator[tuple[str, str, Iterator[bytes]]]:
         if not (declared := self.new_layout):

@@ -55,7 +55,8 @@ class Options:
 
     A file that has offsets but no texts finds them by its ids: in one of the `splits` that it may answer, or else in
     one of the folders or files of `texts`. `layouts` replace those of the task. `hook` is a Python file with the user's
-    own `read` and `write`.
+    own `read` and `write`. A table of relations has its entities in one of the tables of `entities`, each of which is
+    read with `is_entity_table`. A `blind` text keeps the entities or pairs that its task gives.
     """
 
     path: str | Path
@@ -78,6 +79,8 @@ class Options:
     texts: Sequence[str | Path] = ()
     layouts: Mapping[Role, Declaration] | None = None
     hook: Path | None = None
+    entities: Sequence[str | Path] = ()
+    is_entity_table: bool = False
 
     @property
     def declarations(self) -> list[Declaration]:
@@ -92,6 +95,11 @@ class Options:
         """The documents of `splits` and `texts`, which a `Reader` reads."""
         return ()
 
+    @cached_property
+    def known_entities(self) -> Sequence["Texts"]:
+        """The documents of `entities`, which a `Reader` reads."""
+        return ()
+
     @property
     def expects_relations(self) -> bool:
         stated = self.negative is not None or bool(self.task and self.task.of_relations)
@@ -101,6 +109,30 @@ class Options:
     def reads_relations(self) -> bool:
         """A task of entities alone passes a file's relations over."""
         return not (self.task and self.task.passes_relations_over)
+
+    @property
+    def given_entities(self) -> bool:
+        """Whether the entities are part of the question."""
+        return bool(self.task and self.task.given)
+
+    @property
+    def keeps_ids(self) -> bool:
+        return self.is_entity_table or self.given_entities
+
+    @property
+    def shows_entities(self) -> bool:
+        return not self.blind or self.given_entities
+
+    @property
+    def shows_pairs(self) -> bool:
+        """Whether the relations are read. In a blind text they then lose their labels."""
+        return self.reads_relations and (not self.blind or bool(self.task and self.task.given == "pairs"))
+
+    def shown(self, sentences: list[Sentence]) -> list[Sentence]:
+        """Return the sentences without the relations that a blind text must not show."""
+        if not (self.blind and self.task and self.task.given):
+            return sentences
+        return [self.task.posed(sentence) for sentence in sentences]
 
     @property
     def given(self) -> Named:

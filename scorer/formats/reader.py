@@ -157,6 +157,14 @@ class Reader(Options):
             )
         return found
 
+    @cached_property
+    def known_entities(self) -> Sequence["Texts"]:
+        from scorer.formats.texts import Texts
+
+        table = replace(self, splits=(), entities=(), gold=True, blind=False, raw=False, is_entity_table=True)
+        paths = [path for path in self.entities if Path(path).resolve() != Path(self.path).resolve()]
+        return [Texts.of(replace(table, path=path).corpus(), is_split=False) for path in paths]
+
     @property
     def new_layout(self) -> Declaration | None:
         """The layout in which an answer is written anew, if it cannot be filled into this file."""
@@ -165,7 +173,7 @@ class Reader(Options):
     def _hooked(self, source: Source) -> File | None:
         from scorer.formats.records.hook import HookFile, read_with
 
-        documents = read_with(self.hook, source) if self.hook else None
+        documents = read_with(self.hook, source, self) if self.hook else None
         return None if documents is None else HookFile(source, self, documents)
 
     def _opened(self, source: Source, hold: bool) -> File:

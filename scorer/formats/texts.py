@@ -1,5 +1,6 @@
 """Finding the texts of a file that has only ids and offsets."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,6 +58,13 @@ class Texts:
             text = found.text(self.encoding)
             found = own[occurrence] = Document([Sentence((text,), text=text, offsets=((0, len(text)),), document=name)])
         return found
+
+    def documents(self) -> Iterator[Document]:
+        seen = Counter[str | None]()
+        for name in self.order:
+            if document := self.document(name, seen[name]):
+                yield document
+            seen[name] += 1
 
     def is_copy_of(self, other: "Texts") -> bool:
         if self.by_id.keys() != other.by_id.keys():

@@ -47,6 +47,10 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
         return self.label is not None
 
     @property
+    def types(self) -> list[str]:
+        return [self.label] if self.label and not self.is_negative else []
+
+    @property
     def identity(self) -> str:
         """Two pairs of one sentence give nothing of each other away."""
         return "\t".join("".join(part.split()) for part in (self.text or "", self.subject.text, self.object.text))

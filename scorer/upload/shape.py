@@ -19,6 +19,8 @@ def require_shape(upload: Corpus, wanted: Declaration, *, is_declared: bool = Tr
         raise _unlike(upload, f"is {_container(found)}", f"is {_container(wanted)}")
     if _entities(found) != _entities(wanted):
         raise _unlike(upload, f"has {_entities(found)}", f"has {_entities(wanted)}")
+    if wanted.relations and upload.relation_labels and _relations(found) != _relations(wanted):
+        raise _unlike(upload, f"has {_relations(found)}", f"has {_relations(wanted)}")
     ours, theirs = Counting(**wanted.counting | found.counting), Counting(**found.counting | wanted.counting)
     if ours != theirs:
         raise _unlike(upload, f"has {ours}", f"has {theirs}")
@@ -26,6 +28,8 @@ def require_shape(upload: Corpus, wanted: Declaration, *, is_declared: bool = Tr
     lacking = [path for path in needed if path not in found.fields]
     if is_declared and wanted.container == "table" and wanted.fields and found.fields != wanted.fields:
         raise _unlike(upload, f"has the columns {', '.join(found.fields)}", f"has {', '.join(wanted.fields)}")
+    if is_declared and wanted.relations.field and wanted.relations.field not in found.fields:
+        lacking.append(wanted.relations.field)
     if lacking and is_declared and wanted.container != "python":
         raise _unlike(upload, f"lacks {lacking[0]}", "has it")
     if lacking and not is_declared:
@@ -43,11 +47,18 @@ def _container(declared: Declaration) -> str:
 
 def _entities(declared: Declaration) -> str:
     entities = declared.entities
+    if not entities.listing:
+        return "no list of entities"
     place = f" in {entities.field}" if entities.field else " in rows"
     if entities.listing in ("tags", "characters"):
         return f"{entities.listing}{place}"
     fields = [path for path in entities.places if path in entities.fields]
     return f"entities{place} with the fields {', '.join(fields)}"
+
+
+def _relations(declared: Declaration) -> str:
+    relations = declared.relations
+    return f"relations in {relations.field or 'rows'} with the fields {', '.join(relations.places)}"
 
 
 def _unlike(upload: Corpus, found: str, wanted: str) -> Problem:

@@ -27,6 +27,8 @@ class Submission:
     dropped: int
     warnings: list[Problem]
     task: str
+    relations: int = 0
+    dropped_relations: int = 0
 
     def zipped(self) -> bytes:
         packed = io.BytesIO()
@@ -46,7 +48,8 @@ def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, *
     warnings = check_content(prediction, task, test).warnings
     if rules.follows_test:
         files = {names[at]: b"".join(chunks) for at, (_, chunks) in enumerate(template.filled(prediction))}
-        return Submission(files, template.entities, template.dropped, warnings, rules.name)
+        counts = template.relations, template.dropped_relations
+        return Submission(files, template.entities, template.dropped, warnings, rules.name, *counts)
     if rules.form == "columns" and prediction.layout.form == "columns" and prediction.layout.columns != rules.labels:
         require_form(prediction, rules)  # any other form converts; a missing column is a lost type
 
@@ -66,7 +69,8 @@ def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, *
         entities[theirs.domain or "all"] += written
     files = {name: stream.getvalue() for name, stream in zip(names, streams.values(), strict=True)}
     dropped = sum(len(sentence.view("all")) for sentence in prediction) - entities.total()
-    return Submission(files, dict(entities), dropped, warnings, rules.name)
+    relations = sum(len(sentence.relations) for sentence in prediction)
+    return Submission(files, dict(entities), dropped, warnings, rules.name, dropped_relations=relations)
 
 
 def _add_tags(stream: io.BytesIO, sentence: Sentence, task: Task, depth: int, newline: str) -> int:

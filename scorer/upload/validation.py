@@ -19,6 +19,7 @@ from scorer.formats.sources import MARKS, Source, is_zip, open_zip, sources
 from scorer.problem import Problem, quoted
 from scorer.task import Task, auto_task
 from scorer.upload.naming import file_names, is_named
+from scorer.upload.relations import check_relations
 from scorer.upload.shape import require_shape
 
 LOOSE_SPACING = re.compile(r"\t|  |^ | $")
@@ -70,20 +71,23 @@ def check_content(corpus: Corpus, task: Task | None, test: Corpus | None) -> Ver
         task.require_types(corpus)
     if test:
         require_domains(test, task)
-        corpus, _ = align(corpus, test)
+        corpus, asked = align(corpus, test)
         if MISSING in corpus.forgiven:
             message = f"lacks documents of {test.path}. Give each one its record, also if it has no entity."
             raise Problem(corpus.path, None, message)
         if "blank-lines" in corpus.forgiven and task and not task.follows_test:
             require_aligned(given, test, ignore_tokens=True)
-    if not any(sentence.spans for sentence in corpus):
-        message = "has no entities. Is it the blind test set itself? If it is a prediction, its model learnt nothing."
+    wanted = "relations" if task and task.given else "entities"
+    if not (corpus.relation_labels if wanted == "relations" else any(sentence.spans for sentence in corpus)):
+        message = f"has no {wanted}. Is it the blind test set itself? If it is a prediction, its model learnt nothing."
         raise Problem(corpus.path, None, message)
     mended = "as B-" if corpus.layout.scheme == "BIO" else "well-formed"
     warnings = [Problem(r.path, r.line, f"{r.message}; submit writes it {mended}.") for r in corpus.repairs]
     if task and test and test.domains and (absent := [name for name in task.domains if name not in test.domains]):
         message = f"lacks these domains of {task.name}: {', '.join(absent)}. Is it the whole test set?"
         warnings.insert(0, Problem(test.path, None, message))
+    if task and task.relations:
+        warnings += check_relations(corpus, task, asked if test else None)
     return Verdict(corpus, warnings)
 
 

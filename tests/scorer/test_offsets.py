@@ -104,7 +104,8 @@ def test_relations_are_said_to_be_passed_over_and_reach_no_upload(file, caplog, 
     (shutil.copy if path.suffix else shutil.copytree)(CASES / "joint" / name, path)
     caplog.set_level(logging.INFO)
     gold = read(path, gold=True)
-    packed = submission(gold, gold, infer_task([gold]), "Us")
+    packed = submission(gold, gold, Task("t", tuple(gold.types), form=infer_task([gold]).form), "Us")
+    read(path, task=Task("t", tuple(gold.types)))
     assert "relations" in caplog.text and "passed over" in caplog.text
     content = b"".join(packed.files.values())
     assert not any(label in content for label in (b"founded\t", b'"founded",\n   "head', b"based_in", b"TREATS", b"D1"))
@@ -199,7 +200,7 @@ def test_offsets_as_people_save_them(file, content):
     ("content", "message"),
     [
         ("id,sentence,tags\n1,Ada left Oslo now,B-PER O B-LOC O\n", "has tags in 'tags' as one text"),
-        ("doc\trelation\thead_span\ttail_span\na\tleft\t0-3\t9-13\n", "is a table of relations"),
+        ("doc\trelation\thead_span\ttail_span\na\tleft\t0-3\t9-13\n", "has labels but no texts"),
     ],
 )
 def test_labels_that_are_not_read_are_not_taken_for_none(file, content, message):

@@ -18,6 +18,7 @@ class Config(msgspec.Struct, frozen=True):
     dev: str | None = None
     test: str | None = None
     texts: str | list[str] = []
+    entities: str | list[str] = []
     layout: str | None = None
     example: str | None = None
     rehearse_on: str | None = None
@@ -37,6 +38,10 @@ class Config(msgspec.Struct, frozen=True):
     def text_folders(self) -> list[str]:
         return [self.texts] if isinstance(self.texts, str) else self.texts
 
+    @property
+    def entity_tables(self) -> list[str]:
+        return [self.entities] if isinstance(self.entities, str) else self.entities
+
 
 def load_config(path: Path) -> Config:
     table = load_toml(path, dict) if path.exists() else {}
@@ -44,7 +49,7 @@ def load_config(path: Path) -> Config:
         if key not in Config.__struct_fields__:
             remedy = f"{choices(key, Config.__struct_fields__)} Training settings go under [training]."
             raise Problem(path, None, f"{quoted(key)} is not a key of this file. {remedy}")
-    for key in ("task", "train", "dev", "test", "texts", "layout", "example", "rehearse_on", "encoder"):
+    for key in ("task", "train", "dev", "test", "texts", "entities", "layout", "example", "rehearse_on", "encoder"):
         if key in table:
             table[key] = [_home(item) for item in table[key]] if isinstance(table[key], list) else _home(table[key])
     return validated(table, Config, path)

@@ -148,6 +148,7 @@ def protect(space: Workspace, output: str | Path, inputs: Iterable[str | None] =
     own = [
         *config.train_files,
         *config.text_folders,
+        *config.entity_tables,
         config.layout,
         config.dev,
         config.test,

@@ -86,6 +86,9 @@ class Workspace:
         return {name: value for name, value in self.reading.items() if name != "task"} | {
             "splits": [self.path(name) for name in (config.test, config.dev) if name],
             "texts": [self.path(name) for name in config.text_folders],
+            "entities": [
+                self.path(name) for name in config.entity_tables if self.path(name).exists() or name != config.test
+            ],
             "hook": self.path(config.layout) if config.layout else None,
             "layouts": self.layouts,
         }

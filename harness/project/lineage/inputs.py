@@ -54,7 +54,7 @@ def text_fingerprint(sentences: Iterable[Sentence]) -> str:
 def text_input(space: Workspace, source: str, sentences: Iterable[Sentence] | None = None) -> Input:
     """A text is known by its words, so that saving it with other line ends changes nothing."""
     key = next((key for key in ("test", "dev") if space.same(source, getattr(space.config, key))), None)
-    digest = None if space.config.texts else sha256(space.path(source))  # its texts may lie elsewhere
+    digest = None if space.config.texts or space.config.entities else sha256(space.path(source))  # parts lie elsewhere
     fingerprint = text_fingerprint(space.reader(source) if sentences is None else sentences)
     return Input(TEXT, space.relative(source), fingerprint, key=key, sha256=digest)
 

@@ -47,7 +47,14 @@ def keep_rehearsal(space: Workspace, shown: Rehearsed) -> None:
 def _fresh_step(space: Workspace) -> Step:
     """The scorer's command counts by its fingerprint, so that it stands in harness.toml alone."""
     config = space.config
-    files = [labelled_file(space), config.test, config.example, config.layout, *config.text_folders]
+    files = [
+        labelled_file(space),
+        config.test,
+        config.example,
+        config.layout,
+        *config.text_folders,
+        *config.entity_tables,
+    ]
     if config.scorer:
         files += files_named(space)
     settings = {

@@ -116,7 +116,7 @@ def _with_their_scorer(
 ) -> Rehearsed:
     task, gold_file = task_for_labelled(space, gold), Path(gold.path)
     on_perfect = output_for(space, perfect.path, gold_file)
-    with staged(space, spoiled(gold), gold, task) as upload:
+    with staged(space, spoiled(gold, task), gold, task) as upload:
         on_spoiled, ours = output_for(space, upload.path, gold_file), score(upload.corpus, gold, task=task)
     pattern = space.config.scorer_pattern or pattern_by_evidence(on_perfect, on_spoiled, ours.value)
     if not space.config.scorer_pattern:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ ENCODERS = {"arabic": "UBC-NLP/ARBERTv2", "english": "FacebookAI/roberta-base"}
 MULTILINGUAL = "FacebookAI/xlm-roberta-base"
 NOTES = {
     "team": "One word. It goes into the upload's name.",
+    "entities": "The tables of entities that the tables of relations refer to.",
     "example": "Every upload must have the shape of this one.",
     "rehearse_on": "A labelled file of the organisers', whose gold is sent through an upload before any training.",
     "scorer": "The organisers' scorer. It runs without a shell, in a temporary folder.",
@@ -54,6 +56,9 @@ class Started:
             shape = f"labels, of which {self.task.negative_label or 'none'} is negative"
         if len(self.task.labels) == 1:
             shape = shape.replace("types", "type")
+        if self.task.relations:
+            count, given = len(self.task.relations), f" of given {self.task.given}" if self.task.given else ""
+            shape += f", and {count} relation{'s' if count > 1 else ''}{given}"
         return f"Wrote {', '.join(self.files)}: {len(self.task.labels)} {shape}, with the encoder {self.encoder}."
 
 
@@ -64,6 +69,7 @@ def init(
     dev: str | None,
     test: str | None,
     texts: Sequence[str] = (),
+    entities: Sequence[str] = (),
     example: str | None = None,
     scorer: str | None = None,
     team: str,
@@ -82,10 +88,14 @@ def init(
     for file in () if dev else SPLIT:
         _begun(space, file)
     space.folder.mkdir(parents=True, exist_ok=True)
-    files, folders = ([space.relative(path) for path in paths] for paths in (train, texts))
-    space.config = validated({"texts": folders, "layout": hook}, Config, CONFIG)
+    files, folders, tables = ([space.relative(path) for path in paths] for paths in (train, texts, entities))
+    if tables and test and _is_folder_of_texts(space.path(test)):
+        folders = list(dict.fromkeys([*folders, space.relative(test)]))
+    space.config = validated({"texts": folders, "entities": tables, "layout": hook}, Config, CONFIG)
     if stated:
         space.layouts = validated(stated, dict[Role, Declaration], space.path(TASK))
+    if tables and test:
+        test = _table_of_the_test_set(space, test)
     name = name or re.sub(r"[^\w-]+", "-", space.folder.name).strip("-") or "task"
     task, labelled = _task_of(space, [*files, *filter(None, [dev])], test, example, name)
     language = language_of(sentence for corpus in labelled for sentence in corpus)
@@ -110,6 +120,8 @@ def init(
     keys["test"] = space.relative(test) if test else ""
     if folders:
         keys["texts"] = _one_or_all(folders)
+    if tables := _entity_tables(space, labelled, test, task):
+        keys["entities"] = _one_or_all(tables)
     if hook:
         keys["layout"] = hook
     if scorer:
@@ -118,6 +130,40 @@ def init(
     _write(space.path(CONFIG), _config_text(keys, NOTES | notes))
     _rehearse(space.folder, space.reading, keys, NOTES | notes)
     return Started(written, task, encoder)
+
+
+def _is_folder_of_texts(path: Path) -> bool:
+    return path.is_dir() and not any(path.glob("*.ann"))
+
+
+def _table_of_the_test_set(space: Workspace, test: str) -> str:
+    """Where the test set is a folder of texts whose entities are given, their table is what is to be answered."""
+    if not _is_folder_of_texts(space.path(test)):
+        return test
+    names = {path.stem for path in space.path(test).glob("*.txt")}
+    for table in space.config.entity_tables:
+        if {document.id for document in space.labelled(table).documents()} <= names:
+            log.info("%s gives the entities of %s, and so serves as the test set.", table, test)
+            return table
+    return test
+
+
+def _entity_tables(space: Workspace, labelled: Sequence[Corpus], test: str | None, task: Task) -> list[str]:
+    """Return the tables of entities. A test set that is one is among them, since uploads and gold refer to it."""
+    tables = space.config.entity_tables
+    if labelled[0].layout.own_entities:
+        if tables:
+            raise WrongCall(f"`entities=...` is for a table of relations, which {labelled[0].path} is not.")
+        return []
+    if not tables:
+        log.warning("Only the entities in relations are known. If the organisers list all, give `entities=...`.")
+    for one, other in combinations(labelled if tables else (), 2):
+        texts = [{(document.id, document.text) for document in corpus.documents()} for corpus in (one, other)]
+        if texts[0] == texts[1]:
+            message = f"refers to the same table of entities as {one.path}, so their documents cannot be told apart."
+            raise Problem(other.path, None, f"{message} Give each a table of its own, as `entities=...`.")
+    is_a_table = test and task.given and space.labelled(test).layout.own_entities
+    return list(dict.fromkeys([*tables, space.relative(test)])) if test and is_a_table else tables
 
 
 def _rehearse(folder: Path, reading: dict[str, Any], keys: dict[str, str | list[str]], notes: dict[str, str]) -> None:

@@ -37,11 +37,13 @@ class Valid:
     warnings: list[Problem]
     nouns: tuple[str, str] = ("sentences", "entities")
     checks: Sequence[str] = ()
+    relations: int | None = None
 
     def __repr__(self) -> str:
         (items, kind), key = self.nouns, "ids" if "pairs" in self.nouns else "tokens"
         checked = f"the {key} of {self.against}" if self.against else f"{key} not checked, for want of a test set"
-        verdict = f"{self.path} is valid: {self.sentences:,} {items}, {self.entities:,} {kind}, {checked}."
+        found = f"{self.entities:,} {kind}" + ("" if self.relations is None else f", {self.relations:,} relations")
+        verdict = f"{self.path} is valid: {self.sentences:,} {items}, {found}, {checked}."
         return "\n".join([verdict, *self.checks])
 
 
@@ -56,9 +58,9 @@ def validate(space: Workspace, file: str, against: str | None = None) -> Valid:
     _warn(verdict.warnings)
     corpus = verdict.corpus
     found, nouns = sum(len(sentence.view("outer")) for sentence in corpus), (corpus.items, corpus.kind)
-    return Valid(
-        space.relative(prediction.path), len(corpus), found, against, verdict.warnings, nouns, checks_behind(space)
-    )
+    relations = sum(len(sentence.relations) for sentence in corpus) if space.task and space.task.relations else None
+    name, checks = space.relative(prediction.path), checks_behind(space)
+    return Valid(name, len(corpus), found, against, verdict.warnings, nouns, checks, relations)
 
 
 def submit(
@@ -103,6 +105,10 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str, c
     _warn([warning for warning in made.warnings if warning.line is None])  # the reader has counted the repairs
     if made.dropped:
         log.info("Spans dropped because the task's form cannot hold them: %d.", made.dropped)
+    if made.dropped_relations:
+        message = "Relations dropped because the task's form cannot hold them or their entities: %d."
+        log.warning(message, made.dropped_relations)
+    is_given = bool(task and task.given)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in made.files.items()}
     record = UploadRecord(
         team=team,
@@ -114,11 +120,14 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str, c
         verb=command.verb,
         arguments=command.arguments,
         test=text_input(space, against),
-        entities_by_domain=made.entities,
+        entities_by_domain={"all": made.relations} if is_given else made.entities,
         prediction=prediction.record,
     )
     _state_exposures(record, [exposure.against(test) for exposure in exposures])
-    return Package(made.zipped() if upload_suffix(space) else made.files, record, test.kind)
+    counted: str = "relations" if is_given else test.kind
+    if made.relations and not is_given:
+        counted += f" and {made.relations:,} relations"
+    return Package(made.zipped() if upload_suffix(space) else made.files, record, counted)
 
 
 def _state_exposures(record: UploadRecord, exposures: Sequence[leaks.Exposure]) -> None:

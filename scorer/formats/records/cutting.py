@@ -1,4 +1,4 @@
-"""One record's words and entities as sentences.
+"""One record's words and labels as sentences.
 
 Positions count tokens where a record lists them as strings, and else the characters of its text.
 """
@@ -12,50 +12,59 @@ import msgspec
 from msgspec.structs import replace
 
 from scorer.corpus import NOTHING, Document, Sentence
-from scorer.formats import bio, characters, jsonl, limits
-from scorer.formats.counting import Entry, Ruler, Sample
+from scorer.formats import bio, jsonl, limits
+from scorer.formats.counting import Sample
 from scorer.formats.decoder import Decoder
+from scorer.formats.marks import Marks
 from scorer.formats.records.declared import DeclaredFile
 from scorer.formats.records.documents import Item, words_in, words_of
-from scorer.formats.records.entries import entries_of, is_skipped
+from scorer.formats.records.entries import is_skipped
 from scorer.formats.records.fields import Record, get, without
+from scorer.formats.records.marking import Marker
 from scorer.formats.records.presets import named
 from scorer.problem import Problem
-from scorer.spans import Span, span_of
 
 
 @dataclass
 class Cutter:
-    """Serves one pass over a file. Its methods raise ValueError for a record that cannot be read.
-
-    `misquoted` are those of gold's `entity_count` entities whose quote is not what their offsets say.
-    """
+    """Serves one pass over a file. Its methods raise ValueError for a record that cannot be read."""
 
     file: DeclaredFile
     repairs: list[Problem] = field(default_factory=list)
-    misquoted: list[Problem] = field(default_factory=list)
-    entity_count: int = 0
     codes: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def marker(self) -> Marker:
+        return Marker(self.file)
 
     def sentences(self, item: Item, source: Document | None, name: str | None) -> list[Sentence]:
         """Return none for a record without a word, or that annotators passed over. `source` has words that it lacks."""
-        declared, record = self.file.declared, item.record
+        declared, options, record = self.file.declared, self.file.options, item.record
         if declared.skip and is_skipped(record, declared.skip):
             return []
         words = words_in(source, declared) if source else words_of(record, declared)
         place = self._place_in(source, item, name) if source else self._place(item, name, words)
+        given = None if self.file.lists_entities else self._given(source, name)
         if isinstance(words.words, str):
-            found = ([], {}) if self.file.options.blind else self._spans(item, words)
-            return characters.cut(replace(place, text=words.words), *found) if found else []
+            marks = self.marker.marks(item, words, given) if options.shows_entities else Marks()
+            return options.shown(marks.cut(replace(place, text=words.words))) if marks else []
         sentences = self._moved(source, place) if source else self._cut_by_token(place, words, record)
         if declared.entities.listing == "tags":
             return self._tagged(sentences, self.file.tags(record), item.line)
-        spans, scores = self._spans(item, words) or ([], {})
-        if spans or scores:
-            sentences = characters.marked_by_token(sentences, spans, scores)
-        if self.file.is_own and self.file.options.reads_relations and jsonl.has_own_relations(record):
-            return [jsonl.with_own_relations(sentences[0], record)]
-        return sentences
+        if marks := self.marker.marks(item, words, given):
+            sentences = marks.on_tokens(sentences)
+        if self.file.is_own and options.reads_relations and jsonl.has_own_relations(record):
+            sentences = [jsonl.with_own_relations(sentences[0], record)]
+        if options.blind and not options.given_entities:
+            return [each.with_relations(()) if each.relations or each.relation_scores else each for each in sentences]
+        return options.shown(sentences)
+
+    def _given(self, source: Document | None, name: str | None) -> Document | None:
+        """Return the document that has the entities to which a file of relations refers."""
+        table = self.file.entity_table
+        if table and (listed := table.document(name)):
+            return listed
+        return source if source and self.file.options.given_entities and source.entities() else None
 
     def _place(self, item: Item, name: str | None, words: Sample) -> Sentence:
         """Return a sentence that has all of a record but its words and entities."""
@@ -122,52 +131,6 @@ class Cutter:
             self.repairs += [Problem(sentence.path, line, fault) for _, fault in faults]
             tagged.append(sentence.with_official(spans, inner, NOTHING))
         return tagged
-
-    def _spans(self, item: Item, words: Sample) -> tuple[list[Span], dict[Span, float]] | None:
-        """Return the entities and the scores, also of rejected candidates. Return None if nobody has annotated it."""
-        entries = self.file.entries(item)
-        if entries is None:
-            return None
-        candidates = self._candidates(item.record)
-        spans: list[Span] = []
-        scores: dict[Span, float] = {}
-        if not entries and not candidates:
-            return spans, scores
-        ruler = Ruler(words.words, self.file.counting, words.gap, words.starts)
-        self.entity_count += len(entries)
-        for entry in candidates + entries:
-            spans.append(span := self._span(entry, ruler, item.line))
-            if entry.score is not None and entry.score == entry.score:  # NaN would make the ranking arbitrary
-                scores[span] = entry.score
-            elif scores:  # an entity that was added by hand outranks its own rejected candidate
-                scores.pop(span, None)
-        return spans[len(candidates) :], scores
-
-    def _candidates(self, record: Record) -> list[Entry]:
-        candidates, declared = record.get("candidates"), self.file.declared.entities
-        if declared.field != "spans" or not isinstance(candidates, list):
-            return []
-        return [entry for each in candidates for entry in entries_of(each, declared)]
-
-    @cached_property
-    def _only_type(self) -> str | None:
-        """The type of untyped spans, in a task that has just one."""
-        task = self.file.options.task
-        return task.labels[0] if task and len(task.labels) == 1 and not self.file.declared.entities.type else None
-
-    def _span(self, entry: Entry, ruler: Ruler, line: int) -> Span:
-        try:
-            pieces = ruler.checked(entry)
-        except ValueError as error:
-            problem = Problem(self.file.source.name, entry.line or line, str(error))
-            if not self.file.options.gold or not (pieces := ruler.read(entry) or ()):
-                raise problem from None
-            self.misquoted.append(problem)
-        kind = self._only_type or entry.type
-        if len(pieces) == 1:
-            return Span(kind, *pieces[0])
-        span = span_of(kind, pieces)
-        return characters.joined(span, ruler.words) if isinstance(ruler.words, str) else span
 
 
 def _offsets(record: Record, size: int, text: str | None) -> tuple[tuple[tuple[int, int], ...], int]:

@@ -22,9 +22,11 @@ from scorer.formats.records.documents import Item, id_of, words_in, words_of
 from scorer.formats.records.entries import entries_of, listed
 from scorer.formats.records.fields import Record, get, without
 from scorer.formats.records.inference.declaring import Inference
+from scorer.formats.records.inference.shapes import has_content
 from scorer.formats.records.inference.survey import Survey
 from scorer.formats.records.other_labels import label_fields
 from scorer.formats.records.presets import is_named, known
+from scorer.formats.records.relation_entries import RelationEntry, listed_relations, relation_entries_of
 from scorer.formats.sources import Source
 from scorer.formats.texts import Texts, texts_for
 from scorer.problem import Problem
@@ -86,7 +88,7 @@ class DeclaredFile(File):
     def declared(self) -> Declaration:
         """The declaration, but for how offsets count."""
         if not self.opening:
-            return next((hint for hint in self.hints if hint.entities.listing == "rows"), self.container)
+            return next((hint for hint in self.hints if hint.by_rows), self.container)
         inference = self.inference
         with self.at(self.opening[0][0]):
             return inference.declaration
@@ -94,6 +96,22 @@ class DeclaredFile(File):
     @cached_property
     def has_entities(self) -> bool:
         return bool(self.opening and self.inference.items)
+
+    @cached_property
+    def has_relations(self) -> bool:
+        """Whether relations are read. The declared field may hold gold's beside a prediction, or unreadable ones."""
+        if not self.opening or not self.declared.relations:
+            return False
+        inference, field = self.inference, self.declared.relations.field
+        is_empty = not any(map(has_content, self.survey.lists.get(field or "", ())))
+        return bool(inference.listed_relations) or is_empty or field == inference.field
+
+    @cached_property
+    def lists_entities(self) -> bool:
+        """A table of relations, for one, only names the entities that it needs."""
+        if not self.opening:
+            return self.declared.relations.listing != "rows"
+        return bool(self.inference.listing) or not (self.inference.relation_rows or self.inference.listed_relations)
 
     @cached_property
     def counted(self) -> dict[str, Any]:
@@ -105,7 +123,7 @@ class DeclaredFile(File):
         if self.is_own:
             return {"ends": "exclusive"}
         fixed = ["ends", "first"] if entities.length or entities.listing == "characters" else []
-        samples = self.samples(self.texts) if self.has_entities else []
+        samples = self.samples(self.texts) if self.has_entities or not self.lists_entities else []
         return settled(self.source.name, samples, inference.stated_counting, inference.usual_counting, fixed)
 
     @cached_property
@@ -146,8 +164,8 @@ class DeclaredFile(File):
     @cached_property
     def read_fields(self) -> list[str]:
         declared = self.declared
-        rows = declared.entities.fields if declared.entities.listing == "rows" else ()
-        return [*declared.words, str(declared.entities.field), *(path for path in rows if path != declared.id)]
+        rows = [path for path in declared.row_fields if path != declared.id]
+        return [*declared.words, str(declared.entities.field), *filter(None, [declared.relations.field]), *rows]
 
     @cached_property
     def types(self) -> set[str]:
@@ -184,7 +202,7 @@ class DeclaredFile(File):
 
     def items(self) -> Iterator[Item]:
         declared = self.declared
-        if declared.entities.listing != "rows":
+        if not declared.by_rows:
             by_line = self.container.container == "json lines"
             for number, (line, record) in enumerate(self.records(), 1):
                 yield Item(line, line if by_line else number, record)
@@ -228,7 +246,7 @@ class DeclaredFile(File):
                     elif document or not texts:
                         words = words_in(document, self.declared) if document else words_of(item.record, self.declared)
                         if taken <= SAMPLE_ENTITIES or shows_units(words.words) or self.declared.tokens:
-                            entries = self.entries(item) or ()
+                            entries = self.entries(item) or self._mentions(item)
                             taken += len(entries)
                             yield words._replace(entries=entries)
 
@@ -251,7 +269,56 @@ class DeclaredFile(File):
             return entries
         value = get(item.record, str(entities.field)) if self.has_entities else None
         items = listed(value, entities) if value or (entities.under and self.has_entities) else []
-        return None if items is None else [entry for each in items for entry in entries_of(each, entities, names)]
+        if items is None:
+            return None
+        first = self.declared.relations.first_position
+        if first is None:
+            return [entry for each in items for entry in entries_of(each, entities, names)]
+        numbered = enumerate(items, first)
+        return [entry._replace(id=str(at)) for at, each in numbered for entry in entries_of(each, entities, names)]
+
+    def relation_entries(self, item: Item) -> list[RelationEntry]:
+        """Return a document's relations as they are written."""
+        declared = self.declared.relations
+        if declared.listing != "rows":
+            items = listed_relations(item.record, declared, self.declared.entities)
+            return [entry for each in items for entry in relation_entries_of(each, declared)]
+        entries = []
+        for line, row in item.rows:
+            with self.at(line):
+                if any(get(row, path) not in (None, "") for path in declared.places):
+                    entries += relation_entries_of(row, declared, line)
+        return entries
+
+    def _mentions(self, item: Item) -> list[Entry]:
+        """Return the entities that the relations write out, in a file that lists no others."""
+        if self.lists_entities:
+            return []
+        return [mention for relation in self.relation_entries(item) for mention in relation.mentions]
+
+    @cached_property
+    def entity_table(self) -> Texts | None:
+        """The table of entities that a file of relations refers to: the smallest that has most of its documents."""
+        if self.lists_entities or not self.options.known_entities:
+            return None
+        is_split = self.texts and self.texts.is_split
+        names = (
+            self.texts.order
+            if self.texts and is_split
+            else [id_of(each.record, self.declared) for each in self.items()]
+        )
+
+        def fit(table: Texts) -> tuple[int, int]:
+            documents = {name: document for name in names if (document := table.document(name))}
+            if self.texts:
+                texts = {name: self.texts.document(name) for name in documents}
+                documents = {
+                    name: own for name, own in documents.items() if (text := texts[name]) and text.text == own.text
+                }
+            return len(documents), -len(table.order)
+
+        best = max(self.options.known_entities, key=fit)
+        return best if fit(best)[0] else None
 
 
 def _is_filled_list(value: object) -> bool:

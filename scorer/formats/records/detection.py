@@ -11,6 +11,7 @@ from scorer.formats.options import Options
 PUBTATOR_TEXT = re.compile(r"([^\s|]+)\|([ta])\|(.*)", re.S)
 NUMBER = re.compile(r"\d{1,12}(\.0)?")
 RANGE = re.compile(r"(\d{1,12})[ :,–-](\d{1,12})(?:[;,| ]{1,2}\d{1,12}[ :,–-]\d{1,12})*|[\[(](\d+), ?(\d+)[])]")
+ENTITY_ID = re.compile(r"[\w:.-]*\d")
 LIST = re.compile(r"""\[\s*(?:[\d'"\[({].*)?\]|\{\s*(?:['"].*)?\}""", re.S)
 TAG = re.compile(r"O|[BIESLU]-\S+")
 WORD_COLUMN = re.compile(r"tokens?|words?|form", re.I)
@@ -37,13 +38,16 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
             continue
         header = body.pop(0) if _is_header(body[0]) else []
         columns = [[row[at] for row in body if row[at]] for at in range(width)]
-        is_declared = any(
-            header and set(header) == {*each.fields, *each.entities.fields} for each in options.declarations
-        )
+        is_declared = any(header and set(header) == {*each.fields, *each.row_fields} for each in options.declarations)
         if not is_declared and _has_a_word_in_each_row(header, columns):
             return None
         if _names_entities(header):
             return Declaration(container="table", delimiter=delimiter)
+        if options.entities and _names_listed_entities(columns, options):
+            has_header = bool(header) and not any(
+                table.has(cell) for table in options.known_entities for cell in header
+            )
+            return Declaration(container="table", delimiter=delimiter, header=has_header)
         is_parted = any(any(row) and not any(before) for before, row in pairwise(rows))
         lists = [cell for column in columns if column and all(map(LIST.fullmatch, column)) for cell in column]
         if is_declared or (
@@ -82,6 +86,13 @@ def _names_entities(header: Sequence[str]) -> bool:
     """Whether the header has offsets and a type and no tokens, which settles it whatever the rows look like."""
     has_offsets, has_words = (any(map(name.fullmatch, header)) for name in (START_COLUMN, WORD_COLUMN))
     return has_offsets and not has_words and any(map(TYPE_COLUMN.fullmatch, header))
+
+
+def _names_listed_entities(columns: Sequence[Sequence[str]], options: Options) -> bool:
+    """A table of relations may have no offsets, but only the ids that a table of entities gives."""
+    if len(columns) < 3 or sum(all(map(ENTITY_ID.fullmatch, column)) for column in columns if column) < 2:
+        return False
+    return any(all(map(table.has, column)) for table in options.known_entities for column in columns if column)
 
 
 def _has_a_word_in_each_row(header: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:

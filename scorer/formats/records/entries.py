@@ -16,7 +16,7 @@ SHAPE = '{"tokens": [...], "spans": [{"type": "ORG", "start": 0, "end": 2}]}'
 # "0 4", "0-4" or "(0, 4)", and several pieces as in "0 4;9 12".
 RANGES = re.compile(r"(\(?)\d{1,12}([ :,–-]{1,3})\d{1,12}\)?(?:([;,| ]{1,2})\d{1,12}[ :,–-]{1,3}\d{1,12})*")
 # The fields that an entity gets from the keys under which it is listed.
-TYPE_KEY, QUOTE_KEY = "@type", "@quote"
+TYPE_KEY, QUOTE_KEY, ID_KEY = "@type", "@quote", "@id"
 
 
 def listed(value: Any, declared: Entities) -> list[Any] | None:
@@ -42,7 +42,7 @@ def listed(value: Any, declared: Entities) -> list[Any] | None:
     elif listing == "ranges":
         items = [{"span": item} for item in value]
     elif listing == "by id":
-        items = list(value.values())
+        items = [_keyed(item, {ID_KEY: name}) for name, item in value.items()]
     elif listing == "by type":
         items = [_keyed(item, {TYPE_KEY: kind}) for kind, own in value.items() for item in _list(own)]
     elif listing == "by type and quote":
@@ -96,11 +96,13 @@ def entries_of(item: Any, declared: Entities, names: Sequence[str] = (), line: i
     quote = get(item, declared.quote) if declared.quote and declared.check_quote else None
     score = get(item, declared.score) if declared.score else None
     part = _part(item, declared) if declared.part or declared.restart_by_sentence else None
-    quote, score = quote if isinstance(quote, str) else None, None if score in (None, "") else _number(score)
+    quote, score = quote if isinstance(quote, str) else None, None if score in (None, "") else number_in(score)
+    name = get(item, declared.id) if declared.id else None
+    name = None if name is None else str(name).strip()
     if type(kind) is str and not declared.type_by_number:
-        return [Entry(type_name(kind), pieces, quote, part, score, line)]
+        return [Entry(type_name(kind), pieces, quote, part, score, line, name)]
     kinds = kind if isinstance(kind, list) else [kind]
-    return [Entry(_named_type(each, names), pieces, quote, part, score, line) for each in kinds]
+    return [Entry(_named_type(each, names), pieces, quote, part, score, line, name) for each in kinds]
 
 
 def _pieces(item: Any, declared: Entities) -> Pieces | None:
@@ -173,12 +175,12 @@ def type_name(name: str) -> str:
 def whole_number(value: Any) -> int:
     if type(value) is int:
         return value
-    if not (number := _number(value)).is_integer():
+    if not (number := number_in(value)).is_integer():
         raise ValueError(f"{quoted(str(value))} is not a position. Give a whole number.")
     return int(number)
 
 
-def _number(value: Any) -> float:
+def number_in(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
@@ -207,10 +209,17 @@ def fields_of(entry: Entry, declared: Entities, number: int, names: Sequence[str
         declared.quote: entry.quote,
         declared.part: declared.parts[entry.part or 0] if declared.part else None,
         declared.score: 1.0 if entry.score is None else entry.score,
-        declared.id: f"{declared.id_prefix}{number}" if declared.id_prefix else number,
+        declared.id: id_for(entry.id, declared, number),
     }
     values = declared.constants | others | roles
     return {path: values.get(path, "") for path in declared.fields if path in values or path.isdecimal()}
+
+
+def id_for(given: str | None, declared: Entities, number: int) -> str | int:
+    """Return the id that the test set has given to an entity, or else one made of its number."""
+    if given is not None:
+        return int(given) if given.isdecimal() and str(int(given)) == given else given
+    return f"{declared.id_prefix}{number}" if declared.id_prefix else number
 
 
 def _written_span(pieces: Pieces, pattern: str) -> Any:
@@ -222,7 +231,10 @@ def _written_span(pieces: Pieces, pattern: str) -> Any:
 
 
 def value_of(written: Sequence[tuple[Entry, Record]], declared: Entities, sentences: int) -> Any:
-    """Return the value of the field of entities, given each one with its fields. This undoes `listed`."""
+    """Return the value of the field of entities, given each one with its fields. This undoes `listed`.
+
+    A relation is listed in the same way, with its head as the entry.
+    """
     if declared.listing == "characters":
         return sorted({at for entry, _ in written for start, end in entry.pieces for at in range(start, end)})
     if declared.listing == "columns":
@@ -230,7 +242,7 @@ def value_of(written: Sequence[tuple[Entry, Record]], declared: Entities, senten
     if declared.listing == "ranges":
         return [fields["span"] for _, fields in written]
     if declared.listing == "by id":
-        return {f"T{number}": nested(fields) for number, (_, fields) in enumerate(written, 1)}
+        return {entry.id or f"T{number}": nested(fields) for number, (entry, fields) in enumerate(written, 1)}
     items = [(entry, as_written(nested(fields))) for entry, fields in written]
     if declared.listing == "by sentence":
         by_sentence: list[list[Any]] = [[] for _ in range(sentences)]

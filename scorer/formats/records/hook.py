@@ -4,6 +4,7 @@ import json
 import runpy
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -11,15 +12,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from scorer.corpus import Document
 from scorer.declaration import Declaration
 from scorer.formats.options import Options
 from scorer.formats.records.fields import Record
+from scorer.formats.records.labels import given_entities
 from scorer.formats.records.presets import known
 from scorer.formats.records.record import RecordFile
 from scorer.formats.sources import Source
 from scorer.problem import Problem
+from scorer.relation import relation_order
 
-DOCUMENT = '{"id": ..., "text": ..., "entities": [(start, end, type)]}'
+DOCUMENT = '{"id": ..., "text": ..., "entities": [(start, end, type)], "relations": [(head, tail, label)]}'
 
 
 class HookFile(RecordFile):
@@ -42,23 +46,55 @@ def python_layout(like: Iterable[str]) -> Declaration:
     return replace(declared, text=(), tokens="tokens") if "tokens" in like else declared
 
 
-def read_with(hook: Path, source: Source) -> list[Record] | None:
-    """Return the documents of a file or folder, or None if the user's function leaves it to the harness."""
+def read_with(hook: Path, source: Source, options: Options) -> list[Record] | None:
+    """Return the documents of a file or folder, or None if the user's functions leave it to the harness."""
     if Path(source.name).is_dir() or (Path(source.name).is_file() and not source.name.endswith(".gz")):
-        return _read(hook, Path(source.name))
+        return _read(hook, Path(source.name), options)
     with TemporaryDirectory() as folder:
         path = Path(folder, PurePath(source.name).name.removesuffix(".gz"))
         path.write_bytes(b"".join(source.chunks()))
-        return _read(hook, path)
+        return _read(hook, path, options)
 
 
-def _read(hook: Path, path: Path) -> list[Record] | None:
-    documents = _called(hook, "read", path)
+def _read(hook: Path, path: Path, options: Options) -> list[Record] | None:
+    """A file that has only answers is tried against each split that it may answer, until one fits."""
+    if not _has(hook, "read_answers"):
+        return _documents(hook, "read", path)
+    if _has(hook, "read") and (documents := _documents(hook, "read", path)) is not None:
+        return documents
+    failures = []
+    for split in (texts for texts in options.known_texts if texts.is_split):
+        try:
+            return _documents(hook, "read_answers", path, list(map(_as_asked, split.documents())))
+        except Problem as problem:
+            failures.append(problem)
+    if failures:
+        raise failures[0]
+    return None
+
+
+def _documents(hook: Path, name: str, path: Path, *asked: list[Record]) -> list[Record] | None:
+    documents = _called(hook, name, path, path, *asked)
     if documents is None:
         return None
     if not isinstance(documents, list) or not all(isinstance(document, dict) for document in documents):
-        raise Problem(hook, None, f"read({path.name!r}) must return None or a list of documents like {DOCUMENT}.")
+        raise Problem(hook, None, f"{name} must return None or a list of documents like {DOCUMENT}, for {path.name}.")
     return json.loads(json.dumps(documents, default=str))  # tuples become lists
+
+
+def _as_asked(document: Document) -> Record:
+    """Return a document with its entities and its pairs, in the order in which `write` gets them."""
+    counted = document if document.text is not None else document.by_token()
+    position = {span: at for at, span in enumerate(given_entities(counted))}
+    pairs = dict.fromkeys(relation.pair for relation in sorted(counted.relations(), key=relation_order))
+    return {
+        "id": document.id,
+        **({"tokens": list(document.tokens)} if document.text is None else {"text": document.text}),
+        "entities": [[span.start, span.end, span.type] for span in position],
+        "relations": [
+            [position[head], position[tail], label] for label, head, tail, _ in pairs if {head, tail} <= position.keys()
+        ],
+    }
 
 
 def written(records: Iterable[Record], declared: Declaration, hook: Path | None) -> Iterator[bytes]:
@@ -68,7 +104,7 @@ def written(records: Iterable[Record], declared: Declaration, hook: Path | None)
         )
     with TemporaryDirectory() as folder:
         path = Path(folder, f"upload{declared.suffix or ''}")
-        _called(hook, "write", list(records), path)
+        _called(hook, "write", path, list(records), path)
         if not path.is_file():
             raise Problem(hook, None, "write(documents, path) wrote no file at that path. Write one file there.")
         yield path.read_bytes()
@@ -79,19 +115,28 @@ def _functions(hook: Path, version: int) -> dict[str, Any]:
     return runpy.run_path(str(hook))
 
 
-def _called(hook: Path, name: str, *arguments: object) -> Any:
-    """Call one of the user's functions. Its error is shown at its line."""
+def _has(hook: Path, name: str) -> bool:
+    with _shown_at_its_line(hook, "loading it", hook):
+        return callable(_functions(hook, hook.stat().st_mtime_ns).get(name))
+
+
+def _called(hook: Path, name: str, path: Path, *arguments: object) -> Any:
+    """Call one of the user's functions on the file at `path`."""
+    if not _has(hook, name):
+        raise Problem(hook, None, f"has no function {name}. Define read(path) and write(documents, path).")
+    with _shown_at_its_line(hook, name, path):
+        function = _functions(hook, hook.stat().st_mtime_ns)[name]
+        result = function(*arguments)
+        return list(result) if isinstance(result, Iterator) else result
+
+
+@contextmanager
+def _shown_at_its_line(hook: Path, action: str, path: Path) -> Iterator[None]:
     if not hook.is_file():
         raise Problem(hook, None, "does not exist. Correct `layout` in harness.toml.")
     try:
-        function = _functions(hook, hook.stat().st_mtime_ns).get(name)
-        if not callable(function):
-            raise Problem(hook, None, f"has no function {name}. Define read(path) and write(documents, path).")
-        result = function(*arguments)
-        return list(result) if isinstance(result, Iterator) else result
-    except Problem:
-        raise
+        yield
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(hook)]
-        message = f"{name} failed on {Path(str(arguments[-1])).name} with {type(error).__name__}: {error}."
+        message = f"{action} failed on {path.name} with {type(error).__name__}: {error}."
         raise Problem(hook, lines[-1] if lines else getattr(error, "lineno", None), f"{message} Correct it.") from None

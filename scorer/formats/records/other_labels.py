@@ -1,12 +1,12 @@
 """The fields of a record that hold labels beside its entities. None of them may reach a prediction or an upload."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from scorer.formats.records.entries import pieces_in
 from scorer.formats.records.fields import Record, leaves
-from scorer.formats.records.inference.shapes import is_tag, listing_of, looks_like_relations
+from scorer.formats.records.inference.shapes import has_content, holds_relations, is_tag, listing_of, scalars_in
 from scorer.formats.records.presets import is_named, is_under
 
 WORD = re.compile(r"[^\s,;:|/=()\[\]{}\"']+")
@@ -19,7 +19,7 @@ def label_fields(record: Record, read: Collection[str], types: Collection[str], 
     """
     found = []
     for path, value in leaves(record, listing_of).items():
-        if path in read or not _has_content(value):
+        if path in read or not has_content(value):
             continue
         if is_named("inputs", path):
             is_label = isinstance(value, list) and any(
@@ -34,15 +34,6 @@ def label_fields(record: Record, read: Collection[str], types: Collection[str], 
     return found
 
 
-def holds_relations(path: str, value: Any) -> bool:
-    if not isinstance(value, list) or is_named("inputs", path) or not _has_content(value):
-        return False
-    items = next(filter(None, value)) if listing_of(value) == "by sentence" else value
-    if is_named("relations", path):
-        return isinstance(items[0], list | dict)
-    return looks_like_relations(items) and any(isinstance(each, str) for each in _scalars(items[0]))
-
-
 def emptied(value: Any) -> Any:
     """Return the value of the same kind that says nothing. A list for each sentence stays one."""
     if listing_of(value) == "by sentence":
@@ -50,18 +41,6 @@ def emptied(value: Any) -> Any:
     if listing_of(value) == "columns":
         return {key: [] for key in value}
     return type(value)() if isinstance(value, list | dict | str) else None
-
-
-def _has_content(value: Any) -> bool:
-    return any(each != "" for each in _scalars(value))
-
-
-def _scalars(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | dict):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(inner)
-    elif value is not None:
-        yield value
 
 
 def _names_a_type(value: Any, types: Collection[str]) -> bool:
@@ -83,4 +62,4 @@ def _names_a_type(value: Any, types: Collection[str]) -> bool:
 def _has_numbers(value: Any) -> bool:
     if isinstance(value, str):
         return pieces_in(value) is not None and len(value) > 9
-    return isinstance(value, list | dict) and sum(type(each) is int for each in _scalars(value)) > 1
+    return isinstance(value, list | dict) and sum(type(each) is int for each in scalars_in(value)) > 1

@@ -47,6 +47,16 @@ def named(role: str, paths: Iterable[str]) -> list[str]:
     return sorted(usual, key=lambda path: (path.count("."), _rank(role, name_of(path))))
 
 
+@lru_cache(maxsize=4096)
+def side_of(path: str) -> tuple[str | None, str]:
+    """Return whether a field's name says "head" or "tail", and the name without that word."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Za-z])", "_", path)
+    for side in ("head", "tail"):
+        if found := re.search(rf"(^|[._ -])({'|'.join(known().names[side])})([._ -]|$)", words, re.I):
+            return side, f"{words[: found.start()]}_{words[found.end() :]}".strip("_")
+    return None, path
+
+
 def preset_for(field: str | None, by_token: bool, by_sentence: bool, records: Sequence[Record]) -> Declaration | None:
     """Return the preset for this field of entities. Without a field, return the one that the records look like."""
     presets = {

@@ -83,7 +83,7 @@ def written(records: Iterable[Record], declared: Declaration) -> Iterator[bytes]
 def _lines(records: Iterable[Record], declared: Declaration, newline: str) -> Iterator[str]:
     rows = list(records)
     if declared.header:
-        yield _line(list(rows[0] if rows else declared.fields or declared.entities.fields), declared) + newline
+        yield _line(list(rows[0] if rows else declared.fields or declared.row_fields), declared) + newline
     for row in rows:
         yield _line([_cell(name, value, declared) for name, value in row.items()], declared) + newline
 
@@ -93,7 +93,8 @@ def _cell(name: str, value: Any, declared: Declaration) -> str:
         return repr(value) if declared.python_lists else json.dumps(value, ensure_ascii=False)
     text = "" if value is None else str(value)
     # Many scorers split lines and tabs themselves, so a quote must not hold either.
-    return re.sub(r"[\t\r\n\f]", " ", text) if name == declared.entities.quote else text
+    is_quote = name in (declared.entities.quote, declared.relations.head.quote, declared.relations.tail.quote)
+    return re.sub(r"[\t\r\n\f]", " ", text) if is_quote else text
 
 
 def _line(cells: list[str], declared: Declaration) -> str:

@@ -5,12 +5,15 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from scorer.declaration import KEY, VALUE, Declaration, Entities, Listing
-from scorer.formats.records.fields import get, name_of
-from scorer.formats.records.inference.labels import field_of_entities
+from scorer.declaration import KEY, VALUE, Declaration, Entities, Listing, Relations
+from scorer.formats.records.entries import ID_KEY
+from scorer.formats.records.fields import get, is_whole_number, name_of
+from scorer.formats.records.inference.arguments import Found
+from scorer.formats.records.inference.labels import field_of_entities, stands_beside_gold
+from scorer.formats.records.inference.relations import fields_of_relations, relations_beside, relations_in_rows
 from scorer.formats.records.inference.roles import with_roles
-from scorer.formats.records.inference.rows import DocumentColumns, are_rows, document_columns
-from scorer.formats.records.inference.shapes import columns_of, mostly
+from scorer.formats.records.inference.rows import DocumentColumns, are_rows, document_columns, relation_document_columns
+from scorer.formats.records.inference.shapes import NUMBERED_ID, columns_of, has_content, mostly
 from scorer.formats.records.inference.survey import SAMPLE_SIZE, Survey, given
 from scorer.formats.records.inference.words import samples_of, words_for
 from scorer.formats.records.presets import known, named, preset_for
@@ -21,31 +24,98 @@ class Inference:
         self.survey = survey
         self.field = field_of_entities(survey)
         self.listing: Listing | None = None
+        rows = None if self.field else relations_in_rows(survey)
+        self.relation_rows = _with_a_label(rows, survey) if rows else None
         if self.field:
             self.listing = survey.listing_in(self.field) or ("list" if survey.lists[self.field] else None)
-        elif are_rows(survey):
+        elif not self.relation_rows and are_rows(survey):
             self.listing = "rows"
 
     @cached_property
     def declaration(self) -> Declaration:
         """The whole declaration, but for how offsets count."""
         hints, words = self.survey.hints, self.words
-        entities = self._with_restarts(self.entities) if self.items else self._usual_entities()
-        found = replace(words, entities=entities, skip=self.hint.skip or (self.preset.skip if self.preset else {}))
+        if self.relation_rows:
+            entities, found = Entities(), replace(words, relations=self.relation_rows)
+        elif not self.listing and self.listed_relations:
+            entities, found = Entities(), self._with_relations(words)
+        else:
+            entities = self._with_restarts(self.entities) if self.items else self._usual_entities()
+            found = replace(words, entities=entities, skip=self.hint.skip or (self.preset.skip if self.preset else {}))
+            found = self._with_relations(found)
         if not words.words and not entities.part and self.survey.known_parts:
             found = replace(found, gap=next((hint.gap for hint in hints if hint.gap is not None), 1))
         if not self.items and any(hint.python_lists for hint in hints):
             found = replace(found, python_lists=found.container == "table")
-        if path := self.row.id if self.listing == "rows" else self._record_id():
+        if path := self.row.id if found.by_rows else self._record_id():
             values = self.survey.columns[path]
             suffix = ".txt" if mostly(values, lambda value: str(value).endswith(".txt")) else ""
             is_number = mostly(values, lambda value: type(value) is int, 1)
             found = replace(found, id=path, id_suffix=suffix, id_is_number=is_number)
         return found
 
+    @cached_property
+    def listed_relations(self) -> Found | None:
+        """The relations that the records list beside their entities, if they are to be read."""
+        survey = self.survey
+        if self.relation_rows or self.listing in ("rows", "tags", "characters") or not survey.options.reads_relations:
+            return None
+        if survey.is_own and self.field == "spans":
+            return None
+        entities = self._with_restarts(self.entities) if self.items else Entities()
+        return relations_beside(survey, entities, self.has_two_sides)
+
+    @cached_property
+    def has_two_sides(self) -> bool:
+        return stands_beside_gold(self.field, self.survey)
+
+    def _with_relations(self, declared: Declaration) -> Declaration:
+        found = self.listed_relations or self._usual_relations(declared)
+        if not found:
+            return declared
+        entities = declared.entities
+        if found.entity_id and found.entity_id != entities.id:
+            are_numbers = self.items and mostly(columns_of(self.items).get(found.entity_id, []), is_whole_number)
+            prefixes = (NUMBERED_ID.fullmatch(str(get(item, found.entity_id))) for item in self.items)
+            prefix = "" if are_numbers else next((each[1] for each in prefixes if each and each[1]), "T")
+            fields = dict.fromkeys([*entities.fields, *([] if found.entity_id == ID_KEY else [found.entity_id])])
+            constants = {path: value for path, value in entities.constants.items() if path != found.entity_id}
+            entities = replace(
+                entities, id=found.entity_id, id_prefix=prefix, fields=tuple(fields), constants=constants
+            )
+        return replace(declared, entities=entities, relations=_with_a_label(found.relations, self.survey))
+
+    def _usual_relations(self, declared: Declaration) -> Found | None:
+        """Return how to write relations into records that have none: as train has them, or as the usual tool does."""
+        survey, entities = self.survey, declared.entities
+        if not survey.options.reads_relations or entities.listing in ("rows", "tags", "characters"):
+            return None
+        if declared.tokens == "tokens" and (entities.field, entities.type) == ("spans", "type"):
+            return None  # our own JSON Lines have their own way
+        empty = [path for path in fields_of_relations(survey) if not any(map(has_content, survey.lists[path]))]
+        presets = (
+            [self.preset] if self.preset and (empty or (survey.options.task and survey.options.task.relations)) else []
+        )
+        for model in [*survey.hints, *presets]:
+            relations = model.relations
+            is_alike = (relations.listing == "by sentence") == (entities.listing == "by sentence")
+            if (
+                relations.fields
+                and relations.listing != "rows"
+                and is_alike
+                and bool(relations.needs) == bool(entities.under)
+            ):
+                fields = [entities.field] if entities.under else named("predicted", empty) + empty
+                field = relations.field if relations.field in fields or not fields else fields[0]
+                entity_id = (entities.id or model.entities.id or "id") if relations.by_id else None
+                return Found(replace(relations, field=field), entity_id)
+        return None
+
     @property
     def stated_counting(self) -> dict[str, Any]:
         """How the task, or the gold file, says that offsets count in this very layout."""
+        if self.relation_rows:
+            return next((hint.counting for hint in self.survey.hints if hint.relations == self.relation_rows), {})
         return self.hint.counting if self.items else self.model.counting
 
     @property
@@ -64,7 +134,11 @@ class Inference:
 
     @cached_property
     def preset(self) -> Declaration | None:
-        return self._preset_for(self.field) if self.listing != "rows" and self.words.words else None
+        return (
+            self._preset_for(self.field)
+            if self.listing != "rows" and self.words.words and not self.relation_rows
+            else None
+        )
 
     def _preset_for(self, field: str | None) -> Declaration | None:
         tokens = self.words.tokens
@@ -112,6 +186,8 @@ class Inference:
 
     @cached_property
     def row(self) -> DocumentColumns:
+        if self.relation_rows:
+            return relation_document_columns(self.survey, self.relation_rows)
         return document_columns(self.survey, self.hint) if self.listing == "rows" else DocumentColumns()
 
     @cached_property
@@ -135,8 +211,12 @@ class Inference:
 
     @cached_property
     def words(self) -> Declaration:
-        if self.listing == "rows":
+        if self.listing == "rows" or self.relation_rows:
             return replace(self.survey.base, text=self.row.text or ())
+        survey = self.survey
+        has_words = survey.prose_fields or any(survey.lists[path] for path in survey.token_fields)
+        if not self.field and not has_words and survey.options.given_entities and fields_of_relations(survey):
+            return survey.base
         return words_for(self.survey, self.entities, self.items, self.hint)
 
     def _with_restarts(self, entities: Entities) -> Entities:
@@ -195,6 +275,15 @@ class Inference:
         if not survey.is_own:
             usual += [path for path in distinct if not any(" " in str(value) for value in columns[path])]
         return next(iter(usual), None)
+
+
+def _with_a_label(relations: Relations, survey: Survey) -> Relations:
+    """A test set may give its pairs without the field in which train has their labels."""
+    model = next((hint.relations for hint in survey.hints if hint.relations.label), None)
+    if relations.label or not model or model.label in relations.fields:
+        return relations
+    fields = (*relations.fields, str(model.label))
+    return replace(relations, label=model.label, label_in_list=model.label_in_list, fields=fields)
 
 
 def _same_unit(one: Declaration, other: Declaration) -> bool:

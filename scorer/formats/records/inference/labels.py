@@ -28,6 +28,13 @@ def field_of_entities(survey: Survey) -> str | None:
     return _prediction_beside(found, survey) or found
 
 
+def stands_beside_gold(field: str | None, survey: Survey) -> bool:
+    """Whether the entities in this field are a prediction, in records that also have gold's."""
+    others = [path for path in survey.lists if path != field and not is_under("predicted", path)]
+    is_named_so = field in given(survey.options.named.sides[1]) or is_under("predicted", field or "")
+    return is_named_so and any(holds_entities(path, survey) for path in others)
+
+
 def _likeliest(survey: Survey) -> str | None:
     lists, task = survey.lists, survey.options.named
     side = task.sides[0 if survey.options.gold else 1]

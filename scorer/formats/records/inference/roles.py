@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from scorer.declaration import Entities
-from scorer.formats.records.entries import QUOTE_KEY, SHAPE, TYPE_KEY
+from scorer.formats.records.entries import ID_KEY, QUOTE_KEY, SHAPE, TYPE_KEY
 from scorer.formats.records.fields import is_whole_number
 from scorer.formats.records.inference.shapes import (
     NUMBERED_ID,
@@ -51,7 +51,9 @@ def with_roles(given: Entities, items: Sequence[Any], parts: Collection[str], ta
     `parts` are the names that an entity may give for the text that it is in. `taken` fields belong to its document.
     """
     every = columns_of(items)
-    columns = {path: values for path, values in every.items() if path not in taken and path != "@sentence"}
+    columns = {
+        path: values for path, values in every.items() if path not in taken and path not in ("@sentence", ID_KEY)
+    }
     cast = Casting(_with_offsets(given, columns, items[0]), columns)
     cast.propose("type", [path for path in columns if path == TYPE_KEY] + named("type", cast.free()))
     cast.propose("part", cast.free(lambda value: isinstance(value, str) and value in parts))

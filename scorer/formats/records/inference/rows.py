@@ -1,11 +1,12 @@
 """A file with a row for each entity: which of its columns belong to the document."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from scorer.declaration import Declaration, Entities
+from scorer.declaration import Declaration, Entities, Relations
 from scorer.formats.records.entries import whole_number
 from scorer.formats.records.fields import is_whole_number
-from scorer.formats.records.inference.shapes import is_as_long_as_the_spans, looks_like_relations, mostly, offsets_in
+from scorer.formats.records.inference.shapes import is_as_long_as_the_spans, mostly, offsets_in
 from scorer.formats.records.inference.survey import Survey
 from scorer.formats.records.presets import is_named, named
 
@@ -25,11 +26,9 @@ def are_rows(survey: Survey) -> bool:
     }
     if offsets_in(scalars, by_name=not is_table and "1" not in survey.columns) is None:
         return False
-    if "1" not in survey.columns and looks_like_relations(survey.records):
-        raise ValueError("is a table of relations between offsets, which is not read. Give the table of entities.")
     if named("type", survey.columns):
         return True
-    if any(survey.words_like(hint) for hint in survey.hints if hint.entities.listing != "rows"):
+    if any(survey.words_like(hint) for hint in survey.hints if not hint.by_rows):
         return False
     return is_table or not (survey.named_token_fields or named("text", survey.text_fields))
 
@@ -37,7 +36,15 @@ def are_rows(survey: Survey) -> bool:
 def document_columns(survey: Survey, hint: Declaration) -> DocumentColumns:
     offsets = hint.entities if hint.entities.start or hint.entities.span else offsets_in(survey.columns) or Entities()
     text = next((path for path in survey.text_fields if _holds_the_text(path, offsets, survey)), None)
-    return DocumentColumns(hint.id if hint.id in survey.columns else _id_column(survey, offsets, text), text)
+    return DocumentColumns(hint.id if hint.id in survey.columns else _id_column(survey, offsets.places, text), text)
+
+
+def relation_document_columns(survey: Survey, relations: Relations) -> DocumentColumns:
+    """Return the same for a table with a row for each relation."""
+    texts = [path for path in survey.text_fields if path not in relations.places and relations.head.places]
+    text = next((path for path in texts if _holds_the_text(path, relations.head, survey)), None)
+    stated = (hint.id for hint in survey.hints if hint.relations == relations and hint.id in survey.columns)
+    return DocumentColumns(next(stated, None) or _id_column(survey, (*relations.places, relations.id), text), text)
 
 
 def _holds_the_text(path: str, offsets: Entities, survey: Survey) -> bool:
@@ -50,9 +57,9 @@ def _holds_the_text(path: str, offsets: Entities, survey: Survey) -> bool:
     return path in survey.prose_fields and mostly(pairs, lambda pair: len(str(pair[0])) > pair[1])
 
 
-def _id_column(survey: Survey, offsets: Entities, text: str | None) -> str | None:
+def _id_column(survey: Survey, taken: Sequence[str | None], text: str | None) -> str | None:
     """Return the column whose values name known texts, or else the likeliest by its name and place."""
-    free = [path for path in survey.columns if path not in (*offsets.places, text, *survey.lists)]
+    free = [path for path in survey.columns if path not in (*taken, text, *survey.lists)]
     usual = named("document", free) + sorted(named("id", free), key=lambda path: is_named("entity_id", path))
     others = [path for path in free if not is_named("type", path) and not is_named("quote", path)]
     for path in usual + others:

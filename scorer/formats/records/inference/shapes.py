@@ -1,7 +1,7 @@
 """Which values look like entities, tags or relations, and where their offsets are."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -90,6 +90,27 @@ def looks_like_relations(items: Sequence[Any]) -> bool:
     if isinstance(first, list) or (isinstance(first, dict) and "1" in first):
         return all(type(get(first, position)) is int for position in "1234")
     return isinstance(first, dict) and sum(bool(ARGUMENT.search(key)) for key in first) > 1 and "start" not in first
+
+
+def holds_relations(path: str, value: Any) -> bool:
+    if not isinstance(value, list) or is_named("inputs", path) or not has_content(value):
+        return False
+    items = next(filter(None, value)) if listing_of(value) == "by sentence" else value
+    if is_named("relations", path):
+        return isinstance(items[0], list | dict)
+    return looks_like_relations(items) and any(isinstance(each, str) for each in scalars_in(items[0]))
+
+
+def has_content(value: Any) -> bool:
+    return any(each != "" for each in scalars_in(value))
+
+
+def scalars_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from scalars_in(inner)
+    elif value is not None:
+        yield value
 
 
 def offsets_in(columns: Columns, *, by_name: bool = False) -> Entities | None:
