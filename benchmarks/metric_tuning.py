@@ -19,10 +19,10 @@ import scorer
 from benchmarks.shell import DATA, show
 from scorer import Corpus, Metric, Sentence, Span, Task
 from scorer.analysis.significance import compare
-from scorer.kinds import kind_of
 from scorer.merge import any_merge
 from scorer.relations.mentions import placed
 from scorer.relations.pair import Pair, pairs_of
+from scorer.task_inference import answer_task
 
 FOLDS = 5
 SEEDS = (1, 2, 3)
@@ -144,7 +144,7 @@ def cross_validated(members: dict[str, Corpus], gold: Corpus, task: Task) -> Cor
 
 def rows_of(name: str, runs: Sequence[tuple[dict[str, Corpus], Corpus]], metrics: Sequence[Metric]) -> Iterator[list]:
     gold = runs[0][1]
-    plain_task = kind_of(gold).answer_task([gold, *(one for members, _ in runs for one in members.values())], None)
+    plain_task = answer_task([gold, *(one for members, _ in runs for one in members.values())], None)
     plain = [cross_validated(*run, plain_task) for run in runs]
     for metric in metrics:
         if gold.kind == "relations" and metric.match:

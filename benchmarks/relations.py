@@ -106,7 +106,7 @@ def wnut(work: Path | None) -> None:
 def arabic(work: Path | None) -> None:
     project = enter("arabic-relations", work)
     pairs = scorer.read(DATA / "wojood-relations-sample/triples.jsonl")
-    for part, name in zip(set_aside(pairs, 0.2, units=pairs.units()), ("train", "test"), strict=True):
+    for part, name in zip(set_aside(pairs, 0.2), ("train", "test"), strict=True):
         scorer.write(part, f"{name}.jsonl", "jsonl")
     for file in [Path("harness.toml"), *Path("split").glob("*")]:
         file.unlink()

@@ -44,6 +44,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     """
 
     kind: ClassVar[KindName] = "entities"
+    plural: ClassVar[str] = "sentences"
 
     tokens: tuple[str, ...]
     spans: tuple[Span, ...] = ()
@@ -112,6 +113,16 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     def of_part(self, number: int) -> "Sentence":
         """As it is known among the sentences of several files."""
         return self
+
+    @staticmethod
+    def units_of(sentences: Sequence["Sentence"]) -> list[list[int]]:
+        """Group the numbers of these items as `Corpus.units` does."""
+        if not _has_documents(sentences):
+            return _joined_by_relations(sentences)
+        members: dict[object, list[int]] = {}
+        for at, sentence in enumerate(sentences):
+            members.setdefault(_document_key(sentence) or at, []).append(at)
+        return list(members.values())
 
     def view(self, nesting: Nesting) -> tuple[Span, ...]:
         return self.spans + self.inner if nesting == "all" else self.spans
@@ -412,7 +423,7 @@ class Corpus:
         return replace(self, sentences=self.sentences[at], repairs=()) if isinstance(at, slice) else self.sentences[at]
 
     def __repr__(self) -> str:
-        tokens, entities = sum(len(s.tokens) for s in self), sum(len(s.view("outer")) for s in self)
+        tokens, entities = sum(len(s.tokens) for s in self), sum(len(s.spans or s.types) for s in self)
         return f"<Corpus {self.path!r}: {len(self):,} {self.items}, {tokens:,} tokens, {entities:,} {self.kind}>"
 
     def _repr_html_(self) -> str:
@@ -431,7 +442,7 @@ class Corpus:
 
     @property
     def items(self) -> str:
-        return "pairs" if self.kind == "relations" else "sentences"
+        return self.sentences[0].plural if self.sentences else Sentence.plural
 
     def documents(self) -> list[Document]:
         """Return the documents in order. Those of two aligned corpora may differ, so go by the gold's `units`."""
@@ -453,25 +464,16 @@ class Corpus:
         A unit is a document. In a file that has no documents, or only one, each sentence is a unit, unless a
         relation reaches across it.
         """
-        if self.kind == "relations":
-            from scorer.relations.splitting import by_sentence
-
-            return by_sentence(self)
-        if not self.has_documents:
-            return _joined_by_relations(self.sentences)
-        members: dict[object, list[int]] = {}
-        for at, sentence in enumerate(self):
-            members.setdefault(_document_key(sentence) or at, []).append(at)
-        return list(members.values())
+        return self.sentences[0].units_of(self.sentences) if self.sentences else []
 
     @property
     def has_documents(self) -> bool:
         """Whether the sentences belong to several documents."""
-        return len({_document_key(sentence) for sentence in self if sentence.document}) > 1
+        return _has_documents(self.sentences)
 
     @property
     def types(self) -> set[str]:
-        return {span.type for sentence in self for span in sentence.view("all")}
+        return {kind for sentence in self for kind in sentence.types}
 
     @property
     def relation_labels(self) -> set[str]:
@@ -493,12 +495,12 @@ class Corpus:
 
     def require_entities(self, role: str) -> "Corpus":
         """Refuse a blind test set where labels are needed: 0.00 would look like a result."""
-        if not any(sentence.view("outer") for sentence in self):
+        if not any(sentence.types for sentence in self):
             message = f"has no {self.kind}, so it cannot serve as {role}. Is it the blind test set?"
             raise Problem(self.path, None, f"{message} Give a labelled file.")
-        for pair in self if self.kind == "relations" else ():
-            if not pair.is_answered:
-                raise Problem(pair.path, pair.line(), f"has no label, which {role} needs. Label it, or remove it.")
+        for item in self:
+            if not item.is_answered:
+                raise Problem(item.path, item.line(), f"has no label, which {role} needs. Label it, or remove it.")
         return self
 
 
@@ -516,6 +518,10 @@ def _joined_by_relations(sentences: Sequence[Sentence]) -> list[list[int]]:
         units[-1].append(at)
         reached = max(reached, last)
     return units
+
+
+def _has_documents(sentences: Iterable[Sentence]) -> bool:
+    return len({_document_key(sentence) for sentence in sentences if sentence.document}) > 1
 
 
 def _document_key(sentence: Sentence) -> tuple[str, str | None, str] | None:

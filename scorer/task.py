@@ -134,7 +134,7 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def asks(self, gold: Sentence) -> bool:
         """Whether the test set could have it."""
-        return self.test_has_negatives or bool(gold.view("all"))
+        return self.test_has_negatives or bool(gold.types)
 
     def posed(self, sentence: Sentence) -> Sentence:
         """Return a sentence as the test set would show it: with what is `given`, and with no other label."""
@@ -203,13 +203,14 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 if label and label not in self.relations:
                     message = f"{label} is not a relation of the task {self.name}. {choices(label, self.relations)}"
                     raise Problem(sentence.path, sentence.line(head.start), message)
-            for span in sentence.view("all"):
-                if span.type not in known:
+            for kind in sentence.types:
+                if kind not in known:
                     message = (
-                        f"{span.type} is not a type of the task {self.name}. {choices(span.type, self.labels)} "
+                        f"{kind} is not a type of the task {self.name}. {choices(kind, self.labels)} "
                         "For another tag set, give `task='auto'` or a task file."
                     )
-                    raise Problem(sentence.path, sentence.line(span.start), message)
+                    start = next((span.start for span in sentence.view("all") if span.type == kind), 0)
+                    raise Problem(sentence.path, sentence.line(start), message)
         return corpus
 
 

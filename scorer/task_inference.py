@@ -16,7 +16,8 @@ from tomlkit.items import Array
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
-from scorer.task import Task, auto_task, built_in_tasks
+from scorer.relations.task_inference import named_task_of, task_of
+from scorer.task import Task, auto_task, built_in_tasks, task_for
 
 SAMPLE_TOKENS = 50_000
 ENGLISH = frozenset({"the", "of", "and", "to", "that", "with", "this", "you", "from", "it", "is", "by", "he", "his"})
@@ -62,6 +63,8 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
     """The task of these training and dev sets. Of the labels that `test` may have, only given ones count."""
     for corpus in labelled:
         corpus.require_entities("training or dev data")
+    if labelled[0].kind == "relations":
+        return named_task_of(labelled, name)
     sentences = [sentence for corpus in labelled for sentence in corpus]
     types, layout = _outer_first(sentences), labelled[0].layout
     for task in built_in_tasks().values():
@@ -103,6 +106,20 @@ def _given_by(test: Corpus) -> Literal["entities", "pairs"] | None:
     if test.has_bare_pairs:
         return "pairs"
     return "entities" if test.types else None
+
+
+def training_task(labelled: Sequence[Corpus], stated: Task | None) -> Task:
+    """Return the stated task, unless it is of another kind than the data. Then the data gives the task."""
+    if labelled[0].kind == "relations":
+        return task_of(labelled, stated)
+    return stated if stated and not stated.of_relations else auto_task_of(labelled)
+
+
+def answer_task(answers: Sequence[Corpus], stated: Task | None) -> Task:
+    """Return the task in whose form these answers are written: the stated one if it has their labels."""
+    if answers[0].kind == "relations":
+        return task_of(answers, stated)
+    return task_for({kind for corpus in answers for kind in corpus.types}, stated)
 
 
 def auto_task_of(labelled: Sequence[Corpus], more_types: Iterable[str] = ()) -> Task:
@@ -184,17 +201,14 @@ def language_of(sentences: Iterable[Sentence]) -> str:
     return "english" if script == "latin" and is_english else script
 
 
-def set_aside(
-    corpus: Corpus, share: float = 0.1, seed: int = 1, units: Sequence[list[int]] = ()
-) -> tuple[Corpus, Corpus]:
+def set_aside(corpus: Corpus, share: float = 0.1, seed: int = 1) -> tuple[Corpus, Corpus]:
     """A training and a dev set, each in the corpus's order and with entities. No document, or unit, is in both."""
-    if units or corpus.has_documents or any(relation.reach for each in corpus for relation in each.relations):
-        units = list(units or corpus.units())
-    else:
+    units = corpus.units()
+    if corpus.kind == "entities" and not corpus.has_documents and len(units) == len(corpus):
         run = max(1, min(RUN_SENTENCES, int(len(corpus) * share / 5)))
         units = [list(range(start, min(start + run, len(corpus)))) for start in range(0, len(corpus), run)]
     random.Random(seed).shuffle(units)
-    labelled = [unit for unit in units if any(corpus[at].view("outer") for at in unit)]
+    labelled = [unit for unit in units if any(corpus[at].types for at in unit)]
     if len(labelled) < 2:
         raise Problem(
             corpus.path, None, f"has too few sentences or documents with {corpus.kind} to spare any. Give `dev=...`."

@@ -28,6 +28,7 @@ from scorer.formats.unread import refuse_unread_layout
 from scorer.formats.webanno import WebAnnoFile, is_webanno
 from scorer.problem import Problem
 from scorer.relations import files as relations
+from scorer.relations.semeval import SemEvalFile, is_semeval
 from scorer.task import Task, as_task
 
 if TYPE_CHECKING:
@@ -222,6 +223,8 @@ class Reader(Options):
             from scorer.formats.records.pubtator import PubTatorFile
 
             return PubTatorFile(source, self)
+        if is_semeval(opening):
+            return SemEvalFile(source, self)
         refuse_unread_layout(source, opening)
         if table := table_of_records(opening, source.suffix, self):
             from scorer.formats.records.table import TableFile

@@ -27,7 +27,7 @@ LAYOUTS = (
         r"\A\s*(#FORMAT=WebAnno TSV [12]|# ?(de\.tudarmstadt|webanno\.custom)\.\S+ \|)",
         "Export it as WebAnno TSV 3.",
     ),
-    UnreadLayout("SemEval's layout of relations, with <e1> and <e2>", r"<e1>[^<\n]+</e1>", CONVERT_RELATIONS),
+    UnreadLayout("text with <e1> and <e2> in another layout than SemEval's", r"<e1>[^<\n]+</e1>", CONVERT_RELATIONS),
     UnreadLayout("text with MUC's inline ENAMEX tags", r"(?i)<(ENAMEX|TIMEX|NUMEX) TYPE=", CONVERT_ENTITIES),
     UnreadLayout("text with OpenNLP's inline tags", r"<START(:\S+)?> [^<\n]+ <END>", CONVERT_ENTITIES),
     UnreadLayout("i2b2's layout of concepts", r'\A\s*c=".*" \d+:\d+ \d+:\d+\|\|', CONVERT_ENTITIES),

@@ -38,14 +38,16 @@ class Writer:
         self.scheme = bio.Scheme(self.layout.scheme, "B-X" if self.layout.spelling == "(X*" else self.layout.spelling)
 
     def add(self, sentence: Sentence) -> int:
-        """Returns how many spans were written."""
+        """Return how many spans, or positive labels, were written."""
         newline = self.layout.newline.encode()
         if isinstance(sentence, Pair):
-            held: Sequence[Span] = sentence.view("all")
-            text = relations.line_of(self.task.answer(sentence) if self.task else sentence, self.layout.form) + newline
-        elif self.layout.form == "labels":
+            answer = self.task.answer(sentence) if self.task else sentence
+            self.stream.write(relations.line_of(answer, self.layout.form) + newline)
+            self.written += 1
+            return len(sentence.types)
+        if self.layout.form == "labels":
             raise Problem(sentence.path, None, "has entities, and the labels form is for relations. Choose another.")
-        elif self.layout.form == "jsonl":
+        if self.layout.form == "jsonl":
             held = self._lossless(sentence)
             text = jsonl.line_of(sentence, held) + newline
         else:
@@ -61,8 +63,8 @@ class Writer:
 
     def held(self, sentence: Sentence) -> Sequence[Span]:
         """The spans that `add` would write."""
-        if isinstance(sentence, Pair):
-            return sentence.view("all")
+        if not sentence.view("all"):
+            return ()
         return self._lossless(sentence) if self.layout.form == "jsonl" else [span for span, _ in self._placed(sentence)]
 
     def _lossless(self, sentence: Sentence) -> Sequence[Span]:
@@ -150,7 +152,7 @@ def write(sentences: Iterable[Sentence], path: str | Path, layout: Layout | Form
     """Write a whole file in a layout or a named form, and return how many spans it could not hold."""
     if isinstance(layout, str):
         sentences = list(sentences)
-        task = task_for({span.type for sentence in sentences for span in sentence.view("all")}, task)
+        task = task_for({kind for sentence in sentences for kind in sentence.types}, task)
         layout = named_layout(layout, task)
     with output(path) as stream:
         writer = Writer(stream, layout, task)

@@ -1,1 +1,1 @@
-"""Relations: given a sentence and two mentions in it, their label. `scorer.kinds` is the way in."""
+"""Pairs of mentions: the files of tasks that give them, and the candidates that a document's entities make."""

@@ -1,16 +1,17 @@
-"""The record of a relation task."""
+"""A pair of mentions in its sentence: what the organisers hand out, and what the relation models are asked."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 
-from scorer.corpus import Corpus, KindName, Nesting, Sentence
+from scorer.corpus import Corpus, KindName, Sentence
 from scorer.problem import Problem
 from scorer.relations.negative import is_negative as is_negative
 from scorer.relations.negative import look_alike
-from scorer.spans import Span
 
 
 class Mention(msgspec.Struct, frozen=True):
@@ -29,6 +30,7 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
     """
 
     kind: ClassVar[KindName] = "relations"
+    plural: ClassVar[str] = "pairs"
 
     triple_id: str = ""
     sentence_id: str = ""
@@ -62,9 +64,20 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
     def content(self, labels: bool) -> tuple[Any, ...]:
         return self.tokens, self.subject, self.object, self.label if labels else None
 
-    def view(self, nesting: Nesting) -> tuple[Span, ...]:
-        """A label counts as one span, and the negative label as none. So the span metric is the relation metric."""
-        return (Span(self.label, 0, 1),) if self.label and not self.is_negative else ()
+    @staticmethod
+    def units_of(sentences: Sequence[Sentence]) -> list[list[int]]:
+        """The pairs of one sentence stay together, which is one `sentence_id` or one text.
+
+        Files may be sorted by label, so the order of the groups is a shuffle that depends on their text alone.
+        """
+        groups: dict[str, list[int]] = defaultdict(list)
+        first_text: dict[tuple[str, str], str] = {}
+        for at, pair in enumerate(pairs_of(sentences)):
+            text = "".join(pair.tokens).casefold()
+            if pair.sentence_id:
+                text = first_text.setdefault((pair.path, pair.sentence_id), text or f"\n{pair.sentence_id}")
+            groups[text or f"\t{pair.triple_id}"].append(at)
+        return [groups[text] for text in sorted(groups, key=lambda text: (crc32(text.encode(errors="replace")), text))]
 
     def line(self, token: int = 0) -> int | None:
         return self.lines[0] if self.lines else None

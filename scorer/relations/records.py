@@ -1,4 +1,4 @@
-"""One JSON record as a pair. Records in OpenNRE's and TACRED's shapes are first rewritten in ours."""
+"""One JSON record as a pair. Records in the shape of a preset, such as TACRED's, are first rewritten in ours."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
+from scorer.declaration import Declaration, Entities
 from scorer.formats.options import Options
+from scorer.formats.records.fields import get
+from scorer.formats.records.presets import known
 from scorer.problem import quoted
 from scorer.relations.mentions import squeezed
 from scorer.relations.pair import Mention, Pair, likeliest
@@ -37,36 +40,9 @@ class Record(msgspec.Struct, omit_defaults=True):
     domain: str | None = None
 
 
-class OpenNreMention(msgspec.Struct):
-    """`pos` counts tokens if the record has them, and else characters. Its end is exclusive."""
-
-    pos: tuple[int, int]
-    name: str | None = None
-    type: str | None = None
-
-
-class OpenNreRecord(msgspec.Struct):
-    h: OpenNreMention
-    t: OpenNreMention
-    token: list[str] | None = None
-    text: str = ""
-
-
-class TacredRecord(msgspec.Struct):
-    """Offsets count tokens, and ends are inclusive."""
-
-    token: list[str]
-    subj_start: int
-    subj_end: int
-    obj_start: int
-    obj_end: int
-    subj_type: str | None = None
-    obj_type: str | None = None
-
-
 def is_record(record: Mapping[str, Any]) -> bool:
     """Return whether a JSON object is a pair of mentions, and not a sentence with entities."""
-    if "triple_id" in record or _is_opennre(record) or _is_tacred(record):
+    if "triple_id" in record or _preset_of(record):
         return True
     has_label = "relation" in record or any(map(_is_prediction_key, record))
     return has_label and record.keys() >= set(ROLES) and "spans" not in record
@@ -129,44 +105,35 @@ def _probabilities_give_relation(record: Mapping[str, Any]) -> bool:
     return bool(probabilities) and likeliest(probabilities) == record.get("relation")
 
 
-def _is_opennre(record: Mapping[str, Any]) -> bool:
-    return isinstance(record.get("h"), dict) and isinstance(record.get("t"), dict)
+def _preset_of(record: Mapping[str, Any]) -> Declaration | None:
+    """Return the layout of another tool that has this record's fields."""
+    alike = [preset for preset in known().pairs.values() if all(_has(record, side) for side in preset.relations.sides)]
+    return next((preset for preset in alike if record.get(preset.words[0])), None)
 
 
-def _is_tacred(record: Mapping[str, Any]) -> bool:
-    return record.keys() >= {"token", "subj_start", "obj_start"}
+def _has(record: Mapping[str, Any], side: Entities) -> bool:
+    return isinstance(record.get(side.span.partition(".")[0]), dict) if side.span else side.start in record
 
 
 def _in_our_shape(record: Mapping[str, Any], position: int) -> Mapping[str, Any]:
     """A record of another tool that has no id is known by its position in the file, from 1."""
-    if "sentence" in record and record.keys() >= set(ROLES):
+    if ("sentence" in record and record.keys() >= set(ROLES)) or not (preset := _preset_of(record)):
         return record
-    if _is_opennre(record):
-        given = msgspec.convert(record, OpenNreRecord)
-        sentence = " ".join(given.token) if given.token else given.text
-        mentions = [_opennre_mention(mention, given) for mention in (given.h, given.t)]
-        used = OpenNreRecord.__struct_fields__
-    elif _is_tacred(record):
-        tacred = msgspec.convert(record, TacredRecord)
-        sentence = " ".join(tacred.token)
-        mentions = [
-            _token_mention(tacred.token, tacred.subj_start, tacred.subj_end + 1, tacred.subj_type),
-            _token_mention(tacred.token, tacred.obj_start, tacred.obj_end + 1, tacred.obj_type),
-        ]
-        used = TacredRecord.__struct_fields__
-    else:
-        return record
+    words = record.get(preset.words[0])
+    tokens = msgspec.convert(words, list[str]) if preset.tokens else None
+    sentence = msgspec.convert(words or "", str) if tokens is None else " ".join(tokens)
     ours = {"triple_id": record.get("id", position), "sentence": sentence}
-    ours |= {role: msgspec.structs.asdict(mention) for role, mention in zip(ROLES, mentions, strict=True)}
+    for role, side in zip(ROLES, preset.relations.sides, strict=True):
+        offsets = get(record, side.span) if side.span else [record.get(str(key)) for key in (side.start, side.end)]
+        start, end = msgspec.convert(offsets, tuple[int, int])
+        end, kind = end + int(preset.ends == "inclusive"), get(record, str(side.type))
+        if tokens is None:
+            mention = Mention(get(record, str(side.quote)) or sentence[start:end], start, end, kind)
+        else:
+            mention = _token_mention(tokens, start, end, kind)
+        ours[role] = msgspec.structs.asdict(mention)
+    used = {path.partition(".")[0] for path in preset.relations.places} | {"token", "text"}
     return ours | {key: value for key, value in record.items() if key not in used}
-
-
-def _opennre_mention(given: OpenNreMention, record: OpenNreRecord) -> Mention:
-    start, end = given.pos
-    if not record.token:
-        return Mention(given.name or record.text[start:end], start, end, given.type)
-    # Here `name` may be a knowledge base's name for the entity, so it cannot check the offsets.
-    return _token_mention(record.token, start, end, given.type)
 
 
 def _token_mention(tokens: Sequence[str], start: int, end: int, kind: str | None) -> Mention:

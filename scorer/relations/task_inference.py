@@ -1,12 +1,10 @@
-"""A relation task and its dev set, from the organisers' files."""
+"""The task that files of pairs belong to."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 
-from scorer import task_inference
 from scorer.corpus import Corpus
 from scorer.relations.pair import negative_of
 from scorer.task import AUTO, Task, built_in_tasks
@@ -27,14 +25,8 @@ def task_of(corpora: Sequence[Corpus], stated: Task | None = None) -> Task:
     )
 
 
-def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str = "task") -> Task:
-    task = task_of([corpus.require_entities("training or dev data") for corpus in labelled])
+def named_task_of(labelled: Sequence[Corpus], name: str) -> Task:
+    task = task_of(labelled)
     if not task.negative:
         log.warning("No label is taken as negative, so each earns points. If one is negative, give `negative=...`.")
     return msgspec.structs.replace(task, name=name) if task.name == AUTO else task
-
-
-def set_aside(corpus: Corpus, task: Task) -> tuple[Corpus, Corpus]:
-    """Dev stands for the test set, so it has no negative pairs where that has none."""
-    train, dev = task_inference.set_aside(corpus, units=corpus.units())
-    return train, replace(dev, sentences=[pair for pair in dev if task.asks(pair)])

@@ -1,9 +1,8 @@
 """The files that are uploaded, in the form that the task asks for."""
 
 import io
-import zipfile
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from scorer.alignment import align
@@ -12,36 +11,17 @@ from scorer.formats import bio, levels
 from scorer.formats.answers import Answers
 from scorer.formats.like import Template
 from scorer.formats.writer import Writer
-from scorer.problem import Problem
 from scorer.task import Task, auto_task
+from scorer.upload.labels import labels_submission
 from scorer.upload.naming import file_names
+from scorer.upload.results import Submission
 from scorer.upload.validation import check_content, require_form
-
-
-@dataclass(frozen=True)
-class Submission:
-    """`entities` are those written, by domain. Unless the task says `zip = false`, the upload is `zipped()`."""
-
-    files: dict[str, bytes]
-    entities: dict[str, int]
-    dropped: int
-    warnings: list[Problem]
-    task: str
-    relations: int = 0
-    dropped_relations: int = 0
-
-    def zipped(self) -> bytes:
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w") as archive:
-            for name, content in self.files.items():
-                member = zipfile.ZipInfo(name)  # undated, so that the same prediction gives the same zip
-                member.external_attr = 0o100644 << 16
-                archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-        return packed.getvalue()
 
 
 def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:
     """Check the rules, then write. With no task, the test set sets the layout; `reading` is how that was read."""
+    if test.kind == "relations":
+        return labels_submission(prediction, test, task, team)
     rules = task or auto_task(prediction.types)
     template = Template(test.path, task, is_upload=True, **reading)
     names = file_names(rules, team, test, template)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from itertools import zip_longest
@@ -18,20 +17,14 @@ from scorer.formats.reader import Reader
 from scorer.formats.sources import MARKS, Source, is_zip, open_zip, sources
 from scorer.problem import Problem, quoted
 from scorer.task import Task, auto_task
+from scorer.upload.labels import validate_labels
 from scorer.upload.naming import file_names, is_named
 from scorer.upload.relations import check_relations
+from scorer.upload.results import Verdict
 from scorer.upload.shape import require_shape
 
 LOOSE_SPACING = re.compile(r"\t|  |^ | $")
 TAG_CELL = re.compile(rf'(?<![^\s,;|"]){ANY_TAG}(?:[ \t|]{ANY_TAG})*(?![^\s,;"])')
-
-
-@dataclass
-class Verdict:
-    """`corpus` is aligned with the test set, if there was one."""
-
-    corpus: Corpus
-    warnings: list[Problem] = field(default_factory=list)
 
 
 def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **reading: Any) -> Verdict:
@@ -40,6 +33,8 @@ def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **
     A zip is uploaded as it is, so its bytes must be exact. In a plain file, what packing mends is only a warning.
     """
     rules = task or auto_task(())
+    if (test or rules).kind == "relations":
+        return validate_labels(path, task, test, **reading)
     encoding = "utf-8" if is_zip(path) and not rules.follows_test else reading.get("encoding", "utf-8")
     template = Template(test.path, task, is_upload=True, **reading) if test and Path(test.path).exists() else None
     if is_zip(path):

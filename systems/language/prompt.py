@@ -59,7 +59,7 @@ class Prompt(System):
         if task.test_has_negatives and task.negative_label:
             fallback = task.negative_label
         else:
-            fallback = Counter(span.type for item in train for span in item.view("all")).most_common(1)[0][0]
+            fallback = Counter(kind for item in train for kind in item.types).most_common(1)[0][0]
         data.manifest.relations.labels = list(questions.choices)
         with whole_file(run.folder / PROMPT_FILE) as stream:
             stream.write(msgspec.json.format(msgspec.json.encode(StoredPrompt(messages, fallback, served_model))))
@@ -124,7 +124,7 @@ def _examples(train: Sequence[Sentence], shots: int, rng: random.Random) -> list
     """Choose short examples one by one, each time taking one with a label that has been shown least."""
     pool = rng.sample(train, min(len(train), CANDIDATES))
     pool.sort(key=lambda item: max(len(item.tokens), EXAMPLE_WORDS))
-    labels = [{span.type for span in item.view("all")} or {""} for item in pool]
+    labels = [set(item.types) or {""} for item in pool]
     shown, chosen = Counter[str](), []
     for _ in range(min(shots, len(pool))):
         at = min(range(len(pool)), key=lambda at: min(shown[label] for label in labels[at]))

@@ -11,13 +11,13 @@ import msgspec
 
 from scorer import Corpus, Problem, Sentence, Task
 from scorer.corpus import KindName
-from scorer.kinds import kind_of
 from scorer.metric.definition import View
 from scorer.metric.rules import Rules
 from scorer.relations.candidates import MOST_TRAINING_PAIRS, Candidates
 from scorer.relations.mentions import has_subject_first
 from scorer.relations.pair import pairs_of
 from scorer.task import AUTO
+from scorer.task_inference import training_task
 from systems.encoding import provenance
 from systems.runs.manifest import Manifest, Relations
 from systems.runs.step import Step
@@ -122,7 +122,7 @@ def tell_candidates(data: Data) -> None:
 def _checked_task(train: Sequence[Corpus], dev: Corpus | None, stated: Task | None) -> Task:
     labelled = [corpus.require_entities("training data") for corpus in train]
     labelled += [dev.require_entities("dev")] if dev else []
-    task = kind_of(labelled[0]).training_task(labelled, stated)
+    task = training_task(labelled, stated)
     if task.name == AUTO and not task.relations and not task.of_relations:
         labels = {label for corpus in labelled for label in corpus.relation_labels}
         task = msgspec.structs.replace(task, relations=tuple(sorted(labels)))

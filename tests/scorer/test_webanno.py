@@ -67,7 +67,7 @@ def test_what_cannot_be_read_is_refused_at_its_line(file, old, new, message):
 @pytest.mark.parametrize(
     ("text", "name"),
     [
-        ('1\t"The <e1>leak</e1> came from a <e2>valve</e2>."\nOther\nComment:\n', "SemEval"),
+        ("The <e1>leak</e1> came from a <e2>valve</e2>.\tOther\n", "SemEval"),
         ('She met <ENAMEX TYPE="PERSON">Orla</ENAMEX> there.\n', "MUC"),
         ("<START:person> Orla Venn <END> left .\n", "OpenNLP"),
         ('c="night cough" 1:2 1:3||t="problem"\n', "i2b2"),

@@ -203,7 +203,11 @@ def _agree(tagged: Corpus, scored: Corpus) -> bool:
     if len(tagged) != len(scored) or (tagged.layout.form == "columns" and scored.types - set(tagged.layout.columns)):
         return False
     writer = Writer(io.BytesIO(), tagged.layout)
-    return all(set(ours.view("all")) == set(writer.held(theirs)) for ours, theirs in zip(tagged, scored, strict=True))
+    held = (sentence.with_spans(writer.held(sentence)) for sentence in scored)
+    return all(
+        set(ours.view("all")) == set(theirs.view("all")) and set(ours.types) == set(theirs.types)
+        for ours, theirs in zip(tagged, held, strict=True)
+    )
 
 
 def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Prediction]:

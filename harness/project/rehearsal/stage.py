@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from harness.project.files.workspace import Workspace
 from scorer import Corpus, Task, read, write
-from scorer.kinds import kind_of
+from scorer.upload.submission import submission
+from scorer.upload.validation import validate
 
 
 class StagedUpload(NamedTuple):
@@ -30,20 +31,18 @@ def task_for_labelled(space: Workspace, gold: Corpus) -> Task | None:
 @contextmanager
 def staged(space: Workspace, answers: Corpus, asked: Corpus, task: Task | None) -> Iterator[StagedUpload]:
     """The answers go into our JSON Lines as a prediction does, and are then packed, validated and read again."""
-    kind, options = kind_of(asked), space.reader_options
+    options = space.reader_options
     with TemporaryDirectory() as scratch, quiet_readers():
         write(answers, prediction := Path(scratch, "prediction.jsonl"), "jsonl")
         answers = read(prediction, task=task, negative=options.get("negative"))
-        made = kind.submission(answers, asked, task, space.config.team or "Team", **options)
+        made = submission(answers, asked, task, space.config.team or "Team", **options)
         folder = Path(scratch, "upload")
         folder.mkdir()
         for name, content in made.files.items():
             (folder / name).write_bytes(content)
         path = folder / next(iter(made.files)) if len(made.files) == 1 else folder
         (archive := Path(scratch, "upload.zip")).write_bytes(made.zipped())
-        yield StagedUpload(
-            path, kind.validate(path if task and not task.zip else archive, task, asked, **options).corpus
-        )
+        yield StagedUpload(path, validate(path if task and not task.zip else archive, task, asked, **options).corpus)
 
 
 @contextmanager

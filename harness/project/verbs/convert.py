@@ -9,7 +9,7 @@ from harness.project.files.workspace import Workspace, WrongCall
 from harness.project.lineage.inputs import TEMPLATE, sha256
 from scorer.corpus import Form
 from scorer.formats.like import Template
-from scorer.kinds import kind_of
+from scorer.task_inference import answer_task
 from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def convert(
         return target.fill(template, corpus, step, ignore_tokens=ignore_tokens)
     if to == "columns" and stated and (space.config.task or len(corpus.layout.columns) == len(stated.labels)):
         stated.require_types(corpus)  # a mistyped tag must not turn the task's columns into others
-    task = kind_of(corpus).answer_task([corpus], stated)
+    task = answer_task([corpus], stated)
     written = target.write(corpus, layout_for(output, to, corpus.layout, task), task, step)
     if to == "columns" and task is not stated:
         log.info("The columns are: %s.", " ".join(task.labels))

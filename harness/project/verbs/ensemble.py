@@ -13,9 +13,9 @@ from harness.project.lineage.inputs import MERGE_FILE
 from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
 from scorer.formats.writer import has_spaced_tokens
-from scorer.kinds import kind_of
 from scorer.merge.any_merge import apply
 from scorer.merge.vote import vote
+from scorer.task_inference import answer_task
 from systems.runs.step import Step
 
 
@@ -45,7 +45,7 @@ def ensemble(
     else:
         corpora = [member.corpus for member in members]
         merged = vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
-    task = kind_of(merged).answer_task([merged], space.task)
+    task = answer_task([merged], space.task)
     usual = task.layout() if merge else merged.layout
     if task.follows_test and (merged[0].offsets or task.layouts or has_spaced_tokens(merged)):
         usual = Layout("jsonl")  # no other form keeps character offsets, ids, and tokens with white space

@@ -22,10 +22,9 @@ from scorer.formats.atomic import whole_file
 from scorer.formats.reader import Reader
 from scorer.formats.sources import text_encoding
 from scorer.formats.toml import load_toml, validated
-from scorer.kinds import kind_of
 from scorer.layout_inference import layouts_of, with_example
 from scorer.task import built_in_tasks
-from scorer.task_inference import language_of, task_toml
+from scorer.task_inference import infer_task, language_of, set_aside, task_toml
 from scorer.upload.naming import submission_name
 
 log = logging.getLogger(__name__)
@@ -106,7 +105,7 @@ def init(
     if not dev:
         rehearsal["rehearse_on"] = files[0]
         notes["train"] = f"{', '.join(files)}, less the dev set that was set aside."
-        _write_split(space, kind_of(task).set_aside(space.joined(files), task))
+        _write_split(space, space.joined(files), task)
         files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
     if space.named_task and space.task:
         task_name = space.named_task
@@ -206,7 +205,7 @@ def _task_of(
         if other.kind != labelled[0].kind:
             message = f"is a file of {other.kind}, but {files[0]} is one of {labelled[0].kind}. Give files of one task."
             raise Problem(other.path, None, message)
-    task = given or kind_of(labelled[0]).infer_task(labelled, asked, name)
+    task = given or infer_task(labelled, asked, name)
     if not given and task not in built_in_tasks().values():
         task = replace(task, layouts=layouts_of(labelled, asked, has_hook))
         # The example is read with no expectation of an upload, other than what the user has stated.
@@ -225,10 +224,13 @@ def _one_or_all(paths: list[str]) -> str | list[str]:
     return paths if len(paths) > 1 else paths[0]
 
 
-def _write_split(space: Workspace, parts: Sequence[Corpus]) -> None:
+def _write_split(space: Workspace, labelled: Corpus, task: Task) -> None:
+    """Dev stands for the test set, so it has no negative pairs where that has none."""
+    train, dev = set_aside(labelled)
+    parts = train, Corpus(list(filter(task.asks, dev)))
     for part, path in zip(parts, SPLIT, strict=True):
         write(part, space.path(path), "jsonl")
-    log.info("Set aside %d of %d %s as dev.", len(parts[1]), sum(map(len, parts)), parts[1].items)
+    log.info("Set aside %d of %d %s as dev.", len(parts[1]), sum(map(len, parts)), dev.items)
 
 
 def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str]) -> str:

@@ -18,8 +18,9 @@ from harness.project.lineage import leaks
 from harness.project.lineage.inputs import text_input
 from harness.project.rehearsal.record import checks_behind
 from scorer import Problem
-from scorer.kinds import kind_of
+from scorer.upload import validation
 from scorer.upload.naming import submission_name
+from scorer.upload.submission import submission
 from systems.runs.step import Step
 
 log = logging.getLogger(__name__)
@@ -52,12 +53,12 @@ def validate(space: Workspace, file: str, against: str | None = None) -> Valid:
     path, test = space.path(prediction.path), space.gold(against) if against else None
     if test:
         prediction.require_text(test)
-    verdict = kind_of(test or space.task).validate(path, space.task, test, **space.reader_options)
+    verdict = validation.validate(path, space.task, test, **space.reader_options)
     if prediction.is_unusable:
         verdict.warnings.insert(0, Problem(path, None, f"is stale: {prediction.stale}"))
     _warn(verdict.warnings)
     corpus = verdict.corpus
-    found, nouns = sum(len(sentence.view("outer")) for sentence in corpus), (corpus.items, corpus.kind)
+    found, nouns = sum(len(sentence.types) for sentence in corpus), (corpus.items, corpus.kind)
     relations = sum(len(sentence.relations) for sentence in corpus) if space.task and space.task.relations else None
     name, checks = space.relative(prediction.path), checks_behind(space)
     return Valid(name, len(corpus), found, against, verdict.warnings, nouns, checks, relations)
@@ -101,7 +102,7 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str, c
     leaks.require_no_past_leak(exposures, test, bool(command.arguments.get("allow_test_labels")))
     answers = prediction.answering(test)
     task = space.task or space.answering(answers.types)
-    made = kind_of(test).submission(answers, test, task, team, **space.reader_options)
+    made = submission(answers, test, task, team, **space.reader_options)
     _warn([warning for warning in made.warnings if warning.line is None])  # the reader has counted the repairs
     if made.dropped:
         log.info("Spans dropped because the task's form cannot hold them: %d.", made.dropped)

@@ -15,6 +15,7 @@ from scorer.formats.records.fields import Record, get, name_of
 class Known(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     presets: dict[str, Declaration]
     fixed: dict[str, Declaration]
+    pairs: dict[str, Declaration]
     signs: dict[str, tuple[str, ...]]
     aliases: dict[str, str]
     refused: dict[str, str]

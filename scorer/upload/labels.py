@@ -1,4 +1,4 @@
-"""The upload of a relation task: a line for each pair of the test set, in its order."""
+"""The upload of a task that gives its pairs: a line for each pair of the test set, in its order."""
 
 from itertools import zip_longest
 from pathlib import Path
@@ -15,20 +15,19 @@ from scorer.relations.pair import pairs_of
 from scorer.relations.task_inference import task_of
 from scorer.task import Task, built_in_tasks
 from scorer.upload.naming import is_named, submission_name
-from scorer.upload.submission import Submission
-from scorer.upload.validation import Verdict
+from scorer.upload.results import Submission, Verdict
 
 
-def submission(prediction: Corpus, test: Corpus, task: Task | None, team: str, **reading: Any) -> Submission:
+def labels_submission(prediction: Corpus, test: Corpus, task: Task | None, team: str) -> Submission:
     task = _task_meant(prediction, task)
     answers = Corpus([task.answer(pair) for pair in align(prediction, test)[0]], prediction.path)
     name = task.file_name.replace("{team}", team) if task.file_name else submission_name(team, task, "relations.txt")
     content = b"".join(line + b"\n" for line in _lines(answers))
-    found = sum(len(pair.view("all")) for pair in answers)
+    found = sum(len(pair.types) for pair in answers)
     return Submission({name: content}, {"all": found}, 0, _doubts(answers, task), task.name)
 
 
-def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **reading: Any) -> Verdict:
+def validate_labels(path: str | Path, task: Task | None, test: Corpus | None = None, **reading: Any) -> Verdict:
     """A zip is uploaded as it is, so its bytes must be exact. In a plain file, what packing mends is only a warning."""
     reading["encoding"] = "utf-8" if is_zip(path) else reading.get("encoding", "utf-8")
     reader = Reader(path, task=task, kind="relations", **reading)
