@@ -151,7 +151,7 @@ def agreement_tables(agreement: Agreement) -> list[Table]:
     tables = [_agreement_table(agreement, "Agreement", "(exact spans)" if agreement.kappa is None else "(all labels)")]
     if agreement.relations:
         tables.append(_agreement_table(agreement.relations, "Agreement on relations", "(all relations)"))
-    return tables
+    return tables[1:] if agreement.entities_given else tables
 
 
 def _agreement_table(agreement: Agreement, title: str, whole: str) -> Table:

@@ -55,6 +55,7 @@ class Agreement(Result):
     spans: Counts
     kappa: float | None = None
     relations: "Agreement | None" = None
+    entities_given: bool = False  # then the figures repeat those of the relations
 
     @property
     def macro_kappa(self) -> float | None:
@@ -77,7 +78,7 @@ class Agreement(Result):
         import pandas
 
         rows = self.figures()["by_tag"]
-        if self.relations:
+        if self.relations and not self.entities_given:
             rows |= {f"relation {label}": row for label, row in self.relations.figures()["by_tag"].items()}
         return pandas.DataFrame.from_dict(rows, orient="index")
 
@@ -97,17 +98,19 @@ def agree(
         second.require_entities("an annotation")
         first = replace(first, vetted=True)  # either annotator may use a label that the other never does
     first, second = align(first, second, ignore_tokens=ignore_tokens)
-    signature = rules.signature([first], second, second.types)
+    signature = rules.for_gold(second).signature([first], second, second.types)
     if second.kind == "relations":
         by_label = counter(first, second, rules.metric)(range(len(second)))
         by_tag = _by_tag(first, second, by_label, tags, len(second), rules.task)
         return Agreement(by_tag, sum(by_label.values(), Counts()), _kappa_of_labels(first, second), signature=signature)
-    by_token = _count_tokens(first, second)
-    by_tag = _by_tag(first, second, by_token, tags, sum(len(sentence.tokens) for sentence in first), rules.task)
-    spans = sum(counter(first, second, rules.metric)(range(len(second))).values(), Counts())
     relations = None
     if rules.scores_relations(first) or rules.scores_relations(second):
         relations = _on_relations(first, second, rules.relation_metric, rules.task)
+        if not rules.scores_entities(first, second):
+            return replace(relations, relations=relations, entities_given=True, signature=signature)
+    by_token = _count_tokens(first, second)
+    by_tag = _by_tag(first, second, by_token, tags, sum(len(sentence.tokens) for sentence in first), rules.task)
+    spans = sum(counter(first, second, rules.metric)(range(len(second))).values(), Counts())
     return Agreement(by_tag, spans, relations=relations, signature=signature)
 
 

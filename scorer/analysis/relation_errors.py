@@ -112,5 +112,9 @@ def placing(link: Link) -> str:
     """Say where the two mentions of a document's relation stand to each other."""
     if link.head.sentence != link.tail.sentence:
         return ACROSS_SENTENCES
-    head, tail = (span_of("", end.pieces) for end in link.ends)
-    return NESTED if head.contains(tail) or tail.contains(head) else ONE_SENTENCE
+    return NESTED if _lies_in(link.head, link.tail) or _lies_in(link.tail, link.head) else ONE_SENTENCE
+
+
+def _lies_in(inner: End, outer: End) -> bool:
+    """A mention in the gap of another does not lie in it."""
+    return all(any(first <= start and end <= last for first, last in outer.pieces) for start, end in inner.pieces)

@@ -12,6 +12,7 @@ from scorer.merge.pair_vote import LABELS, side_by_side, stated
 from scorer.merge.relations import Joiner, require_same_label_names
 from scorer.merge.vote import vote
 from scorer.metric.links import End, Link, link_of
+from scorer.metric.rules import metric_of
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED
 from scorer.relations.pair import Pair, is_negative
@@ -73,10 +74,11 @@ class DocumentOpinions:
         require_same_label_names(members, task)
         self.voted = vote(members, task=task, ignore_tokens=ignore_tokens)
         self.joiner = Joiner(self.voted.sentences, members)
+        self.last_label_only = metric_of(task, "relations").last_label_only
         self.listed = [self._listed(at, versions) for at, versions in enumerate(zip(*members, strict=True))]
 
     def _listed(self, at: int, versions: Sequence[Sentence]) -> dict[Ends, list[Chances]]:
-        own = [_chances_by_pair(version, at) for version in versions]
+        own = [_chances_by_pair(version, at, self.last_label_only) for version in versions]
         pairs = sorted(ends for ends in set().union(*own) if self.joiner.joins(*ends))
         return {ends: [_with_negative(member.get(ends, {})) for member in own] for ends in pairs}
 
@@ -112,10 +114,13 @@ def has_probabilities(corpus: Corpus) -> bool:
     return any(one.probabilities if isinstance(one, Pair) else one.relation_scores for one in corpus)
 
 
-def _chances_by_pair(sentence: Sentence, at: int) -> dict[Ends, dict[str, float]]:
+def _chances_by_pair(sentence: Sentence, at: int, last_label_only: bool) -> dict[Ends, dict[str, float]]:
     """A predicted relation that has no score is certain."""
+    predicted = sentence.relations
+    if last_label_only:
+        predicted = tuple({link_of(relation, at).untyped().ends: relation for relation in predicted}.values())
     by_pair: dict[Ends, dict[str, float]] = defaultdict(dict)
-    for relation, chance in (dict.fromkeys(sentence.relations, 1.0) | dict(sentence.relation_scores)).items():
+    for relation, chance in (dict.fromkeys(predicted, 1.0) | dict(sentence.relation_scores)).items():
         if not 0 <= chance <= 1.0001:
             message = f"the score {chance} is not a probability. Give scores from 0 to 1, or none."
             raise Problem(sentence.path, sentence.line(), message)

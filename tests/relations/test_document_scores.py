@@ -17,6 +17,7 @@ from scorer.analysis.errors import analyse_errors
 from scorer.analysis.inspection import inspect
 from scorer.analysis.significance import compare
 from scorer.merge import any_merge
+from scorer.merge.relation_tuning import Member, Merge
 from scorer.merge.vote import vote
 from scorer.metric.rules import description_of, metric_of
 from scorer.metric.scoring import evaluate
@@ -163,6 +164,8 @@ def test_given_entities_are_not_scored():
     ours = corpus(document([ONE, TWO], [("likes", ONE, TWO)]))
     scored = scorer.score(ours, gold, task=task(given="entities"))
     assert "entities" not in scored.views and scored.overall == scored.relations == Counts(1, 0, 1)
+    assert list(agree(ours, gold, task=task(given="entities")).by_tag) == ["likes", "owns"]
+    assert "missed_entity" not in analyse_errors(ours, gold, task=task(given="entities")).classes
     with pytest.raises(Problem, match="those are given"):
         scorer.score(ours, gold, task=task(given="entities"), rank_by="entities")
 
@@ -251,6 +254,12 @@ def test_tuning_finds_the_timid_members_relations(metric, several, right):
     merged = any_merge.apply(tuned.merge, list(members.values()), stated)
     assert scorer.score(merged, gold, task=stated).relations == tuned.score.overall
     assert [sentence.spans for sentence in merged] == [sentence.spans for sentence in members["good"]]
+
+
+def test_a_merge_hears_only_a_members_last_label_where_the_task_does():
+    member = corpus(document([ONE, TWO], [("likes", ONE, TWO), ("owns", ONE, TWO)]))
+    merge = Merge(of_documents=True, negative_factor=1, members=[Member("only", False, 1)])
+    assert merge.apply([member], task(last_label_only=True)).relation_labels == {"owns"}
 
 
 def test_a_merge_for_entities_gives_their_relations_the_vote():
