@@ -347,7 +347,7 @@ def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
     """Group the sentences that follow one another in a document. A text that starts again at 0 is another one."""
     own: list[Sentence] = []
     for sentence in sentences:
-        if own and not continues(own[-1], sentence):
+        if own and not _continues(own[-1], sentence):
             yield Document(own)
             own = []
         own.append(sentence)
@@ -355,7 +355,7 @@ def documents_of(sentences: Iterable[Sentence]) -> Iterator[Document]:
         yield Document(own)
 
 
-def continues(before: Sentence, sentence: Sentence) -> bool:
+def _continues(before: Sentence, sentence: Sentence) -> bool:
     """Whether a sentence belongs to the document of the one before it."""
     if sentence.offsets and not sentence.start:
         return False

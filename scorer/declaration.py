@@ -93,7 +93,7 @@ class Relations(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     tail: Entities = Entities()
 
     def __bool__(self) -> bool:
-        return self != Relations()
+        return self != NO_RELATIONS
 
     @property
     def sides(self) -> tuple[Entities, Entities]:
@@ -108,6 +108,9 @@ class Relations(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     def places(self) -> tuple[str, ...]:
         """The fields that say what a relation is, and between which entities."""
         return tuple(filter(None, (self.label, *self.head.places, self.head.id, *self.tail.places, self.tail.id)))
+
+
+NO_RELATIONS = Relations()
 
 
 class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -139,7 +142,7 @@ class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     constants: dict[str, Any] = {}
     skip: dict[str, tuple[Any, ...]] = {}
     entities: Entities = Entities()
-    relations: Relations = Relations()
+    relations: Relations = NO_RELATIONS
 
     def __post_init__(self) -> None:
         if self.text and self.tokens:

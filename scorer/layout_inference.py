@@ -8,7 +8,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from scorer.corpus import Corpus
-from scorer.declaration import Declaration, Relations, Role
+from scorer.declaration import NO_RELATIONS, Declaration, Role
 from scorer.formats import bio
 from scorer.formats.counting import least_faults, settled
 from scorer.formats.file import File
@@ -55,7 +55,7 @@ def layouts_of(labelled: Sequence[Corpus], test: Corpus | None = None, hook: boo
 
 
 def _without_relations(layouts: dict[Role, Declaration]) -> dict[Role, Declaration]:
-    return {role: replace(declared, relations=Relations()) for role, declared in layouts.items()}
+    return {role: replace(declared, relations=NO_RELATIONS) for role, declared in layouts.items()}
 
 
 def _cannot_be_filled(train: Corpus, test: Corpus | None) -> bool:
@@ -118,7 +118,7 @@ def _upload_like(file: RecordFile, task: Task, test: Corpus | None) -> Declarati
         raise Problem(file.source.name, None, "has no record to go by. Give an example with at least one.")
     declared, train = file.declared, task.layouts.get("train", Declaration())
     if not task.relations:
-        declared = replace(declared, relations=Relations())
+        declared = replace(declared, relations=NO_RELATIONS)
     if file.lists_entities and not declared.entities.is_complete:  # the example predicts nothing
         if not train.entities.field:
             raise Problem(file.source.name, None, "has no entity to go by. Give an example with at least one.")

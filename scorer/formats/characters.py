@@ -48,13 +48,6 @@ def tokenised(text: str) -> tuple[tuple[str, ...], tuple[tuple[int, int], ...]]:
     return tuple(parts[1::2]), tuple(zip(points, points))  # noqa: B905 (one iterator, taken two at a time)
 
 
-def cut(
-    whole: Sentence, entities: Collection[Span], scores: Mapping[Span, float] = NOTHING, blind: bool = False
-) -> list[Sentence]:
-    """The sentences of a document that has only its `text` and its place. A document with no token has none."""
-    return pieces(whole, ()) if blind else marked_up(pieces(whole, [*entities, *scores]), entities, scores)
-
-
 def pieces(whole: Sentence, entities: Collection[Span]) -> list[Sentence]:
     """Unlabelled sentences, in which each of these entities is a run of whole tokens."""
     text, ordered = whole.text or "", sorted(entities, key=itemgetter(1))

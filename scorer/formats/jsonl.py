@@ -1,11 +1,11 @@
 """Our own JSON Lines, the lossless form: scores, candidates, relations, character offsets and any other keys."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import msgspec
 
-from scorer.corpus import NOTHING, Sentence, continues
+from scorer.corpus import NOTHING, Sentence, documents_of
 from scorer.problem import Problem
 from scorer.relation import Flaw, Relation, relation_order
 from scorer.spans import Discontinuous, Pieces, Span, reading_order, span_of
@@ -108,6 +108,8 @@ def has_own_relations(record: Mapping[str, Any]) -> bool:
 
     Release 0.5 copied a test file's `relations` into its predictions, in that file's shape. Those are no answers.
     """
+    if record.keys().isdisjoint(RELATION_KEYS):
+        return False
     for key, inner in zip(RELATION_KEYS, ("head", "head", "span"), strict=True):
         listed = record.get(key)
         if listed and isinstance(listed, list) and isinstance(listed[0], dict):
@@ -142,23 +144,15 @@ def _span(record: SpanRecord, size: int | None) -> Span:
     return span_of(record.type, pieces)
 
 
-def with_tails_checked(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
-    """Yield the sentences, and refuse a relation whose tail is not in its document, as after a line was deleted."""
-    document: list[Sentence] = []
-    for sentence in sentences:
-        if document and not continues(document[-1], sentence):
-            _require_tails(document)
-            document = []
-        document.append(sentence)
-        yield sentence
-    _require_tails(document)
-
-
-def _require_tails(document: Sequence[Sentence]) -> None:
-    for at, sentence in enumerate(document):
-        for _, _, tail, reach in (*sentence.relations, *sentence.relation_scores):
-            if not 0 <= at + reach < len(document) or tail.end > len(document[at + reach].tokens):
-                message = f"a relation's tail should be {reach} lines on, in the same document, but is not there."
-                raise Problem(
-                    sentence.path, sentence.line(), f"{message} Keep each document's lines whole and in order."
-                )
+def require_tails(sentences: Sequence[Sentence]) -> None:
+    """Refuse a relation whose tail is not in its document, as after a line was deleted."""
+    if not any(sentence.relations or sentence.relation_scores for sentence in sentences):
+        return
+    for document in (each.sentences for each in documents_of(sentences)):
+        for at, sentence in enumerate(document):
+            for _, _, tail, reach in (*sentence.relations, *sentence.relation_scores):
+                if not 0 <= at + reach < len(document) or tail.end > len(document[at + reach].tokens):
+                    message = f"a relation's tail should be {reach} lines on, in the same document, but is not there."
+                    raise Problem(
+                        sentence.path, sentence.line(), f"{message} Keep a document's lines whole and in order."
+                    )

@@ -42,3 +42,7 @@ class Marks:
         document = Document(sentences, counts_tokens=by_token).with_relations(self.relations, self.relation_scores)
         related: Sequence[Sentence] = document.with_flaws(self.flaws).with_entity_ids(self.ids).sentences
         return list(related)
+
+
+# Shared by the many documents that have no labels, and never changed.
+UNMARKED = Marks()

@@ -130,9 +130,11 @@ class Options:
 
     def shown(self, sentences: list[Sentence]) -> list[Sentence]:
         """Return the sentences without the relations that a blind text must not show."""
-        if not (self.blind and self.task and self.task.given):
+        if not self.blind:
             return sentences
-        return [self.task.posed(sentence) for sentence in sentences]
+        if self.task and self.task.given:
+            return [self.task.posed(sentence) for sentence in sentences]
+        return [each.with_relations(()) if each.relations or each.relation_scores else each for each in sentences]
 
     @property
     def given(self) -> Named:

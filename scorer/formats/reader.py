@@ -20,6 +20,7 @@ from scorer.formats.columns.plain import ColumnFile
 from scorer.formats.columns.spreadsheet import Spreadsheet, dialect_of
 from scorer.formats.columns.table import Table
 from scorer.formats.file import File
+from scorer.formats.jsonl import require_tails
 from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
 from scorer.formats.records.detection import is_pubtator, table_of_records
@@ -58,6 +59,7 @@ class Reader(Options):
 
     def corpus(self) -> Corpus:
         sentences = list(self.sentences(hold=True))
+        require_tails(sentences)
         vetted = bool(self.task and self.task.of_relations)
         return Corpus(sentences, str(self.path), self.layout, self.repair, self.repairs, vetted=vetted)
 

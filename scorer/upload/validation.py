@@ -133,7 +133,7 @@ def require_form(corpus: Corpus, task: Task) -> None:
         raise Problem(
             first.path, None, f"has {layout.scheme} tags, but {task.name} takes {task.scheme}. Pack it with submit."
         )
-    for sentence in corpus if task.flat else ():
+    for sentence in corpus if task.flat and not task.given else ():
         if lost := set(sentence.view("all")).difference(task.answer(sentence).spans):
             message = f"has entities that overlap, but {task.name} is flat. Pack it with submit."
             raise Problem(sentence.path, sentence.line(min(lost).start), message)

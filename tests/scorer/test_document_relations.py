@@ -7,7 +7,7 @@ import pytest
 
 import scorer
 from scorer import Corpus, Document, Relation, Sentence, Span, Task
-from scorer.formats import characters
+from scorer.formats.marks import Marks
 from scorer.relation import Flaw
 from scorer.spans import span_of
 
@@ -24,7 +24,7 @@ SCORES = {RELATIONS[0]: 0.9, Relation("visits", ORLA, NORTH): 0.2}
 
 
 def document(entities=(ORLA, VENN, KELP, NORTH), name="a"):
-    return Document(characters.cut(Sentence((), text=TEXT, document=name, id=name, lines=(1,)), entities))
+    return Document(Marks(list(entities)).cut(Sentence((), text=TEXT, document=name, id=name, lines=(1,))))
 
 
 def test_a_document_gives_back_its_relations():

@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from scorer.corpus import NOTHING, Layout, Sentence
 from scorer.formats import bio
@@ -20,6 +21,9 @@ from scorer.problem import Problem
 NEW_DOCUMENT = re.compile(rf"{DOCSTART}|#\s*(?:newdoc|begin document|(?:\w+:)?doc(?:ument)?_id)\b(?:[^=]*=(.*))?")
 # The released forms that have a header.
 KNOWN_HEADER = re.compile(r"global_sentence_id|predicted tags?", re.I)
+
+# The last fields of a sentence. Given outright, they save making an empty mapping for each.
+REST: tuple[Any, ...] = 0, NOTHING, None, (), NOTHING, NOTHING, NOTHING
 
 
 class Table(File):
@@ -89,7 +93,7 @@ class Table(File):
             for position, fault in faults:
                 self.repairs.append(Problem(name, lines[position], fault))
             domain, named = block[3] or self.source.domain, block[4] or document
-            sentence = Sentence(tokens, spans, inner, NOTHING, domain, None, (), name, lines, named, 0, NOTHING)
+            sentence = Sentence(tokens, spans, inner, NOTHING, domain, None, (), name, lines, named, *REST)
             if self.has_sentence_flags:
                 yield from sentence_flags.split_at_flags(sentence, block)
             else:

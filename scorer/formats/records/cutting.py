@@ -15,7 +15,7 @@ from scorer.corpus import NOTHING, Document, Sentence
 from scorer.formats import bio, jsonl, limits
 from scorer.formats.counting import Sample
 from scorer.formats.decoder import Decoder
-from scorer.formats.marks import Marks
+from scorer.formats.marks import UNMARKED
 from scorer.formats.records.declared import DeclaredFile
 from scorer.formats.records.documents import Item, words_in, words_of
 from scorer.formats.records.entries import is_skipped
@@ -46,18 +46,17 @@ class Cutter:
         place = self._place_in(source, item, name) if source else self._place(item, name, words)
         given = None if self.file.lists_entities else self._given(source, name)
         if isinstance(words.words, str):
-            marks = self.marker.marks(item, words, given) if options.shows_entities else Marks()
+            marks = self.marker.marks(item, words, given) if options.shows_entities else UNMARKED
             return options.shown(marks.cut(replace(place, text=words.words))) if marks else []
         sentences = self._moved(source, place) if source else self._cut_by_token(place, words, record)
         if declared.entities.listing == "tags":
             return self._tagged(sentences, self.file.tags(record), item.line)
-        if marks := self.marker.marks(item, words, given):
+        marks = self.marker.marks(item, words, given)
+        if marks and marks is not UNMARKED:
             sentences = marks.on_tokens(sentences)
-        if self.file.is_own and options.reads_relations and jsonl.has_own_relations(record):
+        if self.file.is_own and jsonl.has_own_relations(record) and options.reads_relations:
             sentences = [jsonl.with_own_relations(sentences[0], record)]
-        if options.blind and not options.given_entities:
-            return [each.with_relations(()) if each.relations or each.relation_scores else each for each in sentences]
-        return options.shown(sentences)
+        return options.shown(sentences) if options.blind else sentences
 
     def _given(self, source: Document | None, name: str | None) -> Document | None:
         """Return the document that has the entities to which a file of relations refers."""

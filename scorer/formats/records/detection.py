@@ -79,7 +79,7 @@ def _is_header(row: Sequence[str]) -> bool:
     def is_name(cell: str) -> bool:
         return len(cell) <= 40 and len(cell.split()) <= 3 and not any(p.fullmatch(cell) for p in (NUMBER, RANGE, LIST))
 
-    return all(map(is_name, row)) and all(row[1:]) and len(set(row)) == len(row)
+    return all(map(is_name, row)) and all(row[1:-1]) and any(row[1:]) and len(set(row)) == len(row)
 
 
 def _names_entities(header: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from scorer.declaration import Entities
 from scorer.formats import bio
 from scorer.formats.counting import Entry
-from scorer.formats.records.fields import Record, as_written, get, is_whole_number, nested
+from scorer.formats.records.fields import Record, as_written, get, id_text, is_whole_number, nested
 from scorer.problem import quoted
 from scorer.spans import Pieces, span_of
 
@@ -98,7 +98,7 @@ def entries_of(item: Any, declared: Entities, names: Sequence[str] = (), line: i
     part = _part(item, declared) if declared.part or declared.restart_by_sentence else None
     quote, score = quote if isinstance(quote, str) else None, None if score in (None, "") else number_in(score)
     name = get(item, declared.id) if declared.id else None
-    name = None if name is None else str(name).strip()
+    name = None if name is None else id_text(name)
     if type(kind) is str and not declared.type_by_number:
         return [Entry(type_name(kind), pieces, quote, part, score, line, name)]
     kinds = kind if isinstance(kind, list) else [kind]

@@ -74,6 +74,11 @@ def as_written(record: Record) -> Any:
     return list(record.values()) if record and list(record) == list(numbered(list(record))) else record
 
 
+def id_text(value: object) -> str:
+    """Return an id as text. pandas writes whole numbers with a point once a column has a gap."""
+    return str(int(value)) if type(value) is float and value.is_integer() else str(value).strip()
+
+
 def is_whole_number(value: object) -> bool:
     """A table's cells, and some JSON, hold numbers as text."""
     if isinstance(value, str):

@@ -6,7 +6,7 @@ from functools import cached_property
 from scorer.corpus import Document
 from scorer.formats import bio, characters, flaws
 from scorer.formats.counting import Entry, Ruler, Sample
-from scorer.formats.marks import Marks
+from scorer.formats.marks import UNMARKED, Marks
 from scorer.formats.records.declared import DeclaredFile
 from scorer.formats.records.documents import Item
 from scorer.formats.records.entries import entries_of
@@ -37,26 +37,34 @@ class Marker:
         if entries is None:
             return None
         candidates = self._candidates(item.record)
-        # Even where they are not to be seen, the relations may be all that names the entities.
-        is_needed = file.options.shows_pairs or not (file.lists_entities or given)
-        relations = file.relation_entries(item) if file.has_relations and is_needed else []
-        marks = _marks_of(given, words) if given else Marks()
+        relations = file.relation_entries(item) if self._needs_relations(given) else []
         if not (entries or candidates or relations):
-            return marks
+            return _marks_of(given, words) if given else UNMARKED
+        marks = _marks_of(given, words) if given else Marks()
         ruler = Ruler(words.words, file.counting, words.gap, words.starts)
         self.mention_count += len(entries)
-        spans = [self._span(entry, ruler, marks, item.line) for entry in candidates + entries]
-        for span, entry in zip(spans, candidates + entries, strict=True):
+        spans = []
+        for entry in candidates + entries:
+            spans.append(span := self._span(entry, ruler, marks, item.line))
             if entry.score is not None and entry.score == entry.score:  # NaN would make the ranking arbitrary
                 marks.scores[span] = entry.score
             elif marks.scores:  # an entity that was added by hand outranks its own rejected candidate
                 marks.scores.pop(span, None)
         marks.spans += spans[len(candidates) :]
-        if relations or file.options.keeps_ids:
+        if relations or self._keeps_ids:
             self._relate(relations, entries, ruler, marks, item.line)
             if not file.lists_entities and not (given and file.options.blind):
                 marks.spans += marks.arguments
         return marks
+
+    def _needs_relations(self, given: Document | None) -> bool:
+        """Even where they are not to be seen, the relations may be all that names the entities."""
+        file = self.file
+        return file.has_relations and (file.options.shows_pairs or not (file.lists_entities or given))
+
+    @cached_property
+    def _keeps_ids(self) -> bool:
+        return self.file.options.keeps_ids
 
     def _relate(
         self, relations: list[RelationEntry], entries: list[Entry], ruler: Ruler, marks: Marks, line: int
@@ -85,7 +93,7 @@ class Marker:
             marks.relations.append(relation := Relation(each.label, head, tail))
             if each.score is not None:
                 marks.relation_scores[relation] = each.score
-        if not self.file.options.keeps_ids:
+        if not self._keeps_ids:
             marks.ids = {}
 
     def _candidates(self, record: Record) -> list[Entry]:

@@ -11,7 +11,7 @@ from scorer.declaration import Declaration
 from scorer.formats import flaws
 from scorer.formats.answers import Answers
 from scorer.formats.counting import Counting, Entry
-from scorer.formats.jsonl import has_own_relations, with_tails_checked
+from scorer.formats.jsonl import has_own_relations
 from scorer.formats.options import Options
 from scorer.formats.records.cutting import Cutter
 from scorer.formats.records.declared import DeclaredFile
@@ -71,8 +71,6 @@ class RecordFile(DeclaredFile):
             yield from self._whole_split(self.texts)
         elif self.declared.by_rows and self.texts and self.entity_table:
             yield from self._whole_split(self.entity_table)
-        elif self.opening and self.is_own:
-            yield from with_tails_checked(each for _, sentences in self.documents() for each in sentences)
         else:
             for _, sentences in self.documents():
                 yield from sentences

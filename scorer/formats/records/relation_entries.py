@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from scorer.declaration import Entities, Relations
 from scorer.formats.counting import Entry
-from scorer.formats.records.entries import entries_of, fields_of, is_skipped, listed, number_in, type_name
-from scorer.formats.records.fields import Record, get
+from scorer.formats.records.entries import entries_of, fields_of, is_skipped, listed, number_in, pieces_in, type_name
+from scorer.formats.records.fields import Record, get, id_text
 from scorer.problem import quoted
 from scorer.relation import UNLABELLED
 
@@ -49,13 +49,14 @@ def relation_entries_of(item: Any, declared: Relations, line: int | None = None)
 
 
 def _argument(item: Any, side: Entities, line: int | None) -> Entry | str:
-    if side.start or side.span:
-        try:
+    values = [get(item, path) for path in (side.start, side.end, side.span, side.type) if path] or [
+        get(item, str(side.id))
+    ]
+    if not any(value in (None, "", []) for value in values):
+        if not side.places:
+            return id_text(values[0]).removeprefix(side.id_prefix)
+        if not side.span or pieces_in(values[0]):
             return entries_of(item, side, line=line)[0]
-        except (ValueError, IndexError):
-            pass
-    elif (name := get(item, str(side.id))) not in (None, ""):
-        return str(name).strip().removeprefix(side.id_prefix)
     needed = ", ".join(side.places or [str(side.id)])
     raise ValueError(
         f"{quoted(str(item))} is not a relation. It needs these fields, as the others have them: {needed}."

@@ -29,7 +29,7 @@ class TableFile(RecordFile):
         reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting), 1
         try:
             for row in reader:
-                if any(row):
+                if any(map(str.strip, row)):
                     yield line, row
                 line = reader.line_num + 1
         except csv.Error as error:

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from scorer.declaration import Entities, Relations
-from scorer.formats.records.entries import entries_of, pieces_in, span_pattern
-from scorer.formats.records.fields import is_whole_number
+from scorer.formats.records.entries import entries_of, pieces_in, span_pattern, whole_number
+from scorer.formats.records.fields import id_text, is_whole_number
 from scorer.formats.records.inference.shapes import (
     NUMBERED_ID,
     Columns,
@@ -126,7 +126,9 @@ class Evidence:
         return sum(kind is not None for kind in self._types_at(side)) / len(self.items)
 
     def _by_reference(self, stated: Relations) -> Found | None:
-        scalars = [path for path, values in self.columns.items() if mostly(values, lambda v: type(v) in (str, int))]
+        scalars = [
+            path for path, values in self.columns.items() if mostly(values, lambda v: type(v) in (str, int, float))
+        ]
         fields: list[str | None] = list(dict.fromkeys(path for each in self.beside for path in each.columns))
         fields.sort(key=lambda path: not is_named("entity_id", str(path)))
         for field in [*fields, None]:
@@ -153,7 +155,7 @@ class Evidence:
         """Return for each relation how many entities have its value of `path` in their `field`."""
         prefix = self._prefix_of(path)
         return [
-            list(map(str, beside.columns.get(field, ()))).count(str(value).removeprefix(prefix))
+            list(map(id_text, beside.columns.get(field, ()))).count(id_text(value).removeprefix(prefix))
             for value, beside in zip(self.columns[path], self.beside, strict=True)
         ]
 
@@ -164,13 +166,17 @@ class Evidence:
         """Without a `field`, return the share of the values that could be the position of an entity."""
         if field:
             return sum(map(bool, self._matches(path, field))) / len(self.items)
-        pairs = zip(self.columns[path], self.beside, strict=True)
-        return sum(type(value) is int and 0 <= value <= each.size > 0 for value, each in pairs) / len(self.items)
+        return sum(size > 0 and 0 <= position <= size for position, size in self._positions(path)) / len(self.items)
 
-    def _first_position(self, paths: Sequence[str]) -> Any:
+    def _positions(self, path: str) -> list[tuple[int, int]]:
+        """Return each whole number in a field, with the number of entities beside it."""
+        pairs = zip(self.columns[path], self.beside, strict=True)
+        return [(whole_number(value), each.size) for value, each in pairs if is_whole_number(value)]
+
+    def _first_position(self, paths: Sequence[str]) -> Literal[0, 1]:
         """Positions count from 1 only if none is 0, and one would otherwise lie past the last entity."""
-        pairs = [pair for path in paths for pair in zip(self.columns[path], self.beside, strict=True)]
-        return int(all(value != 0 for value, _ in pairs) and any(value == each.size for value, each in pairs))
+        pairs = [pair for path in paths for pair in self._positions(path)]
+        return 1 if all(position for position, _ in pairs) and any(position == size for position, size in pairs) else 0
 
     # The other fields.
 
@@ -207,6 +213,8 @@ class Evidence:
             return side
         columns, is_sided = self.columns, bool(_side_of(side.places))
         own = [path for path in free if mostly(columns[path], is_text) and (not is_sided or _side_of([path]) == name)]
+        if not is_sided and len(own) < 2:  # it is the label, which may be as long as an entity by chance
+            return side
         parts = [path for path in own if mostly(columns[path], lambda value: value in self.parts)]
         there = self._types_at(replace(side, part=None, restart_by_sentence=False))
         types = [path for path in own if mostly(list(map(_agree, columns[path], there)), bool)]

@@ -10,7 +10,12 @@ from scorer.formats.records.entries import ID_KEY
 from scorer.formats.records.fields import get, is_whole_number, name_of
 from scorer.formats.records.inference.arguments import Found
 from scorer.formats.records.inference.labels import field_of_entities, stands_beside_gold
-from scorer.formats.records.inference.relations import fields_of_relations, relations_beside, relations_in_rows
+from scorer.formats.records.inference.relations import (
+    fields_of_relations,
+    is_of_container,
+    relations_beside,
+    relations_in_rows,
+)
 from scorer.formats.records.inference.roles import with_roles
 from scorer.formats.records.inference.rows import DocumentColumns, are_rows, document_columns, relation_document_columns
 from scorer.formats.records.inference.shapes import NUMBERED_ID, columns_of, has_content, mostly
@@ -96,7 +101,7 @@ class Inference:
         presets = (
             [self.preset] if self.preset and (empty or (survey.options.task and survey.options.task.relations)) else []
         )
-        for model in [*survey.hints, *presets]:
+        for model in [*(hint for hint in survey.hints if is_of_container(hint, survey)), *presets]:
             relations = model.relations
             is_alike = (relations.listing == "by sentence") == (entities.listing == "by sentence")
             if (

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from scorer.corpus import Document
-from scorer.declaration import Entities, Relations
+from scorer.declaration import Declaration, Entities, Relations
 from scorer.formats.records.entries import entries_of, listed
 from scorer.formats.records.fields import Record, get, name_of
 from scorer.formats.records.inference.arguments import Beside, Evidence, Found
@@ -116,7 +116,8 @@ def _declared_in(path: str, survey: Survey, entities: Entities) -> Found | None:
     for hint in survey.hints:
         declared = hint.relations
         # Offsets mean the same under any name, but an id or a position needs the very same list of entities.
-        is_meant = declared.field == path or (is_known and not declared.head.id)
+        has_same_entities = is_of_container(hint, survey) and entities.places in ((), hint.entities.places)
+        is_meant = declared.field == path and has_same_entities if declared.head.id else is_known
         if is_meant and declared.fields and declared.listing == listed_so.listing and _fits(declared, items):
             return Found(replace(declared, field=path), hint.entities.id if declared.by_id else None)
     parts = entities.parts or survey.known_parts or tuple(map(name_of, survey.text_fields))
@@ -131,6 +132,11 @@ def _declared_in(path: str, survey: Survey, entities: Entities) -> Found | None:
         return None  # a position may count in its sentence or in its document
     head, tail = (_counted_like(entities, side, parts) for side in found.relations.sides)
     return found._replace(relations=replace(found.relations, head=head, tail=tail))
+
+
+def is_of_container(hint: Declaration, survey: Survey) -> bool:
+    """The documents of a user's Python file, and PubTator's, have fields that no real file shares."""
+    return hint.container == survey.base.container or hint.container not in ("python", "pubtator")
 
 
 def _listing_in(path: str, survey: Survey, entities: Entities) -> Literal["list", "by sentence", "columns"]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scorer.declaration import Declaration, Entities, Relations
-from scorer.formats.records.entries import whole_number
+from scorer.formats.records.entries import pieces_in, whole_number
 from scorer.formats.records.fields import is_whole_number
 from scorer.formats.records.inference.shapes import is_as_long_as_the_spans, mostly, offsets_in
 from scorer.formats.records.inference.survey import Survey
@@ -26,11 +26,18 @@ def are_rows(survey: Survey) -> bool:
     }
     if offsets_in(scalars, by_name=not is_table and "1" not in survey.columns) is None:
         return False
+    if "1" in survey.columns and sum(mostly(values, _is_range, 0.7) for values in scalars.values()) > 1:
+        message = "has two ranges in each row, as a table of relations has, but its first line names no columns."
+        raise ValueError(f"{message} Begin it with a header, with names such as head_span and tail_span.")
     if named("type", survey.columns):
         return True
     if any(survey.words_like(hint) for hint in survey.hints if not hint.by_rows):
         return False
     return is_table or not (survey.named_token_fields or named("text", survey.text_fields))
+
+
+def _is_range(value: object) -> bool:
+    return isinstance(value, str) and bool(pieces_in(value))
 
 
 def document_columns(survey: Survey, hint: Declaration) -> DocumentColumns:

@@ -9,7 +9,7 @@ from scorer.declaration import Entities, Listing
 from scorer.formats import bio
 from scorer.formats.records.entries import pieces_in, span_pattern, whole_number
 from scorer.formats.records.fields import Record, get, is_whole_number, leaves
-from scorer.formats.records.presets import is_named, named
+from scorer.formats.records.presets import is_named, named, side_of
 
 ARGUMENT = re.compile(r"head|tail|subj|obj|^arg\d|from_id|to_id|^[ht]$", re.I)
 NUMBERED_ID = re.compile(r"([A-Za-z#_-]{0,4})\d+")
@@ -59,7 +59,7 @@ def _grouping_of(value: Record) -> Listing | None:
     if not groups:
         return None
     if all(isinstance(group, list) for group in groups):
-        if named("start", value) and named("end", value):
+        if (named("start", value) and named("end", value)) or {side_of(key)[0] for key in value} >= {"head", "tail"}:
             return "columns"
         is_field = any(is_named(role, key) for key in value for role in ("labels", "relations", "inputs"))
         items = [item for group in groups for item in group]
@@ -93,6 +93,8 @@ def looks_like_relations(items: Sequence[Any]) -> bool:
 
 
 def holds_relations(path: str, value: Any) -> bool:
+    if isinstance(value, dict) and is_named("relations", path):
+        return has_content(value)
     if not isinstance(value, list) or is_named("inputs", path) or not has_content(value):
         return False
     items = next(filter(None, value)) if listing_of(value) == "by sentence" else value
