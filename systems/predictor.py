@@ -45,11 +45,18 @@ def tagged(
     answers = iter(predictor.predict(given))
     for question in questions:
         answer = next(answers, None)
-        if not isinstance(answer, Sentence) or (answer.tokens, answer.identity) != (question.tokens, question.identity):
+        if not isinstance(answer, Sentence) or not _has_same_text(answer, question):
             message = "the system skipped or changed this sentence. Correct its `predict`."
             raise Problem(question.path, question.line(), message)
         yield checked_answer(question, answer, task)
     next(answers, None)  # lets the system finish, and report what it has counted
+
+
+def _has_same_text(answer: Sentence, question: Sentence) -> bool:
+    """The first test is only quicker: `identity` reads a long text again for each of its many pairs."""
+    if (answer.tokens, answer.question) == (question.tokens, question.question):
+        return True
+    return (answer.tokens, answer.identity) == (question.tokens, question.identity)
 
 
 def related(predictor: Predictor, sentences: Iterable[Sentence], candidates: Candidates) -> Iterator[Sentence]:

@@ -126,7 +126,7 @@ def edit(path, old, new):
 def test_run_finds_the_entities_and_then_their_relations(folder):
     project = folder()
     outcome = project.run()
-    scored = project.score(outcome.prediction, "gold.jsonl")
+    scored = project.score(outcome.path, "gold.jsonl")
     assert scored.overall.f1 == scored.relations.f1 == 1
     assert any(relation.reach for sentence in read(outcome.prediction) for relation in sentence.relations)
     record = json.loads(outcome.record.read_text())
@@ -203,7 +203,7 @@ def test_what_the_task_gives_is_not_learnt_and_its_change_is_noticed(folder, giv
     project = folder(given)
     outcome = project.run()
     assert [run.folder.name for run in outcome.members] == ["relater"]
-    assert project.score(outcome.prediction, "gold.jsonl").relations.f1 == 1
+    assert project.score(outcome.path, "gold.jsonl").relations.f1 == 1
     assert ("no_relation" in outcome.members[0].manifest.relations.labels) == (given == "entities")
     Path("test.jsonl").write_text(Path("test.jsonl").read_text().replace('"LOC"', '"PER"', 4))
     with pytest.raises(Problem, match=r"given entities test\.jsonl has changed"):
@@ -216,7 +216,7 @@ def test_folds_work_for_one_stage_and_are_refused_for_two(folder):
         folder().run(folds=2)
     project = folder("entities")
     outcome = project.run(folds=2)
-    assert outcome.members[0].out_of_fold_score == project.score(outcome.prediction, "gold.jsonl").value == 1
+    assert outcome.members[0].out_of_fold_score == project.score(outcome.path, "gold.jsonl").value == 1
 
 
 def test_each_stage_votes_and_a_system_of_both_kinds_says_which_it_learns(folder):
@@ -226,7 +226,7 @@ def test_each_stage_votes_and_a_system_of_both_kinds_says_which_it_learns(folder
     project = folder(members=MEMBERS + more + 'learn = "relations"\n')
     outcome = project.run(vote=True)
     assert [run.folder.name for run in outcome.members] == ["finder", "second", "relater", "either"]
-    assert outcome.entities.name == "entities.jsonl" and project.score(outcome.prediction, "gold.jsonl").value == 1
+    assert outcome.entities.name == "entities.jsonl" and project.score(outcome.path, "gold.jsonl").value == 1
     edit("harness.toml", 'learn = "relations"', "")
     assert "either" in stale(project)
 
@@ -246,7 +246,7 @@ def test_a_tiny_encoder_learns_both_stages_and_the_runs_load_export_and_make_a_g
     project = folder(members=f"encoder = {json.dumps(str(encoder))}\n{training}", train=80)
     outcome = project.run(fast=True)
     assert [run.folder.name for run in outcome.members] == ["crf", "packed"]
-    assert project.score(outcome.prediction, "gold.jsonl").value > 0.9
+    assert project.score(outcome.path, "gold.jsonl").value > 0.9
 
     predicted = read("submissions/packed.jsonl")
     triples = [json.loads(line) for line in project.graph("test.jsonl", entities="crf", relations="packed").open()]
