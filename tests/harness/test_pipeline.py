@@ -198,6 +198,16 @@ def test_gold_entities_are_never_used_in_silence(folder, caplog):
             project.predict("relater", name, system="own:Relater")
 
 
+def test_another_tasks_prediction_is_refused_as_input(folder):
+    project = folder()
+    project.train(name="relater")
+    write("other.jsonl", [Sentence(("Ada", "IBM")).with_spans([Span("ORG", 1, 2)])])
+    project.train("own:Finder", name="other", train="other.jsonl", no_dev=True, task="auto")
+    other = project.predict("other", "other.jsonl", system="own:Finder")
+    with pytest.raises(Problem, match="has none of the entity types of made-up"):
+        project.predict("relater", other, system="own:Relater")
+
+
 @pytest.mark.parametrize("given", ["entities", "pairs"])
 def test_what_the_task_gives_is_not_learnt_and_its_change_is_noticed(folder, given):
     project = folder(given)

@@ -58,10 +58,9 @@ def entities_in(space: Workspace, source: str | None, candidates: Candidates) ->
     is_predicted = any(run for role in (RUN, RELEASED_MODEL) for run in behind(prediction.step, role))
     found = _given(space, prediction.path, task) if task.given and not is_predicted else _predicted(space, prediction)
     task.require_kind(found.sentences[0], "a run that has learnt from documents")
-    if not is_predicted:
-        _require_entities(found, task)
-        if not task.given:
-            _require_no_test_gold(space, found)
+    _require_entities(found, task, may_be_empty=is_predicted)
+    if not is_predicted and not task.given:
+        _require_no_test_gold(space, found)
     if candidates.are_given and not any(sentence.relations for sentence in found.sentences):
         message = 'has no pairs, though the task gives them. Give a file that does, or state given = "entities".'
         raise Problem(found.path, None, message)
@@ -89,14 +88,14 @@ def _predicted(space: Workspace, prediction: predictions.Prediction) -> Entities
     return found._replace(inputs=inputs, name=prediction.record.path.removesuffix(".jsonl"))
 
 
-def _require_entities(found: Entities, task: Task) -> None:
+def _require_entities(found: Entities, task: Task, may_be_empty: bool) -> None:
     """A run's own prediction may be empty. Any other file without entities is a slip."""
     types = _types_in(found.sentences)
-    if not types:
+    if not types and not may_be_empty:
         message = "has no entities to relate. Predict them with a run of entities, and give that prediction."
         raise Problem(found.path, None, message)
-    if types.isdisjoint(task.labels):
-        message = f"has none of the entity types of {task.name}, but {', '.join(sorted(types))}. Give this task's data."
+    if types and types.isdisjoint(task.labels):
+        message = f"has none of the entity types of {task.name}, but such as {min(types)}. Give this task's data."
         raise Problem(found.path, None, message)
 
 
