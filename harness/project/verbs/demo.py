@@ -6,11 +6,11 @@ from harness.demo.folder import SYSTEMS, lay_out
 from harness.project.files.uploads import Packed
 from harness.project.files.workspace import Workspace
 from harness.project.lineage.command_lines import command_line
-from harness.project.stages.refreshing import Watch
 from harness.project.training.request import Request
 from harness.project.verbs.analyse import compare, score
 from harness.project.verbs.ensemble import ensemble
 from harness.project.verbs.predict import predict
+from harness.project.verbs.run.refreshing import Watch
 from harness.project.verbs.submit import submit, validate
 from harness.project.verbs.train import train
 

@@ -14,13 +14,20 @@ from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace, WrongC
 from harness.project.lineage.command_lines import command_line
 from harness.project.rehearsal.record import keep_rehearsal, last_rehearsal
 from harness.project.rehearsal.rehearse import BothFigures, both_figures, rehearse
-from harness.project.stages import refreshing
-from harness.project.stages.checks import require_dev, require_no_edits
-from harness.project.stages.refreshing import Watch
-from harness.project.stages.stage import DEV, Stage, stages
 from harness.project.training.members import keep_members
 from harness.project.training.plan import layers
 from harness.project.training.request import Request
+from harness.project.verbs.run.checks import require_dev, require_no_edits
+from harness.project.verbs.run.refreshing import (
+    Watch,
+    combined,
+    method_of,
+    packed_upload,
+    predict_with,
+    trained_member,
+    tuned_merge,
+)
+from harness.project.verbs.run.stages import DEV, Stage, stages
 from harness.project.verbs.submit import validate
 from harness.project.verbs.train import Trained
 from harness.project.verbs.tune import TunedMerge
@@ -80,7 +87,7 @@ class Merged:
     def prediction(self, space: Workspace, part: str, watch: Watch) -> str:
         """Return the file with the stage's answer for one text, after bringing it up to date."""
         stems = [stem + part for stem in self.stems]
-        return refreshing.combined(space, stems, self.method, self.stage.merge, self.stage.ensembles[part], watch)
+        return combined(space, stems, self.method, self.stage.merge, self.stage.ensembles[part], watch)
 
 
 def run(
@@ -114,7 +121,7 @@ def run(
     with processes.first_goes_first():
         prediction = merged.prediction(space, "", watch)
         command = Step("run", asdict(options) | space.reading)
-        packed = refreshing.packed_upload(space, prediction, prefix, command, watch)
+        packed = packed_upload(space, prediction, prefix, command, watch)
         figures = None
         if rehearsed.pattern and DEV in texts:
             on_dev = Prediction(space, merged.prediction(space, DEV, watch))
@@ -166,17 +173,17 @@ def _run_stage(
     """Train the stage's members, let each predict the `sources`, and tune their merge."""
     runs, stems = [], []
     for request in _requests(space, stage, options):
-        member, stem = refreshing.trained_member(space, request, watch), (SUBMISSIONS / request.run_name).as_posix()
+        member, stem = trained_member(space, request, watch), (SUBMISSIONS / request.run_name).as_posix()
         if (member.manifest.target == "relations") != stage.relates_entities:
             message = f"has learnt the {member.manifest.target}, so it cannot be one of the {stage.title}."
             raise Problem(RUNS / member.folder.name, None, f"{message} Rename it, or correct {CONFIG}.")
         for part, source in sources.items():
-            refreshing.predict_with(space, member, layers(space, request).system, source, stem + part, watch)
+            predict_with(space, member, layers(space, request).system, source, stem + part, watch)
         runs.append(member)
         stems.append(stem)
     tuning = None
     if not options.vote:
         tuned_on = [stem + (DEV if options.tunes_on_dev else ".holdout") for stem in stems]
         with processes.first_goes_first():
-            tuning = refreshing.tuned_merge(space, tuned_on, stage.merge, options.allow_test_labels, watch)
-    return Merged(stage, runs, stems, tuning, refreshing.method_of(tuning, len(stems), fate))
+            tuning = tuned_merge(space, tuned_on, stage.merge, options.allow_test_labels, watch)
+    return Merged(stage, runs, stems, tuning, method_of(tuning, len(stems), fate))

@@ -8,9 +8,9 @@ from harness.project.files.config import CONFIG
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import ANSWER_SUFFIXES, MERGE, SUBMISSIONS, Workspace
 from harness.project.lineage import leaks
-from harness.project.stages.stage import Stage
 from harness.project.training.folds import prediction_path
 from harness.project.training.request import Request
+from harness.project.verbs.run.stages import Stage
 from scorer import Problem
 from scorer.fingerprint import DataFile
 from systems.runs.manifest import SeenText
