@@ -141,7 +141,10 @@ class Reader(Options):
         from scorer.formats.texts import Texts
 
         def blind(path: str | Path) -> Corpus:
-            return replace(self, path=path, splits=(), gold=True, blind=True, raw=False, texts=others(path)).corpus()
+            reader = replace(self, path=path, splits=(), gold=True, blind=True, raw=False, texts=others(path))
+            if self.entities and len(self.known_entities) == len(self.entities):
+                reader.known_entities = self.known_entities  # which saves reading them for each split
+            return reader.corpus()
 
         def others(path: str | Path) -> list[str | Path]:
             return [each for each in self.texts if each != path]
@@ -166,7 +169,13 @@ class Reader(Options):
 
         table = replace(self, splits=(), entities=(), gold=True, blind=False, raw=False, is_entity_table=True)
         paths = [path for path in self.entities if Path(path).resolve() != Path(self.path).resolve()]
-        return [Texts.of(replace(table, path=path).corpus(), is_split=False) for path in paths]
+        corpora = [replace(table, path=path).corpus() for path in paths]
+        for corpus in corpora:
+            if not corpus.layout.own_entities:
+                raise Problem(
+                    corpus.path, None, "is a table of relations. As `entities=...`, give that of their entities."
+                )
+        return [Texts.of(corpus, is_split=False) for corpus in corpora]
 
     @property
     def new_layout(self) -> Declaration | None:

@@ -13,6 +13,7 @@ from scorer.corpus import Form, Layout, Sentence
 from scorer.formats import bio, jsonl, levels
 from scorer.formats.atomic import whole_file
 from scorer.problem import Problem, choices, quoted
+from scorer.relation import UNLABELLED
 from scorer.relations import files as relations
 from scorer.relations.pair import Pair
 from scorer.spans import Span, continuous, outermost, strongest_first
@@ -31,6 +32,7 @@ class Writer:
     task: Task | None = None
     written: int = field(default=0, init=False)
     dropped: int = field(default=0, init=False)
+    dropped_relations: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
         self.column_of = {kind: column for column, kind in enumerate(self.layout.columns)}
@@ -51,6 +53,7 @@ class Writer:
             held = self._lossless(sentence)
             text = jsonl.line_of(sentence, held) + newline
         else:
+            self.dropped_relations += sum(relation.label != UNLABELLED for relation in sentence.relations)
             placed = self._placed(sentence)
             held = [span for span, _ in placed]
             text = (newline if self.written else b"") + self._rows(sentence, placed)

@@ -248,11 +248,17 @@ def test_backward_and_misquoted_mentions_are_counted_and_written_back_as_they_ca
     assert relations_in(corpus.without_flaws()) == expected()
 
 
-def test_one_table_of_entities_cannot_serve_train_and_dev(file):
+def test_each_split_needs_a_table_of_entities_of_its_own(file, caplog):
     files = lay_out_tables(file, "offsets")
+    with pytest.raises(Problem, match="is a table of relations"):
+        Project().init(**files, entities=["dev-rel.tsv", "test-ent.tsv"])
     file("all.tsv", Path("train-ent.tsv").read_text() + Path("dev-ent.tsv").read_text().partition("\n")[2])
     with pytest.raises(Problem, match="refers to the same table of entities"):
         Project().init(**files, entities=["all.tsv", "test-ent.tsv"])
+    Project().init(**files, entities=["dev-ent.tsv", "test-ent.tsv"])
+    assert "train-rel.tsv has only the entities in its relations" in caplog.text
+    Project().convert("dev-rel.tsv", to="stacked", output="tags.txt")
+    assert "the form cannot hold them or their entities: 4" in caplog.text
 
 
 @pytest.mark.parametrize("given", [None, "entities"])

@@ -98,7 +98,7 @@ class Output:
             writer = Writer(stream, layout, task)
             for sentence in sentences:
                 writer.add(sentence)
-        return self._written(layout.form, writer.dropped)
+        return self._written(layout.form, writer.dropped, writer.dropped_relations)
 
     def fill(
         self, template: Template, sentences: Iterable[Sentence], step: Step, ignore_tokens: bool = False
@@ -111,7 +111,7 @@ class Output:
             with self.open(step) as stream:
                 for _, chunks in files:
                     stream.writelines(chunks)
-        return self._written(LIKE, template.dropped)
+        return self._written(LIKE, template.dropped, template.dropped_relations)
 
     def _fill_folder(self, files: Iterable[tuple[str, Iterable[bytes]]], step: Step) -> None:
         if self.path.is_file():
@@ -131,7 +131,9 @@ class Output:
                 rename(target, old)
             rename(part, target)
 
-    def _written(self, form: str, dropped: int) -> Written:
+    def _written(self, form: str, dropped: int, dropped_relations: int) -> Written:
+        if dropped_relations:
+            log.warning("Relations dropped because the form cannot hold them or their entities: %d.", dropped_relations)
         message = f"Wrote {'standard output' if self.name == '-' else self.path}."
         if dropped:
             holder = "layout" if form == LIKE else f"{form} form"

@@ -154,8 +154,11 @@ def _entity_tables(space: Workspace, labelled: Sequence[Corpus], test: str | Non
         if tables:
             raise WrongCall(f"`entities=...` is for a table of relations, which {labelled[0].path} is not.")
         return []
-    if not tables:
-        log.warning("Only the entities in relations are known. If the organisers list all, give `entities=...`.")
+    listed = {document.id for table in tables for document in space.labelled(table).documents()}
+    for corpus in labelled:
+        if listed.isdisjoint(document.id for document in corpus.documents()):
+            message = "%s has only the entities in its relations. If the organisers list all, give `entities=...`."
+            log.warning(message, corpus.path)
     for one, other in combinations(labelled if tables else (), 2):
         texts = [{(document.id, document.text) for document in corpus.documents()} for corpus in (one, other)]
         if texts[0] == texts[1]:

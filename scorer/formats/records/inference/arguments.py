@@ -5,6 +5,7 @@ document are the evidence, and the names of the fields say which side is the hea
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,10 +36,13 @@ NAMED_SHARE, UNNAMED_SHARE = 0.5, 0.9
 
 
 class Beside(NamedTuple):
-    """The entities of a relation's document: the type at each start and end as written, and their further fields."""
+    """The entities of a relation's document.
+
+    `types` are by start and end as written, and `values` counts what each further field of the entities holds.
+    """
 
     types: dict[tuple[int, int], str]
-    columns: Columns
+    values: dict[str, Counter[str]]
     size: int = 0
 
 
@@ -129,7 +133,7 @@ class Evidence:
         scalars = [
             path for path, values in self.columns.items() if mostly(values, lambda v: type(v) in (str, int, float))
         ]
-        fields: list[str | None] = list(dict.fromkeys(path for each in self.beside for path in each.columns))
+        fields: list[str | None] = list(dict.fromkeys(path for each in self.beside for path in each.values))
         fields.sort(key=lambda path: not is_named("entity_id", str(path)))
         for field in [*fields, None]:
             shares = {path: self._share_naming(path, field) for path in scalars}
@@ -155,7 +159,7 @@ class Evidence:
         """Return for each relation how many entities have its value of `path` in their `field`."""
         prefix = self._prefix_of(path)
         return [
-            list(map(id_text, beside.columns.get(field, ()))).count(id_text(value).removeprefix(prefix))
+            beside.values.get(field, Counter())[id_text(value).removeprefix(prefix)]
             for value, beside in zip(self.columns[path], self.beside, strict=True)
         ]
 

@@ -1,5 +1,6 @@
 """Where the records have their relations: in a field beside the entities, or one in each row."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from scorer.corpus import Document
 from scorer.declaration import Declaration, Entities, Relations
 from scorer.formats.records.entries import entries_of, listed
-from scorer.formats.records.fields import Record, get, name_of
+from scorer.formats.records.fields import Record, get, id_text, name_of
 from scorer.formats.records.inference.arguments import Beside, Evidence, Found
 from scorer.formats.records.inference.shapes import columns_of, holds_relations
 from scorer.formats.records.inference.survey import SAMPLE_SIZE, Survey
@@ -57,7 +58,7 @@ def _beside_of(versions: Sequence[Document | None]) -> Beside:
     documents = list(filter(None, versions))
     spans = [span for document in documents for span in document.entities()]
     types = {(span.start, span.end - less): span.type for less in (1, 0) for span in spans}
-    return Beside(types, {"id": list({name for document in documents for name in document.entity_ids()})})
+    return Beside(types, {"id": Counter({name for document in documents for name in document.entity_ids()})})
 
 
 def relations_beside(survey: Survey, entities: Entities, has_two_sides: bool) -> Found | None:
@@ -185,10 +186,11 @@ def _sample(survey: Survey, declared: Relations, entities: Entities) -> Iterator
 
 
 def _beside_record(record: Record, entities: Entities) -> Beside:
+    typed = replace(entities, type=None, type_by_number=False) if entities.type_by_number else entities
     with suppress(ValueError):  # refused later, at its line
-        items = listed(get(record, entities.field), entities) or [] if entities.field else []
-        entries = [entry for item in items for entry in entries_of(item, replace(entities, type_by_number=False))]
-        columns = {path: values for path, values in columns_of(items).items() if path not in entities.places}
-        columns.pop("@sentence", None)
-        return Beside({(each.pieces[0][0], each.pieces[-1][1]): each.type for each in entries}, columns, len(items))
+        items = (listed(get(record, entities.field), entities) or []) if entities.field else []
+        entries = [entry for item in items for entry in entries_of(item, typed)]
+        taken = *entities.places, "@sentence"
+        values = {path: Counter(map(id_text, own)) for path, own in columns_of(items).items() if path not in taken}
+        return Beside({(each.pieces[0][0], each.pieces[-1][1]): each.type for each in entries}, values, len(items))
     return Beside({}, {})
