@@ -226,6 +226,11 @@ def built_in_tasks() -> dict[str, Task]:
     return {path.stem: load_toml(path, Task) for path in sorted(BUILT_IN.glob("*.toml"))}
 
 
+def pair_tasks() -> list[Task]:
+    """Return the built-in tasks that give their pairs."""
+    return [task for task in built_in_tasks().values() if task.of_relations]
+
+
 def load_task(name: str | Path) -> Task | None:
     """A built-in task or a task file; None for `auto`, whose types come from the data."""
     if name == AUTO:

@@ -7,7 +7,7 @@ from scorer.corpus import Corpus
 from scorer.problem import Problem, quoted
 from scorer.relations.files import unknown_label
 from scorer.relations.pair import Pair, negative_of, pairs_of
-from scorer.task import built_in_tasks
+from scorer.task import pair_tasks
 
 
 def align(predictions: Sequence[Corpus], gold: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
@@ -15,7 +15,7 @@ def align(predictions: Sequence[Corpus], gold: Corpus, ignore_tokens: bool = Fal
     aligned = [answers_to(gold, prediction, ignore_tokens) for prediction in predictions]
     negative_of(gold, *predictions)
     if labels := gold.types:
-        task = next((task for task in built_in_tasks().values() if task.of_relations and task.fits(labels)), None)
+        task = next((task for task in pair_tasks() if task.fits(labels)), None)
         known, whose = (set(task.labels), task.name) if task else (labels, gold.path)
         for pair in (pair for one in predictions if one.path and not one.vetted for pair in pairs_of(one)):
             if pair.label not in known and not pair.is_negative:

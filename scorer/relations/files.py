@@ -20,7 +20,7 @@ from scorer.relations.negative import is_negative, look_alike, possible_negative
 from scorer.relations.pair import Pair
 from scorer.relations.records import ROLES, SHAPE
 from scorer.relations.records import is_record as is_record
-from scorer.task import Task, built_in_tasks
+from scorer.task import Task, pair_tasks
 
 # A label may hold commas and spaces, so only the first separator counts.
 ROW = re.compile(r'\s*"?(?P<id>[^\t"]+?(?="?\s*\t)|[^\s,;"]+)"?(?:\s*[,;]\s*|\s+|$)"?(?P<label>.*?)"?\s*')
@@ -125,7 +125,7 @@ def _never_answers_negative(pair: Pair, task: Task | None) -> bool:
     """Where the test set has no negative pairs, a run answers with its likeliest other label."""
     if task:
         return not task.test_has_negatives
-    return any(not known.test_has_negatives and known.fits(pair.probabilities) for known in built_in_tasks().values())
+    return any(not known.test_has_negatives and known.fits(pair.probabilities) for known in pair_tasks())
 
 
 def are_labels(opening: Sequence[str], expected: bool) -> bool:
@@ -146,7 +146,7 @@ def are_labels(opening: Sequence[str], expected: bool) -> bool:
         return False
     if expected or (is_numbered and any(label.endswith(SEMEVAL_DIRECTIONS) for label in labels)):
         return True
-    if any(task.of_relations and task.fits(labels) for task in built_in_tasks().values()):
+    if any(task.fits(labels) for task in pair_tasks()):
         return True
     return is_numbered and 4 * len(labels) <= len(cells) and all(opening[:-1])
 

@@ -7,7 +7,7 @@ import msgspec
 
 from scorer.corpus import Corpus
 from scorer.relations.pair import negative_of
-from scorer.task import AUTO, Task, built_in_tasks
+from scorer.task import AUTO, Task, pair_tasks
 
 log = logging.getLogger(__name__)
 
@@ -17,8 +17,8 @@ def task_of(corpora: Sequence[Corpus], stated: Task | None = None) -> Task:
     if stated and stated.of_relations:
         return stated
     labels, negative = {label for corpus in corpora for label in corpus.types}, negative_of(*corpora)
-    for task in built_in_tasks().values():
-        if task.of_relations and labels and task.fits(labels) and negative in (None, task.negative):
+    for task in pair_tasks():
+        if labels and task.fits(labels) and negative in (None, task.negative):
             return task
     return Task(
         AUTO, tuple(sorted(labels)), form="labels", file_name="predictions.txt", file_marker="", negative=negative or ""

@@ -13,7 +13,7 @@ from scorer.relations.alignment import answers_to
 from scorer.relations.files import line_of, unknown_label
 from scorer.relations.pair import pairs_of
 from scorer.relations.task_inference import task_of
-from scorer.task import Task, built_in_tasks
+from scorer.task import Task, pair_tasks
 from scorer.upload.naming import is_named, submission_name
 from scorer.upload.results import Submission, Verdict
 
@@ -52,8 +52,8 @@ def validate_labels(path: str | Path, task: Task | None, test: Corpus | None = N
 def _task_meant(answers: Corpus, stated: Task | None) -> Task:
     """A blind test set cannot show that a label is mistyped. But answers mostly in a built-in task's labels can."""
     labels = answers.types
-    for task in built_in_tasks().values() if not (stated and stated.of_relations) else ():
-        if task.of_relations and 2 * len(labels.intersection(task.labels)) >= len(labels) > 0:
+    for task in pair_tasks() if not (stated and stated.of_relations) else ():
+        if 2 * len(labels.intersection(task.labels)) >= len(labels) > 0:
             for pair in (pair for pair in pairs_of(answers) if pair.label and pair.label not in task.labels):
                 raise unknown_label(pair, str(pair.label), task.labels, task.name)
     return task_of([answers], stated)

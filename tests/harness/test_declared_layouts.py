@@ -293,7 +293,10 @@ def test_the_manuals_python_file_reads_and_writes_a_layout_that_no_declaration_c
             lines.append(f"{at}\t{' '.join(text.split())}\n")
         return "".join(lines)
 
-    file("inline.py", re.findall(r"```python\n(.*?)```", (root / "docs/layouts.md").read_text("utf-8"), re.S)[-1])
+    file(
+        "inline.py",
+        re.findall(r"```python\n(import re\n.*?)```", (root / "docs/layouts.md").read_text("utf-8"), re.S)[0],
+    )
     file("harness.toml", 'layout = "inline.py"\n')
     Project().init(train=file("train.inline", inline("train")), test=file("test.inline", inline("test", False)))
     assert "inline.py" not in Path("task.toml").read_text()
@@ -325,7 +328,7 @@ REAL = {
         "iou",
     ),
     "smm4h": (".csv", {"example": "example.csv"}, "", "strict_f1"),
-    "scierc": (".json", {"example": "perfect.json"}, "", "entity_f1"),
+    "scierc": (".json", {"example": "perfect.json"}, "", "relation_f1"),
 }
 
 
@@ -346,7 +349,7 @@ def test_real_tasks_give_the_organisers_figures_and_their_perfect_upload(file, p
 
     def unordered(value):
         if isinstance(value, dict):
-            return {key: unordered(inner) for key, inner in value.items() if not re.search("soft|relations", key)}
+            return {key: unordered(inner) for key, inner in value.items() if not key.startswith("soft")}
         is_of_records = isinstance(value, list) and all(isinstance(inner, list | dict) for inner in value)
         return sorted(map(unordered, value), key=repr) if is_of_records else value
 

@@ -40,8 +40,7 @@ def convert(
         template = Template(
             space.path(like), space.answering(corpus.types), is_upload=is_upload, **space.reader_options
         )
-        if corpus.kind == "relations":
-            source.require_text(template.corpus)
+        source.require_text(template.corpus)
         return target.fill(template, corpus, step, ignore_tokens=ignore_tokens)
     if to == "columns" and stated and (space.config.task or len(corpus.layout.columns) == len(stated.labels)):
         stated.require_types(corpus)  # a mistyped tag must not turn the task's columns into others

@@ -97,6 +97,7 @@ def init(
         test = _table_of_the_test_set(space, test)
     name = name or re.sub(r"[^\w-]+", "-", space.folder.name).strip("-") or "task"
     task, labelled = _task_of(space, [*files, *filter(None, [dev])], test, example, name)
+    tables = _entity_tables(space, labelled, test, task)
     language = language_of(sentence for corpus in labelled for sentence in corpus)
     encoder, written = encoder or ENCODERS.get(language, MULTILINGUAL), [CONFIG]
 
@@ -119,7 +120,7 @@ def init(
     keys["test"] = space.relative(test) if test else ""
     if folders:
         keys["texts"] = _one_or_all(folders)
-    if tables := _entity_tables(space, labelled, test, task):
+    if tables:
         keys["entities"] = _one_or_all(tables)
     if hook:
         keys["layout"] = hook
