@@ -36,7 +36,7 @@ def _request_fields(given: Any) -> dict[str, Any]:
         text = given if isinstance(given, str) else msgspec.json.encode(given)
         fields = msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.MsgspecError, TypeError):
-        raise ValueError("""request must be a table, or a JSON object as in --set 'request={"top_k": 20}'""") from None
+        raise ValueError('request must be a table, or a JSON object such as {"top_k": 20}') from None
     for name in FIXED_FIELDS:
         if name in fields:
             raise ValueError(f"request cannot hold the field {name}, which the harness sets itself")

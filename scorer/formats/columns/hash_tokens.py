@@ -6,8 +6,9 @@ from scorer.problem import Problem, quoted
 
 def require_hash_tokens(corpus: Corpus, reference: Corpus) -> None:
     """Name the cause where two files differ in length by just their tokens that start with `#`."""
-    shorter, longer = sorted((corpus, reference), key=_token_count)
-    missing = _token_count(longer) - _token_count(shorter)
+    surplus = _token_count(corpus) - _token_count(reference)
+    shorter, longer = (reference, corpus) if surplus > 0 else (corpus, reference)
+    missing = abs(surplus)
     if not missing:
         return
     places = _hash_tokens(longer)

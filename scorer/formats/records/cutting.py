@@ -21,6 +21,7 @@ from scorer.formats.records.documents import Item, words_in, words_of
 from scorer.formats.records.entries import is_skipped
 from scorer.formats.records.fields import Record, get, without
 from scorer.formats.records.marking import Marker
+from scorer.formats.records.own import BARE_KEYS, usual_parts
 from scorer.formats.records.presets import named
 from scorer.problem import Problem
 
@@ -42,8 +43,18 @@ class Cutter:
         declared, options, record = self.file.declared, self.file.options, item.record
         if declared.skip and is_skipped(record, declared.skip):
             return []
+        if self._is_usual and record.keys().isdisjoint(jsonl.RELATION_KEYS) and (parts := usual_parts(record)):
+            tokens, spans, scores = parts
+            if record.keys() <= BARE_KEYS and len(tokens) <= limits.SENTENCE_TOKENS:
+                source_file, lines = self.file.source, (item.line,) * len(tokens)
+                sentence = Sentence(tokens, domain=source_file.domain, path=source_file.name, lines=lines)
+            else:
+                [sentence] = self._cut_by_token(self._place(item, name, False), Sample(tokens, ()), record)
+            self.marker.mention_count += len(spans)
+            sentences = [sentence.with_spans(spans, scores) if spans or scores else sentence]
+            return options.shown(sentences) if options.blind else sentences
         words = words_in(source, declared) if source else words_of(record, declared)
-        place = self._place_in(source, item, name) if source else self._place(item, name, words)
+        place = self._place_in(source, item, name) if source else self._place(item, name, isinstance(words.words, str))
         given = None if self.file.lists_entities else self._given(source, name)
         if isinstance(words.words, str):
             marks = self.marker.marks(item, words, given) if options.shows_entities else UNMARKED
@@ -58,6 +69,15 @@ class Cutter:
             sentences = [jsonl.with_own_relations(sentences[0], record)]
         return options.shown(sentences) if options.blind else sentences
 
+    @cached_property
+    def _is_usual(self) -> bool:
+        """Whether the file is our own JSON Lines, with nothing in its declaration that `usual_parts` would miss."""
+        file, entities = self.file, self.file.declared.entities
+        is_plain = (entities.start, entities.end, entities.listing) == ("start", "end", "list")
+        has_more = entities.part or entities.skip or entities.id or entities.score not in (None, "score")
+        is_json = file.container.container == "json lines" and not self._has_sentences and not file.options.keeps_ids
+        return file.is_own and is_plain and is_json and not has_more and not file.has_relations
+
     def _given(self, source: Document | None, name: str | None) -> Document | None:
         """Return the document that has the entities to which a file of relations refers."""
         table = self.file.entity_table
@@ -65,12 +85,12 @@ class Cutter:
             return listed
         return source if source and self.file.options.given_entities and source.entities() else None
 
-    def _place(self, item: Item, name: str | None, words: Sample) -> Sentence:
+    def _place(self, item: Item, name: str | None, is_text: bool) -> Sentence:
         """Return a sentence that has all of a record but its words and entities."""
         file, record = self.file, item.record
         group = get(record, self._document_field) if self._document_field else None
         if not isinstance(group, str | int):
-            is_document = isinstance(words.words, str) or self._has_sentences
+            is_document = is_text or self._has_sentences
             group = (name or item.number) if is_document else None
         domain = record.get("domain")
         return Sentence(
