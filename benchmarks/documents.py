@@ -68,12 +68,15 @@ def dev_prediction(project: Project, run: str, system: str, **settings: object) 
     return space.read(path)
 
 
-def merged(member: Corpus, gold: Corpus, task: Task, scope: str) -> Corpus:
+def merged(member: Corpus, gold: Corpus, task: Task, scope: str, *, outer_only: bool = False) -> Corpus:
     """Cross-validate the tuned merge of one member, with names that repeat in the "domain", "document" or "none".
 
     `tune` would leave repeated names out where they lose. Here they always count, so that a loss shows.
+    With `outer_only`, no span may lie within another of its type.
     """
     candidates = Candidates({"member": member}, gold, task)
+    if outer_only:
+        candidates.nestings = ["outer"]
     if scope == "document":
         text = [replace(sentence, domain=sentence.document) for sentence in gold]
         listed = candidates.repeats.places[: len(candidates.spans)]
@@ -113,6 +116,8 @@ def rows_of(name: str, work: Path, seeds: list[int], precision: str) -> Iterator
     merges = {scope: [merged(one, gold, task, scope) for one in alone] for scope in ("none", "domain", "document")}
     for old, new in (("domain", "document"), ("none", "domain"), ("none", "document")):
         yield [f"Repeats: {old}", f"Repeats: {new}", name, *row_of(merges[old], merges[new], gold, task)]
+    outer = [merged(one, gold, task, "none", outer_only=True) for one in alone]
+    yield ["No type in itself", "A type in itself", name, *row_of(outer, merges["none"], gold, task)]
 
 
 def main() -> None:
