@@ -1,13 +1,17 @@
 """Levitated markers: further inputs that share the position of a sub-word, and that the text does not attend to."""
 
+import random
+
 import torch
 from torch import Tensor
 
 from systems.encoding.encoder import Encoder, states_of
-from systems.runtime.hardware import autocast, sent
+from systems.runtime.hardware import autocast, is_out_of_memory, sent
 
 # A marker that copies a sub-word may differ from it by this share of the largest state. Rounding gives about 1e-6.
 TOLERANCE = 1e-4
+# The text of that check is as long as the encoder is ever given, up to this many sub-words.
+LONGEST_PROBE = 1024
 
 
 def levitated_states(encoder: Encoder, embedded: Tensor, positions: Tensor, allowed: Tensor) -> Tensor:
@@ -31,12 +35,13 @@ def levitated_states(encoder: Encoder, embedded: Tensor, positions: Tensor, allo
 def takes_markers(encoder: Encoder) -> bool:
     """Return whether this encoder obeys given positions and a given mask, which many accept and then ignore.
 
-    Copies of some sub-words are put after a text of full length, each at its original's position, and everything
+    Copies of some sub-words are put after a long text, each at its original's position, and everything
     attends to the text alone. Every state must then be the one that its sub-word has in a plain pass over the text.
     """
     split, was_training = encoder.split, encoder.training
     ordinary = sorted(set(split.tokenizer.get_vocab().values()) - set(split.tokenizer.all_special_ids))
-    ids = torch.tensor([split.prefix + [ordinary[7 * at % len(ordinary)] for at in range(split.room)] + split.suffix])
+    text = random.Random(0).choices(ordinary, k=min(split.room, LONGEST_PROBE))
+    ids = torch.tensor([split.prefix + text + split.suffix])
     length = ids.size(1)
     positions = torch.cat([torch.arange(length), torch.arange(0, length, 3).flip(0)])
     allowed = (torch.arange(len(positions)) < length).expand(1, len(positions), -1)
@@ -47,7 +52,9 @@ def takes_markers(encoder: Encoder) -> bool:
         embedded = encoder.model.get_input_embeddings()(ids[:, positions])
         try:
             found = levitated_states(encoder, embedded, positions.unsqueeze(0), allowed)
-        except (RuntimeError, TypeError, ValueError, IndexError):  # each family refuses these arguments in its own way
+        except (RuntimeError, TypeError, ValueError, IndexError) as error:  # each family refuses in its own way
+            if is_out_of_memory(error):
+                raise
             found = None
     encoder.train(was_training)
     if found is None or found.shape != expected.shape:

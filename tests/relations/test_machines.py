@@ -17,7 +17,7 @@ def chances(project, run, **options):
     return [pair.probabilities["leads"] for pair in scorer.read(written.path)]
 
 
-@pytest.mark.parametrize(("system", "model"), [("marker", "bert"), ("lora", "llama")])
+@pytest.mark.parametrize(("system", "model"), [("marker", "bert"), ("packed", "bert"), ("lora", "llama")])
 def test_a_gpu_gives_what_the_cpu_does(begun, models, monkeypatch, system, model):
     real = torch.cuda.is_available()
     if not real:

@@ -135,6 +135,17 @@ def test_hundreds_of_entities_cost_a_few_inputs_for_each_pair(tokenizer, length)
     assert sum(row.size for row in rows) <= (4 if length < 256 else 8) * len(pairs)
 
 
+def test_the_encoder_never_gets_more_than_a_batch_at_once(trained):
+    model, shapes = systems.load(trained.folder), []
+    model.predictor.batch_subwords = 600
+    model.encoder.model.register_forward_pre_hook(
+        lambda _, args, named: shapes.append(named["position_ids"].shape), with_kwargs=True
+    )
+    pairs = all_pairs(["so"] * 100, [(2 * at, 2 * at + 1, None) for at in range(50)])
+    assert len(probabilities(model, pairs)) == 50 * 49
+    assert len(shapes) > 1 and max(rows * inputs for rows, inputs in shapes) <= 600
+
+
 def test_mentions_are_found_behind_vowel_marks_and_inside_words(encoder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     text = "زَارَ مَدِيـنَةَ نَابُلُس Obama-Oslo"
