@@ -75,6 +75,11 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         return [span.type for span in self.view("all")]
 
     @property
+    def stated_relations(self) -> tuple[Relation, ...]:
+        """The relations to score and analyse. A `Pair` states its label here, as a relation between its mentions."""
+        return self.relations
+
+    @property
     def identity(self) -> str:
         """The same for a copy that is tokenised otherwise."""
         return "".join(self.tokens)
@@ -478,7 +483,8 @@ class Corpus:
     @property
     def relation_labels(self) -> set[str]:
         """The labels of the relations between its entities."""
-        return {relation.label for sentence in self for relation in sentence.relations} - {UNLABELLED}
+        listed = [sentence.relations for sentence in self.sentences if sentence.relations]
+        return {relation.label for relations in listed for relation in relations} - {UNLABELLED}
 
     @property
     def has_bare_pairs(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from scorer.corpus import Corpus, Sentence
-from scorer.metric.links import written_links
+from scorer.metric.links import labels_in, written_links
 from scorer.problem import Problem
 from scorer.task import Task, built_in_tasks
 
@@ -26,7 +26,7 @@ class Typed(NamedTuple):
 
     def marks(self, sentence: Sentence) -> list[tuple[Hashable, str]]:
         """Return the place and the type of each of the sentence's entities or relations."""
-        if self.of_relations or sentence.kind == "relations":
+        if self.of_relations:
             return [(link.untyped().ends, link.label) for link in written_links(sentence, 0)]
         return [((span.start, span.end), span.type) for span in sentence.view("all")]
 
@@ -42,6 +42,11 @@ def require_same_type_names(
         if ours.types - theirs.types and theirs.types - ours.types:
             _require_same_capitals(ours, theirs)
             _require_same_names(ours, theirs, task)
+
+
+def require_same_label_names(annotations: Sequence[Corpus], task: Task | None) -> None:
+    """Refuse aligned corpora that have different names for the label of a relation."""
+    require_same_type_names([(corpus, labels_in(corpus)) for corpus in annotations], task, of_relations=True)
 
 
 def _require_same_capitals(ours: Typed, theirs: Typed) -> None:
@@ -104,7 +109,7 @@ def _one_abbreviates(name: str, other: str) -> bool:
 def _problem_at(typed: Typed, name: str, message: str) -> Problem:
     """Return a problem at the first mention of this type."""
     corpus = typed.corpus
-    if typed.of_relations or corpus.kind == "relations":  # these have the places of their sentences, not their own
+    if typed.of_relations:  # these have the places of their sentences, not their own
         return Problem(corpus.path, None, message)
     sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == name)
     return Problem(sentence.path or corpus.path, sentence.line(span.start), message)

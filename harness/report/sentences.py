@@ -12,7 +12,7 @@ from scorer.corpus import Nesting
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import NO_DOMAIN
 from scorer.relations.mentions import placed
-from scorer.relations.pair import Pair
+from scorer.relations.pair import Pair, pairs_of
 
 # A bar over or under the text: its type, start, end and class and, for an error, that error's number.
 Bar = list[Any]
@@ -23,17 +23,17 @@ def browsable_sentences(
     gold: Corpus, predictions: Sequence[Corpus], rules: Rules, subtypes: Collection[str]
 ) -> list[dict[str, Any]]:
     """Return each sentence with each system's gold and predicted bars, and with its relations if it has any."""
-    of_pairs = gold.kind == "relations"
-    entities_given = of_pairs or not all(rules.scores_entities(prediction, gold) for prediction in predictions)
+    if gold.kind == "relations":
+        outcomes = [relation_outcomes(one, gold, rules.relation_metric, entities_given=True) for one in predictions]
+        return [_pair(pair, own) for pair, *own in zip(pairs_of(gold), *outcomes, strict=True)]
+    rules = rules.for_gold(gold)
+    entities_given = not all(rules.scores_entities(prediction, gold) for prediction in predictions)
     outcomes = []
-    if of_pairs or rules.scores_relations(gold):
+    if rules.scores_relations:
         outcomes = [relation_outcomes(one, gold, rules.relation_metric, entities_given) for one in predictions]
     sentences = []
     for at, truth in enumerate(gold):
         own = [system[at] for system in outcomes]
-        if isinstance(truth, Pair):
-            sentences.append(_pair(truth, own))
-            continue
         if entities_given:
             mentions = [[span.type, span.start, span.end, MENTION] for span in truth.view("all")]
             shown = _text(truth, truth.tokens, mentions, [[[], []] for _ in predictions])

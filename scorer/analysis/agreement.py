@@ -9,14 +9,13 @@ from scorer.alignment import align
 from scorer.corpus import Corpus, Nesting, Sentence
 from scorer.inputs import AnyTask
 from scorer.metric.counts import Counts
-from scorer.metric.definition import Metric
 from scorer.metric.links import written_links
-from scorer.metric.matching import counter
+from scorer.metric.matching import counter, types_in
 from scorer.metric.rules import Rules
 from scorer.relations.pair import pairs_of
 from scorer.result import Result
-from scorer.task import Task, as_task
-from scorer.type_names import require_same_type_names
+from scorer.task import as_task
+from scorer.type_names import require_same_label_names, require_same_type_names
 
 
 @dataclass(frozen=True)
@@ -94,38 +93,35 @@ def agree(
 ) -> Agreement:
     """A token has a tag if it lies in an entity of that type. `tags` get a row even if unused."""
     rules = Rules.of_exact_spans(as_task(task), nesting, ignore_tokens)
+    # The first is vetted, since either annotator may use a label that the other never does.
+    first, second = align(replace(first, vetted=True), second, ignore_tokens=ignore_tokens)
+    rules = rules.for_gold(second)
+    signature = rules.signature([first], second, second.types)
     if second.kind == "relations":
         second.require_entities("an annotation")
-        first = replace(first, vetted=True)  # either annotator may use a label that the other never does
-    first, second = align(first, second, ignore_tokens=ignore_tokens)
-    signature = rules.for_gold(second).signature([first], second, second.types)
-    if second.kind == "relations":
-        by_label = counter(first, second, rules.metric)(range(len(second)))
-        by_tag = _by_tag(first, second, by_label, tags, len(second), rules.task)
-        return Agreement(by_tag, sum(by_label.values(), Counts()), _kappa_of_labels(first, second), signature=signature)
+        on_labels = _on_labels(first, second, rules, tags, items=len(second))
+        return replace(on_labels, kappa=_kappa_of_labels(first, second), signature=signature)
     relations = None
-    if rules.scores_relations(first) or rules.scores_relations(second):
-        relations = _on_relations(first, second, rules.relation_metric, rules.task)
+    if rules.scores_relations or rules.for_gold(first).scores_relations:
+        relations = _on_labels(first, second, rules, (), _possible_pairs(first, second))
         if not rules.scores_entities(first, second):
             return replace(relations, relations=relations, entities_given=True, signature=signature)
     by_token = _count_tokens(first, second)
-    by_tag = _by_tag(first, second, by_token, tags, sum(len(sentence.tokens) for sentence in first), rules.task)
+    theirs, ours = types_in([by_token])
+    require_same_type_names([(first, ours), (second, theirs)], rules.task)
+    by_tag = _by_tag(by_token, tags, sum(len(sentence.tokens) for sentence in first))
     spans = sum(counter(first, second, rules.metric)(range(len(second))).values(), Counts())
     return Agreement(by_tag, spans, relations=relations, signature=signature)
 
 
-def _by_tag(
-    first: Corpus,
-    second: Corpus,
-    counts: Mapping[str, Counts],
-    tags: Iterable[str],
-    items: int,
-    task: Task | None,
-    of_relations: bool = False,
-) -> dict[str, TagAgreement]:
-    ours = {tag for tag, one in counts.items() if one.tp + one.fp}
-    theirs = {tag for tag, one in counts.items() if one.support}
-    require_same_type_names([(first, ours), (second, theirs)], task, of_relations=of_relations)
+def _on_labels(first: Corpus, second: Corpus, rules: Rules, labels: Iterable[str], items: int) -> Agreement:
+    """Return the agreement on the relations, among this many pairs of mentions."""
+    require_same_label_names([first, second], rules.task)
+    by_label = counter(first, second, rules.relation_metric)(range(len(second)))
+    return Agreement(_by_tag(by_label, labels, items), sum(by_label.values(), Counts()), signature="")
+
+
+def _by_tag(counts: Mapping[str, Counts], tags: Iterable[str], items: int) -> dict[str, TagAgreement]:
     return {tag: TagAgreement.of(counts.get(tag, Counts()), items) for tag in sorted({*counts, *tags})}
 
 
@@ -138,8 +134,8 @@ def _count_tokens(first: Corpus, second: Corpus) -> dict[str, Counts]:
     return {tag: Counts(both[tag], only_first[tag], only_second[tag]) for tag in both + only_first + only_second}
 
 
-def _on_relations(first: Corpus, second: Corpus, metric: Metric, task: Task | None) -> Agreement:
-    """The items are the ordered pairs of either side's entities in one sentence, and any other related pair."""
+def _possible_pairs(first: Corpus, second: Corpus) -> int:
+    """Count the ordered pairs of either side's entities in one sentence, and any other related pair."""
     items = 0
     for at, versions in enumerate(zip(first, second, strict=True)):
         places = {span.pieces for version in versions for span in version.view("all")}
@@ -148,9 +144,7 @@ def _on_relations(first: Corpus, second: Corpus, metric: Metric, task: Task | No
         for head, tail in related:
             if head.sentence != tail.sentence or head == tail or not {head.pieces, tail.pieces} <= places:
                 items += 1
-    by_label = counter(first, second, metric)(range(len(second)))
-    by_tag = _by_tag(first, second, by_label, (), items, task, of_relations=True)
-    return Agreement(by_tag, sum(by_label.values(), Counts()), signature="")
+    return items
 
 
 def _kappa_of_labels(first: Corpus, second: Corpus) -> float | None:

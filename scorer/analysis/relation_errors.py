@@ -8,7 +8,6 @@ from scorer.analysis.mistakes import MISSED, SPURIOUS, WRONG_TYPE
 from scorer.corpus import Corpus, Sentence
 from scorer.metric.definition import Metric
 from scorer.metric.links import End, Link, counted_links, written_links
-from scorer.relations.pair import Pair
 from scorer.spans import span_of
 
 WRONG_LABEL, WRONG_DIRECTION, MISSED_ENTITY, SPURIOUS_ENTITY = (
@@ -95,9 +94,6 @@ def _outcomes(
 
 def mention_texts(link: Link, sentences: Sequence[Sentence]) -> tuple[str, str]:
     """Return the words of a link's head and tail."""
-    pair = sentences[link.head.sentence]
-    if isinstance(pair, Pair):
-        return pair.subject.text, pair.object.text
     return _words(link.head, sentences), _words(link.tail, sentences)
 
 

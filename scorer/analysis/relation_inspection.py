@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scorer.analysis.relation_errors import ACROSS_SENTENCES, NESTED, placing
 from scorer.corpus import Corpus
-from scorer.metric.links import End, has_relations, labels_in, link_of
+from scorer.metric.links import End, link_of
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED
 from scorer.relations.candidates import Candidates
@@ -57,13 +57,13 @@ class CandidateRecall:
 def candidate_recall(splits: Mapping[str, Corpus], task: Task | None) -> CandidateRecall | None:
     """Choose the candidate pairs from the first split, as training does. Return None if that has no relations."""
     train = next(iter(splits.values()))
-    if not has_relations(train):
+    if not train.relation_labels:
         return None
     if not task or not task.relations:
-        task = Task(AUTO, tuple(sorted(train.types)), form="test", relations=tuple(sorted(labels_in(train))))
+        task = Task(AUTO, tuple(sorted(train.types)), form="test", relations=tuple(sorted(train.relation_labels)))
     candidates, rows = Candidates.chosen_from(train.documents(), task), []
     for name, corpus in splits.items():
-        if not has_relations(corpus):
+        if not corpus.relation_labels:
             continue
         try:
             found = candidates.recall(corpus.documents())

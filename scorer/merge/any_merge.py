@@ -9,7 +9,6 @@ from scorer.merge import relation_tuning, tuned
 from scorer.merge.aim import Tuning
 from scorer.merge.inputs import aligned_members, whole_votes
 from scorer.merge.relations import with_voted_relations
-from scorer.metric.links import has_relations
 from scorer.metric.rules import Rules
 from scorer.task import Task
 
@@ -43,7 +42,7 @@ def apply(
 ) -> Corpus:
     """Merge the members. Under a merge for spans, their relations get the plain vote."""
     merged = merge.apply(members, task, ignore_tokens=ignore_tokens)
-    if isinstance(merge, relation_tuning.Merge) or not any(map(has_relations, members)):
+    if isinstance(merge, relation_tuning.Merge) or not any(member.relation_labels for member in members):
         return merged
     votes, needed = whole_votes([1] * len(members), len(members), None)
     aligned = aligned_members(members, ignore_tokens)

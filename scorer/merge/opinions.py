@@ -9,14 +9,15 @@ from typing import NamedTuple, Protocol
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.inputs import aligned_members
 from scorer.merge.pair_vote import LABELS, side_by_side, stated
-from scorer.merge.relations import Joiner, require_same_label_names
+from scorer.merge.relations import Joiner
 from scorer.merge.vote import vote
 from scorer.metric.links import End, Link, link_of
 from scorer.metric.rules import metric_of
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED
-from scorer.relations.pair import Pair, is_negative
+from scorer.relations.pair import OBJECT, SUBJECT, Pair, is_negative
 from scorer.task import Task
+from scorer.type_names import require_same_label_names
 
 Ends = tuple[End, End]
 Chances = Mapping[str, float]
@@ -54,7 +55,7 @@ class PairOpinions:
         return len(self.versions)
 
     def rows(self, at: int) -> Mapping[Ends, Sequence[Chances]]:
-        return {(End(at, ()), End(at, ())): [stated(version) for version in self.versions[at]]}
+        return {(End(at, SUBJECT.pieces), End(at, OBJECT.pieces)): [stated(version) for version in self.versions[at]]}
 
     def is_negative(self, label: str) -> bool:
         return is_negative(label, self.versions[0][0].negative)

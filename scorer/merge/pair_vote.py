@@ -7,13 +7,12 @@ from math import fsum
 
 from scorer.corpus import Corpus, Layout
 from scorer.merge.inputs import whole_votes
-from scorer.metric.links import labels_in
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
 from scorer.relations.pair import Pair, pairs_of
 from scorer.relations.task_inference import task_of
 from scorer.task import Task
-from scorer.type_names import require_same_type_names
+from scorer.type_names import require_same_label_names
 
 log = logging.getLogger(__name__)
 LABELS = Layout("labels", separator="\t")
@@ -56,7 +55,7 @@ def side_by_side(members: Sequence[Corpus], task: Task | None, ignore_tokens: bo
     orders = [tuple(pair.triple_id for pair in pairs_of(member)) for member in members]
     best = max(range(len(members)), key=lambda at: (members[at].has_words, orders.count(orders[at]), orders[at]))
     aligned = [answers_to(members[best], member, ignore_tokens) for member in members]
-    require_same_type_names([(member, labels_in(member)) for member in aligned], task)
+    require_same_label_names(aligned, task)
     return list(zip(*map(pairs_of, aligned), strict=True))
 
 

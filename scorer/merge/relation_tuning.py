@@ -18,7 +18,6 @@ from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import DataFile
 from scorer.merge.aim import Cutoff, Positive, Share, Tuning, best_threshold, cutoffs
 from scorer.merge.opinions import (
-    NO_RELATION,
     Answer,
     Chances,
     DocumentOpinions,
@@ -29,14 +28,14 @@ from scorer.merge.opinions import (
     opinions_of,
 )
 from scorer.merge.pair_vote import averaged
-from scorer.merge.relations import require_same_label_names
-from scorer.metric.links import End, Link, has_relations, typed_links
+from scorer.metric.links import Link, typed_links
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Score, evaluate
 from scorer.problem import Problem
-from scorer.relations.pair import Pair, likeliest, pairs_of
+from scorer.relations.pair import likeliest, pairs_of
 from scorer.relations.task_inference import task_of
 from scorer.task import Task
+from scorer.type_names import require_same_label_names
 
 log = logging.getLogger(__name__)
 FOLDS = 5
@@ -114,10 +113,10 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
             given, wanted = ("given pairs", "documents") if of_pairs else ("entities", "given pairs")
             message = f"is a file of {given}, but this merge was tuned for the relations of {wanted}. Tune another."
             raise Problem(members[0].path, None, message)
-        if not of_pairs and not any(has_relations(one) or has_probabilities(one) for one in members):
+        if not of_pairs and not any(one.relation_labels or has_probabilities(one) for one in members):
             log.warning("This merge was tuned for relations, but no member has any.")
         for corpus, member in zip(members, self.members, strict=True):
-            if member.has_probabilities and (of_pairs or has_relations(corpus)) and not has_probabilities(corpus):
+            if member.has_probabilities and (of_pairs or corpus.relation_labels) and not has_probabilities(corpus):
                 raise Problem(corpus.path, None, f"{member.name} was tuned with probabilities. Give its .jsonl file.")
         opinions = opinions_of(members, task, ignore_tokens)
         if of_pairs:
@@ -144,7 +143,7 @@ def tune(
         opinions = DocumentOpinions(aligned, task, ignore_tokens)
     rules = Rules.of(task).for_gold(gold)
     rules.require_countable(gold)
-    unit_name = "documents" if gold.kind == "entities" and gold.has_documents else "sentences"
+    unit_name = "documents" if gold.has_documents else "sentences"
     folds = min(FOLDS, len(units))
     if folds < FEWEST_UNITS[unit_name]:
         message = f"has fewer than {FEWEST_UNITS[unit_name]} {unit_name}, too few to tune on. Use the plain vote."
@@ -157,9 +156,13 @@ def tune(
         numbers = sorted(answers)
         return evaluate([answers[at] for at in numbers], [gold[at] for at in numbers], task, of="relations")
 
+    def chance_of_truth(ends: Ends, chances: Chances) -> float:
+        right = truth.get(ends) or filter(opinions.is_negative, chances)
+        return sum(chances.get(label, 0.0) for label in right)
+
     def fitted(places: Sequence[int]) -> Merge:
         right = [
-            [sum(chances.get(label, 0.0) for label in truth.get(ends, [NO_RELATION])) for chances in row]
+            [chance_of_truth(ends, chances) for chances in row]
             for at in places
             for ends, row in opinions.rows(at).items()
         ]
@@ -183,11 +186,8 @@ def tune(
 
 
 def _true_labels(gold: Corpus, rules: Rules) -> dict[Ends, set[str]]:
-    """Return the labels of each pair that has some. A given pair's negative label is among them."""
+    """Return the labels of each pair that has a relation."""
     labels = defaultdict(set)
-    for at, pair in enumerate(gold):
-        if isinstance(pair, Pair):
-            labels[End(at, ()), End(at, ())].add(str(pair.label))
     for links in typed_links(gold.sentences, rules.relation_metric):
         for link in map(Link.untyped, links):
             labels[link.ends].add(link.label)

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from scorer.corpus import Corpus, Sentence
-from scorer.metric.links import End, Link, labels_in, typed_links, written_links
+from scorer.metric.links import End, Link, typed_links, written_links
 from scorer.metric.rules import metric_of
 from scorer.relation import Relation
 from scorer.spans import Span
 from scorer.task import Task
-from scorer.type_names import require_same_type_names
+from scorer.type_names import require_same_label_names
 
 
 class Joiner:
@@ -79,10 +79,6 @@ def with_voted_relations(
             shares[written.head.sentence][written] = tally[link] / sum(votes)
     joiner = Joiner(merged, members)
     return [joiner.sentence(at, own, own) for at, own in enumerate(shares)]
-
-
-def require_same_label_names(annotations: Sequence[Corpus], task: Task | None) -> None:
-    require_same_type_names([(corpus, labels_in(corpus)) for corpus in annotations], task, of_relations=True)
 
 
 def _with_flaws(merged: Sentence, versions: Sequence[Sentence]) -> Sentence:

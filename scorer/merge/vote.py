@@ -8,7 +8,6 @@ from scorer.inputs import AnyTask
 from scorer.merge.inputs import aligned_members, common_layout, common_text, whole_votes
 from scorer.merge.pair_vote import vote_on_pairs
 from scorer.merge.relations import with_voted_relations
-from scorer.metric.links import has_relations
 from scorer.spans import Span, any_overlap, reading_order, strongest_first
 from scorer.task import as_task
 
@@ -34,7 +33,7 @@ def vote(
         _vote(text, versions, votes, needed)
         for text, *versions in zip(common_text(members, ignore_tokens, task), *members, strict=True)
     ]
-    if any(map(has_relations, members)):
+    if any(member.relation_labels for member in members):
         sentences = with_voted_relations(sentences, members, votes, needed, task)
     forgiven = tuple(sorted({difference for member in members for difference in member.forgiven}))
     return Corpus(sentences, layout=common_layout(members, task), repair=members[0].repair, forgiven=forgiven)

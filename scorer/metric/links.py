@@ -1,13 +1,11 @@
-"""Relations as the metric compares them. Given pairs and the relations of documents both become links."""
+"""Relations as the metric compares them. A link has the same form wherever its sentences lie in a corpus."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from scorer.corpus import Sentence
 from scorer.metric.definition import Metric
 from scorer.relation import UNLABELLED, Relation
-from scorer.relations.pair import Pair
 from scorer.spans import Pieces, Span
 
 
@@ -27,7 +25,7 @@ class End(NamedTuple):
 
 
 class Link(NamedTuple):
-    """A label on two mentions. A given pair is known by its number alone, so both its ends have only that."""
+    """A label on two mentions."""
 
     label: str
     head: End
@@ -51,11 +49,7 @@ def link_of(relation: Relation, number: int) -> Link:
 
 def written_links(sentence: Sentence, number: int) -> list[Link]:
     """Return the relations of the sentence with this number, in order. A negative or bare pair has none."""
-    if isinstance(sentence, Pair):
-        if not sentence.label or sentence.is_negative:
-            return []
-        return [Link(sentence.label, End(number, ()), End(number, ()))]
-    return [link_of(relation, number) for relation in sentence.relations if relation.label != UNLABELLED]
+    return [link_of(relation, number) for relation in sentence.stated_relations if relation.label != UNLABELLED]
 
 
 def _in_one_direction(link: Link, metric: Metric) -> Link:
@@ -88,11 +82,6 @@ def counted_links(sentences: Sequence[Sentence], metric: Metric) -> list[set[Lin
     return [{link.untyped() for link in links} for links in by_sentence]
 
 
-def has_relations(sentences: Iterable[Sentence]) -> bool:
-    """Whether these are documents with relations between their entities, as opposed to given pairs."""
-    listed = filter(None, map(attrgetter("relations"), sentences))
-    return any(relation.label != UNLABELLED for relations in listed for relation in relations)
-
-
 def labels_in(sentences: Iterable[Sentence]) -> set[str]:
-    return {link.label for sentence in sentences for link in written_links(sentence, 0)}
+    """Return the labels of the relations, whether those join the entities of documents or are given pairs."""
+    return {relation.label for sentence in sentences for relation in sentence.stated_relations} - {UNLABELLED}

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from heapq import heappop, heappush
 from itertools import accumulate
 
@@ -17,13 +17,24 @@ from scorer.spans import Span, continuous
 BY_POSITION = ("token", "character")
 
 
+def counts_links(metric: Metric, gold: Corpus) -> bool:
+    """Whether relations are counted, and not entities. Given pairs have nothing else to count, under any metric."""
+    return metric.counts_relations or gold.kind == "relations"
+
+
 def counter(prediction: Corpus, gold: Corpus, metric: Metric) -> Callable[[Iterable[int]], dict[str, Counts]]:
     """Return a function from the numbers of some sentences of these aligned corpora to their counts by type."""
-    if metric.counts_relations or gold.kind == "relations":
+    if counts_links(metric, gold):
         predicted, true = counted_links(prediction.sentences, metric), counted_links(gold.sentences, metric)
         return lambda numbers: count_links((predicted[at], true[at]) for at in numbers)
     ours, theirs = prediction.sentences, gold.sentences
     return lambda numbers: count(((ours[at], theirs[at]) for at in numbers), metric)
+
+
+def types_in(parts: Iterable[Mapping[str, Counts]]) -> tuple[set[str], set[str]]:
+    """Return the types that the gold has, and those that the prediction has, given the counts of their parts."""
+    counted = [(name, counts) for part in parts for name, counts in part.items()]
+    return {name for name, one in counted if one.support}, {name for name, one in counted if one.tp + one.fp}
 
 
 def count_links(versions: Iterable[tuple[Set[Link], Set[Link]]]) -> dict[str, Counts]:

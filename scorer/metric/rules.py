@@ -8,7 +8,6 @@ import msgspec
 
 from scorer.corpus import Corpus, Nesting
 from scorer.metric.definition import MICRO_F1, Average, Match, Metric, View
-from scorer.metric.links import has_relations, labels_in
 from scorer.metric.matching import BY_POSITION
 from scorer.problem import Problem
 from scorer.relations.pair import negative_of
@@ -42,11 +41,15 @@ def description_of(task: Task | None) -> str:
 
 @dataclass(frozen=True)
 class Rules:
-    """All that decides a score besides the files. `stated` is the whole metric, of which each view takes its part."""
+    """All that decides a score besides the files. `stated` is the whole metric, of which each view takes its part.
+
+    `scores_relations` says that the gold's documents have relations which the task asks for. `for_gold` sets it.
+    """
 
     stated: Metric = MICRO_F1
     ignore_tokens: bool = False
     task: Task | None = None
+    scores_relations: bool = False
 
     @classmethod
     def of(
@@ -76,21 +79,18 @@ class Rules:
         return cls(msgspec.structs.replace(plain, rank_by=None), ignore_tokens, task)
 
     def for_gold(self, gold: Corpus) -> "Rules":
-        """Return these rules, in which the gold has settled what is ranked if nothing else has."""
+        """Return these rules, in which the gold has settled what is scored, and what is ranked if nothing else has."""
         if gold.kind == "relations":
             return replace(self, stated=msgspec.structs.replace(self.stated, rank_by=None))
-        if self.stated.rank_by is None and self.scores_relations(gold):
-            return replace(self, stated=msgspec.structs.replace(self.stated, rank_by="relations"))
-        return self
-
-    def scores_relations(self, gold: Corpus) -> bool:
-        """Whether the gold's documents have relations, and the task does not ask for entities alone."""
         is_asked = not self.task or not self.task.passes_relations_over or self.stated.counts_relations
-        return is_asked and has_relations(gold)
+        if not is_asked or not gold.relation_labels:
+            return replace(self, scores_relations=False)
+        stated = msgspec.structs.replace(self.stated, rank_by=self.stated.rank_by or "relations")
+        return replace(self, stated=stated, scores_relations=True)
 
     def scores_entities(self, prediction: Corpus, gold: Corpus) -> bool:
         """Entities that the test set gives are no answers, and a table of relations has none of its own."""
-        if not self.scores_relations(gold):
+        if not self.scores_relations:
             return True
         return not (self.task and self.task.given) and prediction.layout.own_entities and gold.layout.own_entities
 
@@ -119,11 +119,11 @@ class Rules:
             raise Problem(gold.path, None, f"has relations, which cannot be matched by {match}. Use `match='exact'`.")
         if match == "character" and not gold.has_words:
             raise Problem(gold.path, None, "has tags alone, so no characters can be counted. Give it its words.")
-        if ranked.counts_relations and not has_relations(gold):
+        if ranked.counts_relations and not gold.relation_labels:
             message = "has no relations, but they are what is ranked. Give a file with relations, or"
             raise Problem(gold.path, None, f"{message} `rank_by='entities'`.")
         if ranked.listed_types or ranked.ignored_types:
-            types = labels_in(gold) if ranked.counts_relations or gold.kind == "relations" else gold.types
+            types = gold.relation_labels if ranked.counts_relations else gold.types
             if types.isdisjoint(ranked.counted_types(types, ())):
                 message = f"has none of the types that the metric counts, but only {', '.join(sorted(types))}."
                 raise Problem(gold.path, None, f"{message} Give this task's data, or correct its [metric] table.")
@@ -133,7 +133,7 @@ class Rules:
             name, parts = "relation-f1", {"negative": negative_of(gold, *predictions) or "none"}
         else:
             name, parts = "span-f1", self._span_parts(predictions, gold, gold_types)
-        if self.scores_relations(gold):
+        if self.scores_relations:
             name = "span-and-relation-f1"
             parts |= {"rank-by": self.stated.rank_by or "entities", **self.stated.signature_parts()}
         parts = {"v": str(METRIC_VERSION), **parts, **self.ranked_metric.signature_parts()}

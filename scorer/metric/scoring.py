@@ -12,8 +12,8 @@ from scorer.formats.options import ReadingOptions, require_reading_options
 from scorer.inputs import Annotations, AnyTask, as_corpus
 from scorer.metric.counts import Counts
 from scorer.metric.definition import Average, Match, Metric, View
-from scorer.metric.links import has_relations, written_links
-from scorer.metric.matching import counter
+from scorer.metric.links import written_links
+from scorer.metric.matching import counter, counts_links, types_in
 from scorer.metric.rules import Rules, Target, metric_of
 from scorer.problem import Problem
 from scorer.result import Result
@@ -165,9 +165,9 @@ def score_aligned(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
     """Score a user's files once they are aligned. Refuse them where the figure would mislead."""
     rules = rules.for_gold(gold)
     rules.require_countable(gold)
-    if rules.scores_relations(gold):
+    if rules.scores_relations:
         return _joint_score(prediction, gold, rules)
-    if has_relations(prediction) and not has_relations(gold):
+    if prediction.relation_labels and not gold.relation_labels:
         log.warning("%s has no relations, so those of %s are not scored.", gold.path, prediction.path)
     scored, in_gold = _checked_score(prediction, gold, rules.metric, rules.task)
     return replace(scored, signature=rules.signature([prediction], gold, in_gold))
@@ -182,7 +182,7 @@ def _joint_score(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
     if rank_by not in counted:
         message = "has no predicted entities to rank by, since those are given. Use `rank_by='relations'`."
         raise Problem(prediction.path, None, message)
-    if not has_relations(prediction):
+    if not prediction.relation_labels:
         log.warning("%s has no relations, so all those of %s count as missed.", prediction.path, gold.path)
     views = {view: _checked_score(prediction, gold, rules.stated.of_view(view), rules.task)[0] for view in counted}
     first, signature = views.get("entities", views[rank_by]), rules.signature([prediction], gold, gold.types)
@@ -192,8 +192,8 @@ def _joint_score(prediction: Corpus, gold: Corpus, rules: Rules) -> Score:
 def _checked_score(prediction: Corpus, gold: Corpus, metric: Metric, task: Task | None) -> tuple[Score, set[str]]:
     """Return the score of one view and the gold's types, unless the two sides have other names for their types."""
     by_domain = _counts_by_domain(prediction, gold, metric)
-    in_gold, predicted = _types_in(by_domain.values())
-    require_same_type_names([(prediction, predicted), (gold, in_gold)], task, of_relations=metric.counts_relations)
+    in_gold, predicted = types_in(by_domain.values())
+    require_same_type_names([(prediction, predicted), (gold, in_gold)], task, of_relations=counts_links(metric, gold))
     return _score_of(prediction, gold, metric, by_domain), in_gold
 
 
@@ -224,12 +224,12 @@ def scored_units(gold: Corpus, metric: Metric) -> list[list[int]]:
     units = gold.units()
     if metric.average != "document" and not metric.skip_documents_without_gold:
         return units
-    if gold.kind == "entities" and not gold.has_documents and gold and all(sentence.document for sentence in gold):
+    if not gold.has_documents and gold and all(sentence.document for sentence in gold):
         units = [list(range(len(gold)))]  # a file's only document is cut for folds, but is scored whole
     if metric.skip_documents_without_gold:
-        if metric.counts_relations or gold.kind == "relations":
+        if metric.counts_relations:
             return [unit for unit in units if any(written_links(gold[at], at) for at in unit)]
-        return [unit for unit in units if any(gold[at].view("all") for at in unit)]
+        return [unit for unit in units if any(gold[at].types for at in unit)]
     return units
 
 
@@ -252,14 +252,8 @@ def _counts_by_domain(prediction: Corpus, gold: Corpus, metric: Metric) -> dict[
     return {domain: count_among(own) for domain, own in by_domain.items()}
 
 
-def _types_in(parts: Iterable[Mapping[str, Counts]]) -> tuple[set[str], set[str]]:
-    """Return the types that the gold has, and those that the prediction has."""
-    counted = [(name, counts) for part in parts for name, counts in part.items()]
-    return {name for name, one in counted if one.support}, {name for name, one in counted if one.tp + one.fp}
-
-
 def _score_of(prediction: Corpus, gold: Corpus, metric: Metric, by_domain: dict[str, dict[str, Counts]]) -> Score:
-    types = metric.counted_types(*_types_in(by_domain.values()))
+    types = metric.counted_types(*types_in(by_domain.values()))
     statistics: dict[str, list[list[float]]] = {domain: [] for domain in by_domain}
     if metric.average == "document":
         units = scored_units(gold, metric)

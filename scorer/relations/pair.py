@@ -10,8 +10,13 @@ from msgspec.structs import replace
 
 from scorer.corpus import Corpus, KindName, Sentence
 from scorer.problem import Problem
+from scorer.relation import UNLABELLED, Relation
 from scorer.relations.negative import is_negative as is_negative
 from scorer.relations.negative import look_alike
+from scorer.spans import Span
+
+# The two entities of every pair. Files give a mention's words and seldom its place, so these lie before the tokens.
+SUBJECT, OBJECT = Span("subject", -2, -1), Span("object", -1, 0)
 
 
 class Mention(msgspec.Struct, frozen=True):
@@ -26,7 +31,8 @@ class Mention(msgspec.Struct, frozen=True):
 class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
     """A sentence, two mentions in it, and their `label`, which a blind pair lacks.
 
-    `negative` is the label that earns nothing: "" if there is none, and None for any of the usual names.
+    To the metric and the analyses, it is a document of one sentence with two given entities and at most one relation.
+    `negative` is the label that says there is no relation: "" if there is none, and None for any of the usual names.
     """
 
     kind: ClassVar[KindName] = "relations"
@@ -51,6 +57,16 @@ class Pair(Sentence, frozen=True, gc=False, repr_omit_defaults=True):
     @property
     def types(self) -> list[str]:
         return [self.label] if self.label and not self.is_negative else []
+
+    @property
+    def stated_relations(self) -> tuple[Relation, ...]:
+        if self.is_negative:
+            return ()
+        return (Relation(self.label or UNLABELLED, SUBJECT, OBJECT),)
+
+    def mention(self, span: Span) -> str:
+        given = {SUBJECT.pieces: self.subject, OBJECT.pieces: self.object}.get(span.pieces)
+        return given.text if given else super().mention(span)
 
     @property
     def identity(self) -> str:

@@ -96,12 +96,9 @@ def losses(upload: Corpus, gold: Corpus) -> Losses:
 
 def _annotations(corpus: Corpus, with_entities: bool) -> dict[tuple[int, object], str]:
     """Return a description of each annotation, by its sentence's number and itself."""
-    if corpus.kind == "relations":
-        pairs = [(at, pair) for at, pair in enumerate(pairs_of(corpus)) if pair.types]
-        return {(at, pair.label): f"{pair.label} for {quoted(pair.triple_id)} at {pair.place()}" for at, pair in pairs}
     found: dict[tuple[int, object], str] = {}
     for at, sentence in enumerate(corpus):
         for span in sorted(sentence.view("all"), key=reading_order) if with_entities else ():
             found[at, span] = f"{span.type} {quoted(sentence.mention(span))} at {sentence.place(span.start)}"
-        found |= {(at, relation): described(corpus, (at, relation)) for relation in sentence.relations}
+        found |= {(at, relation): described(corpus, (at, relation)) for relation in sentence.stated_relations}
     return found

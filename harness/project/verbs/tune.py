@@ -24,7 +24,6 @@ from scorer.formats.writer import Writer
 from scorer.merge import any_merge
 from scorer.merge.any_merge import AnyMember
 from scorer.merge.vote import vote
-from scorer.metric.links import has_relations
 from scorer.metric.rules import description_of
 from scorer.metric.scoring import evaluate
 from systems.runs.manifest import SeenText
@@ -147,7 +146,7 @@ def _own_vote(space: Workspace, names: Sequence[str], gold: Corpus, ignore_token
     """Return what `ensemble` writes for these names. It reads the column files, which may hold less than the .jsonl."""
     corpora = [predictions.find(space, name).answering(gold) for name in names]
     voted = vote(corpora, task=space.task, ignore_tokens=ignore_tokens)
-    if voted.kind == "relations" or has_relations(voted):
+    if voted.kind == "relations" or voted.relation_labels:
         return voted
     writer = Writer(io.BytesIO(), voted.layout, space.task)
     return Corpus([sentence.with_spans(writer.held(sentence), sentence.scores) for sentence in voted])
