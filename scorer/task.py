@@ -1,6 +1,6 @@
 """A task: its types in column order, its domains and its submission rules."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar, cast
@@ -12,7 +12,7 @@ from scorer.declaration import Declaration, Role
 from scorer.formats.toml import load_toml
 from scorer.metric.definition import Match, Metric
 from scorer.problem import Problem, choices
-from scorer.relations.pair import Pair, is_negative
+from scorer.relations.pair import Pair, is_negative, negative_of
 from scorer.spans import likeliest
 
 BUILT_IN = Path(__file__).with_name("tasks")
@@ -229,6 +229,19 @@ def built_in_tasks() -> dict[str, Task]:
 def pair_tasks() -> list[Task]:
     """Return the built-in tasks that give their pairs."""
     return [task for task in built_in_tasks().values() if task.of_relations]
+
+
+def pair_task_of(corpora: Sequence[Corpus], stated: Task | None = None) -> Task:
+    """Return the stated task if it is one of pairs, or else a built-in task with these pairs' labels, or a new one."""
+    if stated and stated.of_relations:
+        return stated
+    labels, negative = {label for corpus in corpora for label in corpus.types}, negative_of(*corpora)
+    for task in pair_tasks():
+        if labels and task.fits(labels) and negative in (None, task.negative):
+            return task
+    return Task(
+        AUTO, tuple(sorted(labels)), form="labels", file_name="predictions.txt", file_marker="", negative=negative or ""
+    )
 
 
 def load_task(name: str | Path) -> Task | None:

@@ -1,5 +1,6 @@
 """What a new project needs to know, learnt from the organisers' files."""
 
+import logging
 import random
 import unicodedata
 from collections import Counter
@@ -16,9 +17,9 @@ from tomlkit.items import Array
 from scorer.corpus import Corpus, Layout, Sentence
 from scorer.formats.levels import depth_of
 from scorer.problem import Problem
-from scorer.relations.task_inference import named_task_of, task_of
-from scorer.task import Task, auto_task, built_in_tasks, task_for
+from scorer.task import AUTO, Task, auto_task, built_in_tasks, pair_task_of, task_for
 
+log = logging.getLogger(__name__)
 SAMPLE_TOKENS = 50_000
 ENGLISH = frozenset({"the", "of", "and", "to", "that", "with", "this", "you", "from", "it", "is", "by", "he", "his"})
 # Letters of Persian, Urdu and Kurdish that Arabic does not use.
@@ -64,7 +65,7 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
     for corpus in labelled:
         corpus.require_entities("training or dev data")
     if labelled[0].kind == "relations":
-        return named_task_of(labelled, name)
+        return _named_pair_task(labelled, name)
     sentences = [sentence for corpus in labelled for sentence in corpus]
     types, layout = _outer_first(sentences), labelled[0].layout
     for task in built_in_tasks().values():
@@ -99,6 +100,13 @@ def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str
     )
 
 
+def _named_pair_task(labelled: Sequence[Corpus], name: str) -> Task:
+    task = pair_task_of(labelled)
+    if not task.negative:
+        log.warning("No label is taken as negative, so each earns points. If one is negative, give `negative=...`.")
+    return msgspec.structs.replace(task, name=name) if task.name == AUTO else task
+
+
 def _given_by(test: Corpus) -> Literal["entities", "pairs"] | None:
     """A test set that has the labels of its relations is gold, and shows nothing of what the real one gives."""
     if test.relation_labels:
@@ -111,14 +119,14 @@ def _given_by(test: Corpus) -> Literal["entities", "pairs"] | None:
 def training_task(labelled: Sequence[Corpus], stated: Task | None) -> Task:
     """Return the stated task, unless it is of another kind than the data. Then the data gives the task."""
     if labelled[0].kind == "relations":
-        return task_of(labelled, stated)
+        return pair_task_of(labelled, stated)
     return stated if stated and not stated.of_relations else auto_task_of(labelled)
 
 
 def answer_task(answers: Sequence[Corpus], stated: Task | None) -> Task:
     """Return the task in whose form these answers are written: the stated one if it has their labels."""
     if answers[0].kind == "relations":
-        return task_of(answers, stated)
+        return pair_task_of(answers, stated)
     return task_for({kind for corpus in answers for kind in corpus.types}, stated)
 
 

@@ -10,9 +10,8 @@ from scorer.analysis.findings import Findings
 from scorer.corpus import Corpus
 from scorer.relations.mentions import CASES, placed
 from scorer.relations.pair import Pair, pairs_of
-from scorer.relations.task_inference import task_of
 from scorer.result import Result
-from scorer.task import Task
+from scorer.task import Task, pair_task_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,8 @@ class PairInspection(Result):
 
 
 def inspect_pairs(splits: Mapping[str, Corpus], task: Task | None, top: int) -> PairInspection:
-    task, pairs = task_of(list(splits.values()), task), {name: pairs_of(corpus) for name, corpus in splits.items()}
+    task = pair_task_of(list(splits.values()), task)
+    pairs = {name: pairs_of(corpus) for name, corpus in splits.items()}
     sizes = [
         Size(
             name,

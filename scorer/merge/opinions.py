@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import fsum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from scorer.corpus import Corpus, Sentence
 from scorer.merge.inputs import aligned_members
@@ -16,11 +15,13 @@ from scorer.metric.rules import metric_of
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED
 from scorer.relations.pair import OBJECT, SUBJECT, Pair, is_negative
-from scorer.task import Task
+from scorer.task import Task, pair_task_of
 from scorer.type_names import require_same_label_names
 
 Ends = tuple[End, End]
 Chances = Mapping[str, float]
+# Each member's probabilities for each pair of mentions in one sentence.
+Row = Mapping[Ends, Sequence[Chances]]
 # In documents, the negative label has no name. Its probability is what the other labels leave.
 NO_RELATION = ""
 
@@ -32,62 +33,43 @@ class Answer(NamedTuple):
     chances: Chances
 
 
-class Opinions(Protocol):
-    def rows(self, at: int) -> Mapping[Ends, Sequence[Chances]]:
-        """Return each member's probabilities for each pair of the sentence with this number."""
-
-    def is_negative(self, label: str) -> bool: ...
-
-    def answered(self, at: int, answers: Mapping[Ends, Answer]) -> Sentence: ...
-
-    def corpus(self, answered: Sequence[Sentence]) -> Corpus: ...
-
-    def __len__(self) -> int: ...
-
-
 class PairOpinions:
-    """Each item is one given pair, in every member's version."""
+    """Each member has an opinion on each given pair, and the merge gives the pair one label."""
 
-    def __init__(self, versions: Sequence[Sequence[Pair]]) -> None:
-        self.versions = versions
-
-    def __len__(self) -> int:
-        return len(self.versions)
-
-    def rows(self, at: int) -> Mapping[Ends, Sequence[Chances]]:
-        return {(End(at, SUBJECT.pieces), End(at, OBJECT.pieces)): [stated(version) for version in self.versions[at]]}
+    def __init__(self, members: Sequence[Corpus], task: Task | None, ignore_tokens: bool) -> None:
+        by_pair = side_by_side(members, task, ignore_tokens)
+        self.task = pair_task_of(members, task)
+        self.pairs = [versions[0] for versions in by_pair]
+        self.corpus = Corpus(self.pairs, layout=LABELS)
+        self.rows: list[Row] = [
+            {(End(at, SUBJECT.pieces), End(at, OBJECT.pieces)): [stated(version) for version in versions]}
+            for at, versions in enumerate(by_pair)
+        ]
 
     def is_negative(self, label: str) -> bool:
-        return is_negative(label, self.versions[0][0].negative)
+        return is_negative(label, self.pairs[0].negative)
 
     def answered(self, at: int, answers: Mapping[Ends, Answer]) -> Sentence:
         [answer] = answers.values()
-        return self.versions[at][0].with_label(answer.labels[0], answer.chances)
-
-    def corpus(self, answered: Sequence[Sentence]) -> Corpus:
-        return Corpus(answered, layout=LABELS)
+        return self.pairs[at].with_label(answer.labels[0], answer.chances)
 
 
 class DocumentOpinions:
-    """The pairs are those that a member lists between the entities that most of the aligned members have."""
+    """The pairs are those that a member lists between the entities that most of the members have."""
 
-    def __init__(self, members: Sequence[Corpus], task: Task | None, ignore_tokens: bool = False) -> None:
+    def __init__(self, members: Sequence[Corpus], task: Task | None, ignore_tokens: bool) -> None:
+        members = aligned_members(members, ignore_tokens)
         require_same_label_names(members, task)
-        self.voted = vote(members, task=task, ignore_tokens=ignore_tokens)
-        self.joiner = Joiner(self.voted.sentences, members)
+        self.task = task
+        self.corpus = vote(members, task=task, ignore_tokens=ignore_tokens)
+        self.joiner = Joiner(self.corpus.sentences, members)
         self.last_label_only = metric_of(task, "relations").last_label_only
-        self.listed = [self._listed(at, versions) for at, versions in enumerate(zip(*members, strict=True))]
+        self.rows = [self._row(at, versions) for at, versions in enumerate(zip(*members, strict=True))]
 
-    def _listed(self, at: int, versions: Sequence[Sentence]) -> dict[Ends, list[Chances]]:
+    def _row(self, at: int, versions: Sequence[Sentence]) -> Row:
         own = [_chances_by_pair(version, at, self.last_label_only) for version in versions]
         pairs = sorted(ends for ends in set().union(*own) if self.joiner.joins(*ends))
         return {ends: [_with_negative(member.get(ends, {})) for member in own] for ends in pairs}
-
-    def __len__(self) -> int:
-        return len(self.listed)
-
-    def rows(self, at: int) -> Mapping[Ends, Sequence[Chances]]:
-        return self.listed[at]
 
     def is_negative(self, label: str) -> bool:
         return label == NO_RELATION
@@ -100,15 +82,16 @@ class DocumentOpinions:
             scores |= {Link(label, *ends): chance for label, chance in chances.items() if label != NO_RELATION}
         return self.joiner.sentence(at, kept, scores)
 
-    def corpus(self, answered: Sequence[Sentence]) -> Corpus:
-        return replace(self.voted, sentences=answered)
+
+# Each has a `corpus` to answer, one of its `rows` for each sentence, and the `task` whose rules the answers keep.
+Opinions = PairOpinions | DocumentOpinions
 
 
 def opinions_of(members: Sequence[Corpus], task: Task | None, ignore_tokens: bool) -> Opinions:
     """Align the members, and return their opinions."""
     if members[0].kind == "relations":
-        return PairOpinions(side_by_side(members, task, ignore_tokens))
-    return DocumentOpinions(aligned_members(members, ignore_tokens), task, ignore_tokens)
+        return PairOpinions(members, task, ignore_tokens)
+    return DocumentOpinions(members, task, ignore_tokens)
 
 
 def has_probabilities(corpus: Corpus) -> bool:

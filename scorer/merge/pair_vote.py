@@ -10,8 +10,7 @@ from scorer.merge.inputs import whole_votes
 from scorer.problem import Problem
 from scorer.relations.alignment import answers_to
 from scorer.relations.pair import Pair, pairs_of
-from scorer.relations.task_inference import task_of
-from scorer.task import Task
+from scorer.task import Task, pair_task_of
 from scorer.type_names import require_same_label_names
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ def vote_on_pairs(
     """
     votes, needed = whole_votes(weights or [1] * len(members), len(members), min_votes)
     rows = side_by_side(members, task, ignore_tokens)
-    task = task_of(members, task)
+    task = pair_task_of(members, task)
     if min_votes is None and all(any(pair.probabilities for pair in pairs_of(one)) for one in members):
         log.info("Every input has probabilities, so those are averaged.")
         answers = [row[0].with_likeliest(averaged([stated(pair) for pair in row], votes)) for row in rows]

@@ -3,9 +3,10 @@
 It serves given pairs and the relations of documents alike. In documents, the entities get the plain vote.
 """
 
+import dataclasses
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from operator import itemgetter
 from typing import Literal
@@ -17,24 +18,14 @@ from scorer.alignment import align
 from scorer.corpus import Corpus, Sentence
 from scorer.fingerprint import DataFile
 from scorer.merge.aim import Cutoff, Positive, Share, Tuning, best_threshold, cutoffs
-from scorer.merge.opinions import (
-    Answer,
-    Chances,
-    DocumentOpinions,
-    Ends,
-    Opinions,
-    PairOpinions,
-    has_probabilities,
-    opinions_of,
-)
+from scorer.merge.opinions import Answer, Chances, Ends, Opinions, has_probabilities, opinions_of
 from scorer.merge.pair_vote import averaged
 from scorer.metric.links import Link, typed_links
 from scorer.metric.rules import Rules
 from scorer.metric.scoring import Score, evaluate
 from scorer.problem import Problem
-from scorer.relations.pair import likeliest, pairs_of
-from scorer.relations.task_inference import task_of
-from scorer.task import Task
+from scorer.relations.pair import likeliest
+from scorer.task import Task, pair_task_of
 from scorer.type_names import require_same_label_names
 
 log = logging.getLogger(__name__)
@@ -43,7 +34,7 @@ FEWEST_UNITS = {"sentences": FOLDS, "documents": 2}
 ROUNDS = 50
 # Most pairs of a document are unrelated, so the plain average can be far too timid to show what score is within reach.
 # The thresholds are therefore set again from the score that they give, and the better round is kept.
-AIMING_ROUNDS = {"relations": 1, "entities": 2}
+AIMING_ROUNDS_IN_DOCUMENTS = 2
 # The weights start from this many imagined pairs per member, on which all are equally good.
 PRIOR_PAIRS = 10
 LEAST_NEGATIVE_FACTOR = 0.1
@@ -76,10 +67,10 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     members: list[Member]
     tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
-    def answer(self, versions: Sequence[Chances], is_negative: Callable[[str], bool], task: Task | None) -> Answer:
+    def answer(self, versions: Sequence[Chances], opinions: Opinions) -> Answer:
         """Return the answer for one pair, given each member's probabilities for it."""
         mean = averaged(versions, [member.weight for member in self.members])
-        negatives = [label for label in mean if is_negative(label)]
+        negatives = [label for label in mean if opinions.is_negative(label)]
         chances = mean | {label: mean[label] * self.negative_factor for label in negatives}
         total = sum(chances.values()) or 1
         chances = {label: chance / total for label, chance in chances.items()}
@@ -87,6 +78,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         if self.cutoffs:
             margins = {label: self._cutoff(label).margin(chance) for label, chance in chances.items()}
             margins |= dict.fromkeys(negatives, 0.0)
+        task = opinions.task
         if task and (task.given == "pairs" or not task.test_has_negatives):
             margins |= dict.fromkeys(negatives, -inf)
         labels = [likeliest(margins)]
@@ -98,9 +90,9 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     def _cutoff(self, label: str) -> Cutoff:
         return (self.cutoffs or {}).get(label) or Cutoff(self.threshold or 0.0)
 
-    def merged(self, opinions: Opinions, at: int, task: Task | None) -> Sentence:
+    def merged(self, opinions: Opinions, at: int) -> Sentence:
         """Return the answer for the given pair or the sentence with this number."""
-        answers = {ends: self.answer(row, opinions.is_negative, task) for ends, row in opinions.rows(at).items()}
+        answers = {ends: self.answer(versions, opinions) for ends, versions in opinions.rows[at].items()}
         return opinions.answered(at, answers)
 
     def apply(self, members: Sequence[Corpus], task: Task | None = None, *, ignore_tokens: bool = False) -> Corpus:
@@ -108,6 +100,13 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         if len(members) != len(self.members):
             names = ", ".join(member.name for member in self.members)
             raise Problem(None, None, f"this merge was tuned for {names}. Give one prediction for each.")
+        self._require_like_tuning(members)
+        opinions = opinions_of(members, task, ignore_tokens)
+        answers = [self.merged(opinions, at) for at in range(len(opinions.rows))]
+        return dataclasses.replace(opinions.corpus, sentences=answers)
+
+    def _require_like_tuning(self, members: Sequence[Corpus]) -> None:
+        """Refuse members of another kind than those that it was tuned on, or without the probabilities of those."""
         of_pairs = members[0].kind == "relations"
         if of_pairs == bool(self.of_documents):
             given, wanted = ("given pairs", "documents") if of_pairs else ("entities", "given pairs")
@@ -118,10 +117,6 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         for corpus, member in zip(members, self.members, strict=True):
             if member.has_probabilities and (of_pairs or corpus.relation_labels) and not has_probabilities(corpus):
                 raise Problem(corpus.path, None, f"{member.name} was tuned with probabilities. Give its .jsonl file.")
-        opinions = opinions_of(members, task, ignore_tokens)
-        if of_pairs:
-            task = task_of(members, task)
-        return opinions.corpus([self.merged(opinions, at, task) for at in range(len(opinions))])
 
 
 def tune(
@@ -132,15 +127,15 @@ def tune(
     The members' entities may differ from the gold's. A relation whose entity they lack then counts as missed.
     """
     *aligned, gold = align(*members.values(), gold.require_entities("gold"), ignore_tokens=ignore_tokens)
-    opinions: Opinions
     units = gold.units()
     if gold.kind == "relations":
-        task = task_of([gold, *aligned], task)
-        opinions = PairOpinions(list(zip(*map(pairs_of, aligned), strict=True)))
+        task = pair_task_of([gold, *aligned], task)
         units = [kept for unit in units if (kept := [at for at in unit if task.asks(gold[at])])]
+        untuned, aiming_rounds = Merge(negative_factor=1.0, members=[]), 1
     else:
-        require_same_label_names([*aligned, gold], task)
-        opinions = DocumentOpinions(aligned, task, ignore_tokens)
+        untuned, aiming_rounds = Merge(of_documents=True, negative_factor=1.0, members=[]), AIMING_ROUNDS_IN_DOCUMENTS
+    require_same_label_names([*aligned, gold], task)
+    opinions = opinions_of(aligned, task, ignore_tokens)
     rules = Rules.of(task).for_gold(gold)
     rules.require_countable(gold)
     unit_name = "documents" if gold.has_documents else "sentences"
@@ -162,18 +157,16 @@ def tune(
 
     def fitted(places: Sequence[int]) -> Merge:
         right = [
-            [chance_of_truth(ends, chances) for chances in row]
+            [chance_of_truth(ends, chances) for chances in versions]
             for at in places
-            for ends, row in opinions.rows(at).items()
+            for ends, versions in opinions.rows[at].items()
         ]
         weights = _weights(right) if right else [round(1 / len(members), 4)] * len(members)
         named = [Member(name, stating[name], weight) for name, weight in zip(members, weights, strict=True)]
-        merge = Merge(negative_factor=1.0, members=named)
-        if gold.kind == "entities":
-            merge = replace(merge, of_documents=True)
+        merge = replace(untuned, members=named)
         tried = []
-        for _ in range(1 + AIMING_ROUNDS[gold.kind]):
-            reached = scored({at: merge.merged(opinions, at, task) for at in places})
+        for _ in range(1 + aiming_rounds):
+            reached = scored({at: merge.merged(opinions, at) for at in places})
             tried.append((reached.value, merge))
             merge = _aimed(merge, reached, has_several)
         return max(reversed(tried[1:]), key=itemgetter(0))[1]
@@ -181,7 +174,7 @@ def tune(
     held_out: dict[int, Sentence] = {}
     for fold in range(folds):
         merge = fitted([at for number, unit in enumerate(units) if number % folds != fold for at in unit])
-        held_out |= {at: merge.merged(opinions, at, task) for unit in units[fold::folds] for at in unit}
+        held_out |= {at: merge.merged(opinions, at) for unit in units[fold::folds] for at in unit}
     return Tuning(fitted(sorted(held_out)), scored(held_out), f"{folds} folds of {unit_name}")
 
 

@@ -12,8 +12,7 @@ from scorer.problem import Problem, quoted
 from scorer.relations.alignment import answers_to
 from scorer.relations.files import line_of, unknown_label
 from scorer.relations.pair import pairs_of
-from scorer.relations.task_inference import task_of
-from scorer.task import Task, pair_tasks
+from scorer.task import Task, pair_task_of, pair_tasks
 from scorer.upload.naming import is_named, submission_name
 from scorer.upload.results import Submission, Verdict
 
@@ -56,7 +55,7 @@ def _task_meant(answers: Corpus, stated: Task | None) -> Task:
         if 2 * len(labels.intersection(task.labels)) >= len(labels) > 0:
             for pair in (pair for pair in pairs_of(answers) if pair.label and pair.label not in task.labels):
                 raise unknown_label(pair, str(pair.label), task.labels, task.name)
-    return task_of([answers], stated)
+    return pair_task_of([answers], stated)
 
 
 def _lines(answers: Corpus) -> list[bytes]:

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from scorer import Corpus, Counts, Layout, Metric, Sentence, Span, Task, score, write
+from scorer.merge import relation_tuning
 from scorer.merge.aim import best_threshold
 from scorer.merge.confident import confident_sentences
 from scorer.merge.consistent import best_set, overlap_in
 from scorer.merge.regression import logistic_regression
 from scorer.merge.tuned import Merge
 from scorer.merge.tuning import tune
-from scorer.relations import tuning as relation_tuning
 from scorer.relations.pair import Pair
 
 SPANS = [Span(kind, start, end) for kind in "XY" for end in range(6) for start in range(end)]
