@@ -25,6 +25,7 @@ from harness.project.lineage.inputs import (
     TEXT,
     sha256,
 )
+from harness.project.lineage.migration.notes import unrecorded_output
 from harness.project.lineage.notes import describe
 from scorer import Problem
 from scorer.metric.rules import description_of
@@ -71,9 +72,7 @@ def refresh_command(result: Input) -> str:
     assert result.step
     arguments = dict(result.step.arguments)
     if "output" in arguments:
-        # Release 0.2 did not record the output, and wrote the probabilities beside a .txt file.
-        is_beside = not arguments["output"] and result.step.verb == "predict" and result.path.endswith(".jsonl")
-        output = str(Path(result.path).with_suffix(".txt")) if is_beside else arguments["output"]
+        output = arguments["output"] or unrecorded_output(result.step.verb, result.path)
         is_in_place = output and result.path in (output, Path(scores_beside(output)).as_posix())
         arguments["output"] = output if is_in_place else result.path
     return command_line(result.step.verb, **arguments)

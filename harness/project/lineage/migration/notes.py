@@ -90,6 +90,14 @@ def migrated_upload_record(record: dict[str, Any], upload: str) -> dict[str, Any
     }
 
 
+def unrecorded_output(verb: str, path: str) -> str:
+    """Return the output of the command that wrote this file, which release 0.2 did not record.
+
+    Its `predict` wrote the probabilities beside a .txt file.
+    """
+    return str(PurePosixPath(path).with_suffix(".txt")) if verb == "predict" and path.endswith(".jsonl") else path
+
+
 def _step(origin: Origin) -> Step:
     if origin.held_out:
         return _held_out(origin)
