@@ -1,20 +1,94 @@
-"""Annotations can be scored or merged together only if they call their types by the same names."""
+"""Annotations can be used together only if they call their types by the same names. `Renaming` makes them do so."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
+from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from scorer.corpus import Corpus, Sentence
+import msgspec
+
+from scorer.corpus import NOTHING, Corpus, Sentence
 from scorer.metric.links import labels_in, written_links
 from scorer.problem import Problem
-from scorer.task import Task, built_in_tasks
+from scorer.relation import Relation
+from scorer.relations.pair import Pair
+from scorer.spans import Span, span_of
+from scorer.task import Task, TypeName, built_in_tasks
 
 # Two unlike names are taken for one type once they mark the same words this often. Fewer can be a system's mistakes.
 MANY_MENTIONS = 10
 # Between files that have several types each and share none, this many mentions are enough.
 FEW_MENTIONS = 3
 SHORTEST_ABBREVIATION = 3
+
+T = TypeVar("T")
+
+
+class Renaming(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How the names in one file become the task's. They may be types of entities, or labels of relations.
+
+    Both fields use the file's own names, and a name is changed only once. Several names may become one.
+    """
+
+    rename: dict[str, TypeName] = {}
+    """The task's name for each of the file's types that it calls otherwise, as in `{ PER = "PERS" }`."""
+    drop: tuple[str, ...] = ()
+    """The file's types that are left out."""
+
+    def __post_init__(self) -> None:
+        if both := set(self.rename).intersection(self.drop):
+            raise ValueError(f"{min(both)} is both renamed and dropped")
+
+    def name_of(self, name: str) -> str | None:
+        """Return the task's name for one of the file's, or None if that is dropped."""
+        return None if name in self.drop else self.rename.get(name, name)
+
+    def applied_to(self, corpus: Corpus) -> Corpus:
+        """Return the corpus under the new names. A dropped entity takes its relations with it."""
+        if not self.rename and not self.drop:
+            return corpus
+        return replace(corpus, sentences=[self._pair(s) if isinstance(s, Pair) else self._sentence(s) for s in corpus])
+
+    def _sentence(self, sentence: Sentence) -> Sentence:
+        """Where two entities or two relations become one, it has the higher of their probabilities."""
+        spans = [new for span in sentence.view("all") if (new := self._span(span))]
+        scores = {new: sentence.scores[span] for span in _rising(sentence.scores) if (new := self._span(span))}
+        relations = [kept for relation in sentence.relations if (kept := self._relation(relation))]
+        chances = sentence.relation_scores
+        relation_scores = {kept: chances[each] for each in _rising(chances) if (kept := self._relation(each))}
+        flaws = {new: flaw for span, flaw in sentence.flaws.items() if (new := self._span(span))}
+        ids = {name: new for name, span in sentence.entity_ids.items() if (new := self._span(span))}
+        renamed = sentence.with_spans(spans, scores).with_relations(relations, relation_scores)
+        return msgspec.structs.replace(renamed, flaws=flaws or NOTHING, entity_ids=ids or NOTHING)
+
+    def _span(self, span: Span) -> Span | None:
+        name = self.name_of(span.type)
+        return span_of(name, span.pieces) if name else None
+
+    def _relation(self, relation: Relation) -> Relation | None:
+        label, head, tail = self.name_of(relation.label), self._span(relation.head), self._span(relation.tail)
+        return Relation(label, head, tail, relation.reach) if label is not None and head and tail else None
+
+    def _pair(self, pair: Pair) -> Pair:
+        """A pair's labels exclude one another, so the probabilities of two that become one add up."""
+        if pair.label in self.drop:
+            message = f"a pair needs a label, so {pair.label} cannot be dropped. Rename it to the negative label."
+            raise Problem(pair.path, pair.line(), message)
+        probabilities: dict[str, float] = {}
+        for label, probability in pair.probabilities.items():
+            if name := self.name_of(label):
+                probabilities[name] = probabilities.get(name, 0.0) + probability
+        first, second = (
+            msgspec.structs.replace(mention, type=mention.type and self.name_of(mention.type))
+            for mention in (pair.subject, pair.object)
+        )
+        labelled = pair.with_label(pair.label and self.name_of(pair.label), probabilities)
+        return msgspec.structs.replace(labelled, subject=first, object=second)
+
+
+def _rising(scores: Mapping[T, float]) -> list[T]:
+    return sorted(scores, key=scores.__getitem__)
 
 
 class Typed(NamedTuple):

@@ -1,5 +1,7 @@
 """`harness.toml`."""
 
+import json
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +10,13 @@ import msgspec
 from scorer import Problem
 from scorer.formats.toml import load_toml, validated
 from scorer.problem import choices, quoted
+from scorer.type_names import Renaming
 
 CONFIG = "harness.toml"
+
+
+class FileTable(Renaming, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """`[files."PATH"]`, which says how a file from elsewhere fits the task."""
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -29,6 +36,8 @@ class Config(msgspec.Struct, frozen=True):
     team: str | None = None
     training: dict[str, Any] = {}
     members: dict[str, dict[str, Any]] = {}
+    files: dict[str, FileTable] = {}
+    """A table `[files."PATH"]` for each corpus or prediction whose types are not the task's."""
 
     @property
     def train_files(self) -> list[str]:
@@ -52,7 +61,29 @@ def load_config(path: Path) -> Config:
     for key in ("task", "train", "dev", "test", "texts", "entities", "layout", "example", "rehearse_on", "encoder"):
         if key in table:
             table[key] = [_home(item) for item in table[key]] if isinstance(table[key], list) else _home(table[key])
+    if isinstance(files := table.get("files"), dict):
+        table["files"] = {name: _file_table(name, keys, path) for name, keys in files.items()}
     return validated(table, Config, path)
+
+
+def heading_of(file: str) -> str:
+    """Return the line that begins a file's table."""
+    return f"[files.{json.dumps(file, ensure_ascii=False)}]"
+
+
+def _file_table(name: str, keys: Any, path: Path) -> FileTable:
+    known = FileTable.__struct_fields__
+    for key in keys if isinstance(keys, dict) else ():
+        if key not in known:
+            is_cut_at_a_dot = isinstance(keys[key], dict) and not get_close_matches(key, known)
+            remedy = (
+                f"Put the path in quotes: {heading_of(f'{name}.{key}')}." if is_cut_at_a_dot else choices(key, known)
+            )
+            raise Problem(path, None, f"{quoted(key)} is not a key of {heading_of(name)}. {remedy}")
+    try:
+        return validated(keys, FileTable, path)
+    except Problem as problem:
+        raise Problem(path, None, f"in {heading_of(name)}: {problem.message}") from None
 
 
 def _home(value: Any) -> Any:

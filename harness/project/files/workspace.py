@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from harness.project.files.config import CONFIG, Config, load_config
+from harness.project.files.config import CONFIG, Config, FileTable, load_config
 from scorer import Corpus, Problem, Task, load_task
 from scorer.corpus import Repair
 from scorer.declaration import Declaration, Role
@@ -128,6 +128,13 @@ class Workspace:
         one, other = self.path(one), self.path(other)
         return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
+    def table_of(self, name: str | Path) -> FileTable:
+        """Return a file's `[files."PATH"]` in harness.toml, however its path is spelled, or else an empty table."""
+        tables = [table for path, table in self.config.files.items() if self.same(path, name)]
+        if len(tables) > 1:
+            raise Problem(self.path(CONFIG), None, f"has several tables for {self.relative(name)}. Keep one.")
+        return tables[0] if tables else FileTable()
+
     def run_folder(self, name: str) -> Path:
         named = self.path(RUNS / name)
         is_name = Path(name).name == name and (named.is_dir() or not self.path(name).is_dir())
@@ -149,7 +156,8 @@ class Workspace:
         return options | {"splits": [against, *splits] if against else splits}
 
     def read(self, name: str | Path, against: Corpus | None = None, **options: Any) -> Corpus:
-        """Read a whole file. Any tag set is taken, unless the call named a task.
+        """Read a whole file, under the names that harness.toml gives its types. Any tag set is taken, unless the call
+        named a task.
 
         A prediction is read `against` its gold, which has the texts that it may lack.
         """
@@ -164,6 +172,7 @@ class Workspace:
             first, fate = corpus.repairs[0], "dropped" if corpus.repair == "discard" else "kept, as conlleval does"
             count, place = len(corpus.repairs), f"{first.path}:{first.line}"
             log.info("%s: entities with ill-formed tags: %d, %s (first at %s).", name, count, fate, place)
+        corpus = self.table_of(name).applied_to(corpus)
         return self.task.require_types(corpus) if self.named_task and self.task else corpus
 
     def labelled(self, name: str) -> Corpus:
