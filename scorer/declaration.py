@@ -21,42 +21,65 @@ Units = Literal["code points", "utf-16", "utf-8"]
 
 
 class Entities(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The `field` of a record that holds its entities, how they are listed there, and the fields of one entity.
-
-    An entity has a `start` with an `end` or a `length`, or one `span` that is written like `span_like`. Its `part`
-    names the one of `parts` in which its offsets count. `fields` are all that is written, in order.
-    """
+    """Where a record keeps its entities, and the fields of one entity."""
 
     field: str | None = None
+    """The field of a record that holds its entities."""
     listing: Listing | None = None
+    """How the entities are listed. `ranges` is a list of texts like `"0 4"`, `rows` is a table with a row for each
+    entity, `columns` is an object of lists, and `characters` is a list of positions."""
     start: str | None = None
+    """The field with an entity's start."""
     end: str | None = None
+    """The field with its end."""
     length: str | None = None
+    """The field with its length, in place of `end`."""
     span: str | None = None
+    """The one field that has both offsets, in place of `start` and `end`."""
     span_like: str | None = None
+    """How `span` is written: like `"0-4,9-12"`, `"[0, 4]"` or `"[[0, 4]]"`. The first and the last can hold a
+    discontinuous entity."""
     type: str | None = None
+    """The field with the entity's type."""
     type_in_list: bool = False
+    """The type is written as a list with one item."""
     type_by_number: bool = False
+    """The type is written as a number."""
     quote: str | None = None
+    """The field with the entity's own words."""
     check_quote: bool = True
+    """The quote must be the text that stands at the offsets."""
     part: str | None = None
+    """In a record with several texts, the field that names the text in which the offsets count."""
     parts: tuple[str, ...] = ()
+    """The names that `part` uses, in the order of the texts."""
     restart_by_sentence: bool = False
+    """Offsets, or lists of tags, start again in each sentence."""
     score: str | None = None
+    """The field with the entity's probability."""
     id: str | None = None
+    """The field with the entity's id. An upload gets a running number there."""
     id_prefix: str = ""
+    """The text before that running number, such as `T`."""
     first_token: str | None = None
+    """A field with the number of the entity's first token, beside its character offsets."""
     last_token: str | None = None
+    """A field with the number of its last token."""
     fields: tuple[str, ...] = ()
+    """All the fields that are written for an entity, in order."""
     constants: dict[str, Any] = {}
-    # An entity is left out if it has one of these values, or lacks the field that it `needs`.
+    """The values of those fields that never change."""
     skip: dict[str, tuple[Any, ...]] = {}
+    """An entity that has one of these values is left out, as in `{ answer = ["reject"] }`."""
     needs: str | None = None
-    # Where `field` holds several annotators' versions, each with its entities `under` a key, the first one counts,
-    # unless another has the flag that is `preferred`. One with the flag `cancelled` never counts.
+    """An item that lacks this field is no entity."""
     under: str | None = None
+    """Where `field` holds a version for each annotator, the key under which a version has its entities. The first
+    version counts."""
     preferred: str | None = None
+    """The flag that marks the version to take in place of the first."""
     cancelled: str | None = None
+    """The flag that marks a version that never counts."""
 
     @property
     def places(self) -> tuple[str, ...]:
@@ -69,28 +92,40 @@ class Entities(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
 
 
 class Relations(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The `field` of a record that holds its relations, how they are listed there, and the fields of one relation.
-
-    The `head` and the `tail` are each written out like an entity, or have only an `id`. That is the id of an entity
-    or, where the layout has a `first_position`, its position among the record's entities.
-    """
+    """Where a record keeps its relations, and the fields of one relation."""
 
     field: str | None = None
+    """The field of a record that holds its relations. A prediction beside gold is in a field such as
+    `predicted_relations`."""
     listing: Literal["list", "by sentence", "columns", "rows"] | None = None
+    """How the relations are listed. `columns` is an object of lists, and `rows` is a table with a row for each
+    relation."""
     label: str | None = None
+    """The field with a relation's label."""
     label_in_list: bool = False
+    """The label is written as a list with one item."""
     first_position: Literal[0, 1] | None = None
+    """If set, the `id` of the head and of the tail is a position in the record's list of entities, counted from this
+    number."""
     score: str | None = None
+    """The field with the relation's probability."""
     id: str | None = None
+    """The field with the relation's id. An upload gets a running number there."""
     id_prefix: str = ""
+    """The text before that running number, such as `R`."""
     fields: tuple[str, ...] = ()
+    """All the fields that are written for a relation, in order."""
     constants: dict[str, Any] = {}
-    # An item is no relation if it lacks the field that it `needs`. It runs from tail to head if it has a value that is
-    # listed as `reversed`.
+    """The values of those fields that never change."""
     needs: str | None = None
+    """An item that lacks this field is no relation."""
     reversed: dict[str, tuple[Any, ...]] = {}
+    """A relation that has one of these values runs from tail to head, as in `{ direction = ["left"] }`."""
     head: Entities = Entities()
+    """A table with the keys of an entity. It has either an `id`, perhaps after an `id_prefix` such as `Arg1:`, or the
+    offsets with `type`, `quote` and `part`."""
     tail: Entities = Entities()
+    """A table like `head`, for the second entity."""
 
     def __bool__(self) -> bool:
         return self != NO_RELATIONS
@@ -114,35 +149,53 @@ NO_RELATIONS = Relations()
 
 
 class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One layout. A file with neither `text` nor `tokens` finds them by its ids.
-
-    Offsets count from `first`, in `units`, with `crlf` for a Windows line end. Where there are several texts, they
-    either restart in each, or run on with `gap` characters between two. Beside `tokens` they count those.
-    """
+    """The layout of a file of records. A file with neither `text` nor `tokens` finds its texts by its ids."""
 
     container: Container | None = None
+    """The kind of file. `python` means that your own `layout` file reads and writes it."""
     suffix: str | None = None
-    # An array may stand `under` a key of an object, `beside` other values.
+    """The ending of an upload's file name."""
     under: str | None = None
+    """The key of an object under which the JSON array stands."""
     beside: dict[str, Any] = {}
+    """The other values of that object."""
     delimiter: str | None = None
+    """The character between the cells of a table."""
     header: bool = True
+    """A table has a first row of column names."""
     python_lists: bool = False
+    """Lists in a table's cells are written as Python writes them, and not as JSON."""
     id: str | None = None
+    """The field with a document's id."""
     id_suffix: str = ""
+    """The ending that this file adds to each id, such as `.txt`."""
     id_is_number: bool = False
+    """The id is written without quotes."""
     text: str | tuple[str, ...] = ()
+    """The field with the text, or a list of such fields. Offsets then count characters."""
     tokens: str | None = None
+    """The field with the tokens, in place of `text`. Offsets then count tokens."""
     ends: Ends | None = None
+    """Whether an entity's end is the position after it (`exclusive`) or its last position (`inclusive`)."""
     units: Units | None = None
+    """What character offsets count. In `utf-16`, an emoji counts as two."""
     crlf: Literal[1, 2] | None = None
+    """Whether a Windows line end counts as one character or as two."""
     first: Literal[0, 1] | None = None
+    """The number of the first position."""
     gap: int | None = None
+    """Where offsets run on through several texts, the number of characters between two texts."""
     fields: tuple[str, ...] = ()
+    """The fields of an upload's record, in order. One that is neither an answer nor a constant is copied from the test
+    set."""
     constants: dict[str, Any] = {}
+    """The values of those fields that never change."""
     skip: dict[str, tuple[Any, ...]] = {}
+    """A record that has one of these values is left out, as in `{ answer = ["reject"] }`."""
     entities: Entities = Entities()
+    """The table that describes a record's entities."""
     relations: Relations = NO_RELATIONS
+    """The table that describes a record's relations."""
 
     def __post_init__(self) -> None:
         if self.text and self.tokens:

@@ -25,50 +25,80 @@ FileName = Annotated[str, msgspec.Meta(pattern=r"^(?!\.)([\w .+-]|\{team\}|\{dom
 
 
 class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A submission's `form` is one of ours, or "test" for the test file's own layout, "tags" alone, or "brat".
-
-    `levels` is how deep entities nest, 1 for a flat task. `official` says that the organisers count as `nesting` and
-    `match` do. `scheme`, `spelling` and `inner_first` say how to write tags into a file that has none. `layouts`
-    declare the organisers' files of records. One for the upload takes the place of the test file's own.
-
-    The form "labels" makes it a task of relations, whose labels are `types` and `negative`. Its `schema` has the
-    entity types that a label's subject and object may have.
-
-    Any other task asks for entities, and for the `relations` between them if it lists their labels. Where the test set
-    has `given` the entities, or even the related pairs, it asks for the relations alone. With `last_label_only`, a
-    pair that a file lists several times has only the label that comes last.
-    """
+    """What the organisers ask for: the types, the metric, the layout of their files and the rules of the upload."""
 
     name: str
+    """The task's name, which may become part of the upload's name."""
     types: Annotated[tuple[TypeName, ...], msgspec.Meta(min_length=1)]
+    """The entity types, in the order of the upload's columns. Of two entities over the same words, the earlier type
+    takes the outer level. For a file of pairs, these are the relation labels."""
     subtypes: dict[str, tuple[TypeName, ...]] = {}
+    """The subtypes of each type, as in `ORG = ["GOV", "COM"]`. A subtype is tagged like a type, over the span of its
+    parent."""
     domains: tuple[str, ...] = ()
+    """The names of the test set's files, if it is a folder."""
     form: Literal["columns", "stacked", "flat", "test", "tags", "brat", "labels"] = "columns"
+    """What is uploaded. `test` is the test file with the answers filled in, or a new file if `[layouts.upload]`
+    declares one. `tags` is a line of tags for each token, without the words. `brat` is an `.ann` file for each
+    document. `columns`, `stacked` and `flat` are the harness's own forms. `labels` is an id and a label on each line,
+    and makes this a task of given pairs."""
     file_marker: Annotated[str, msgspec.Meta(pattern=r"^[\w.-]*\Z")] = "_pred_"
+    """What the name of the uploaded file must contain, if there is no `file_name`."""
     file_name: FileName | None = None
+    """The exact name of the uploaded file, in which `{team}` and `{domain}` are filled in. If it is not set, the name
+    is `TEAM_pred_TASK` with the file's ending."""
     per_domain: bool = False
+    """The upload has a file for each domain, named after it. The forms `test` and `brat` always have a file for each of
+    the test set's."""
     zip: bool = True
+    """If false, the files themselves are uploaded, and `submit` puts them in a folder of their own."""
     levels: Annotated[int, msgspec.Meta(ge=1, le=1000)] | None = None
+    """How deep entities nest. With 1 the task is flat. If it is not set, an upload has as many levels as it needs."""
     nesting: Nesting = "outer"
+    """The same as `nesting` under `[metric]`, which wins if both are set."""
     match: Match = "exact"
+    """The same as `match` under `[metric]`, which wins if both are set."""
     metric: Metric = Metric()
+    """The table `[metric]`, which says what the task ranks by. The default is micro-F1 of exact spans."""
     official: bool = False
+    """The organisers count as this task's metric does, so a score's signature may say `view:official`."""
     token_column: Column | None = None
+    """The column of the tokens: a number from 1, a name in the header or, in records, a key."""
     tag_columns: Column | tuple[Column, ...] = ()
+    """The column of the tags to read and to fill in. Several columns are levels of nesting."""
     gold_column: Column | None = None
+    """The gold column, in a file that has gold beside a prediction."""
     predicted_column: Column | None = None
+    """The predicted column, in a file that has gold beside a prediction."""
     tag_names: tuple[str, ...] = ()
+    """The tags that numbered tags stand for, counted from 0."""
     scheme: SchemeName = "BIO"
+    """The tagging scheme with which tags are written into a file that has none."""
     spelling: Spelling = "B-X"
+    """How such tags are spelt, with X for the type."""
     inner_first: bool = False
+    """Such tags are written with the innermost level first."""
     negative: str | None = None
+    """For given pairs, the label that earns nothing, or `""` if there is none. If it is not set, that is a label with a
+    usual name, such as `no_relation`."""
     test_has_negatives: bool = True
+    """For given pairs. If false, the negative label is learnt but never answered."""
     schema: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {}
+    """For given pairs, the entity types that each label allows, as in `born_in = [["PERS"], ["GPE", "LOC"]]`. A label
+    that is not listed allows any."""
     symmetric: tuple[str, ...] = ()
+    """The relation labels that hold in both directions."""
     layouts: dict[Role, Declaration] = {}
+    """The tables `[layouts.train]`, `[layouts.test]` and `[layouts.upload]`, which describe files of records."""
     relations: tuple[TypeName, ...] = ()
+    """The labels of the relations between the entities of a document. Without this key the task asks for entities
+    alone."""
     given: Literal["entities", "pairs"] | None = None
+    """`entities` if the test set gives the entities, or `pairs` if it also gives the related pairs without their
+    labels. The task then asks only for relations."""
     last_label_only: bool = False
+    """A pair that a file lists several times has only its last label. An upload then gets each pair's likeliest label.
+    """
 
     def __post_init__(self) -> None:
         if len(set(self.labels)) < len(self.labels):

@@ -31,30 +31,54 @@ Precision = Literal["auto", "float32", "bf16", "fp16"]
 
 
 class Fitting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The settings of the training loop. docs/training.md explains each setting."""
+    """The settings of the training loop."""
 
     encoder: str = "UBC-NLP/ARBERTv2"
+    """The pretrained model to fine-tune: a Hugging Face name, a folder, or the folder of another run."""
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**32)] = 1
+    """The random seed."""
     epochs: Count = 8
+    """The largest number of passes over the training data."""
     patience: Count = 3
+    """Training stops after this many epochs without a better dev score. Warm-up epochs do not count."""
     batch_size: Count = 16
+    """The average number of sentences in a step, over all devices. `packed` counts texts with their markers."""
     batching: Literal["length", "random"] = "length"
+    """`length` gives each step sentences of similar length, and about equally many sub-words. `random` draws sentences
+    as a plain training script does, and is slower."""
     learning_rate: Rate | None = None
+    """The encoder's learning rate. If it is not set, it follows the encoder's size: 2e-4 for a MiniLM, 5e-5 for a base
+    encoder and 1.4e-5 for a large one."""
     head_learning_rate: Rate = 3e-3
+    """The learning rate of the layers on top of the encoder."""
     schedule: Literal["linear", "constant", "exponential"] = "linear"
+    """After warm-up, the learning rate falls linearly to 0, stays constant, or is multiplied by `decay` each epoch."""
     warmup: Share = 0.1
+    """The share of all steps during which the learning rate rises."""
     decay: Rate = 0.95
+    """The factor of the `exponential` schedule."""
     weight_decay: Share = 0.01
+    """AdamW's weight decay. It is not applied to biases, normalisation layers or embeddings."""
     max_grad_norm: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    """Gradients are clipped to this norm."""
     dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.1
+    """The dropout on the encoder's word vectors or, for `lora`, in the adapter."""
     max_subwords: Annotated[int, msgspec.Meta(ge=8)] = 512
+    """The most sub-words that the encoder reads at once, if its own limit is not lower."""
     weight_averaging: Share = 0.0
+    """If above 0, a moving average of the weights is scored and saved. It spans this share of all steps."""
     seed_offset: Annotated[int, msgspec.Meta(ge=0, lt=2**16)] = 0
+    """Members with the same `seed` and different offsets draw their random numbers independently."""
     precision: Precision = "auto"
+    """The arithmetic of training. `auto` chooses by the device."""
     gradient_accumulation: ForMachine[Count] = 1
+    """Each step is split into this many passes, which needs less memory for the same batch."""
     gradient_checkpointing: ForMachine[bool] = False
+    """Activations are recomputed in the backward pass, which needs less memory and more time."""
     checkpoint_minutes: ForMachine[Annotated[float, msgspec.Meta(ge=0)]] = 5.0
+    """The time between two checkpoints. One is also written after each epoch."""
     track: ForMachine[Literal["tensorboard", "wandb", "mlflow"] | None] = None
+    """The tracker that gets the settings, the loss and the dev scores."""
 
     @property
     def own_seed(self) -> int:
@@ -66,9 +90,15 @@ class Encoding(Fitting, frozen=True):
     """The further settings of an encoder that gives each word a vector."""
 
     encoder_dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] | None = None
+    """The dropout inside the encoder. If it is not set, the encoder keeps its own."""
     freeze_word_embeddings: bool = False
+    """The encoder's word embeddings are not trained."""
     normalise_arabic: bool = True
+    """The encoder reads Arabic without diacritics and tatweel, and with presentation forms unfolded. The output keeps
+    the original spelling."""
     word_vector: Literal["first", "pooled"] = "first"
+    """`first` represents a word by the top layer at its first sub-word, which in Arabic is often a clitic. `pooled`
+    takes the mean over its sub-words and over four evenly spaced layers."""
 
 
 def effects(settings_class: type[msgspec.Struct]) -> dict[str, Effect]:
@@ -100,10 +130,16 @@ def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = No
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A recipe file, for `harness train --recipe`."""
+
     system: str | None = None
+    """The system to train."""
     task: str | None = None
+    """The task that the recipe is meant for."""
     encoder: str | None = None
+    """The encoder to fine-tune."""
     training: dict[str, Any] = {}
+    """Any settings of that system."""
 
 
 def recipe_path(name: str, base: Path = Path()) -> Path:

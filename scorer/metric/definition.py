@@ -26,26 +26,40 @@ Numbers = Any
 
 
 class Metric(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """The default is micro-F1 of exact spans. Where `match` or `nesting` is None, the task's key of that name holds.
+    """What a task ranks by. The default is micro-F1 of exact spans.
 
-    The types that count are `types` without `ignored_types`. They are "all" those in gold or in the prediction, those
-    in "gold", or a list. `beta` is how much more recall matters than precision.
-
-    Where documents have relations, the keys from `measure` to `skip_documents_without_gold` describe the view that
-    `rank_by` names, which is the relations by default. `symmetric` and `last_label_only` come from the task.
+    Where documents have relations, the keys from `measure` to `skip_documents_without_gold` describe the figure that
+    `rank_by` names.
     """
 
     match: Match | None = None
+    """`exact` requires the type, the start and the end to be right. `overlap` requires an overlap with a gold entity of
+    the same type, one to one. `token` and `character` count the tokens or characters that each type covers. If it is
+    not set, the task's own key holds, which is `exact` by default."""
     nesting: Nesting | None = None
+    """Whether an entity inside another of the same type counts (`all`) or not (`outer`). Identical spans count once. If
+    it is not set, the task's own key holds, which is `outer` by default."""
     measure: Measure = "f"
+    """The F-score, or intersection over union, which is TP / (TP + FP + FN)."""
     beta: float = 1.0
+    """In the F-score, recall matters this many times as much as precision."""
     average: Average = "micro"
+    """`micro` measures all counts together, `macro` is the mean over types, and `document` is the mean over documents.
+    A document with no gold and no predicted entity scores 1."""
     types: TypeChoice | tuple[str, ...] = "all"
+    """The types that count. `all` means those in gold or in the prediction. With `gold`, a prediction of a type that
+    gold lacks costs nothing. In a macro average over a list, a type that occurs nowhere scores 0, as in scikit-learn.
+    """
     ignored_types: tuple[str, ...] = ()
+    """Types that never count. One that the task lacks is refused only if it looks like a misspelling."""
     skip_documents_without_gold: bool = False
+    """Predictions in documents that have no gold entity are not counted."""
     rank_by: View | None = None
+    """The figure that is ranked where documents have relations. If it is not set, that is `relations`."""
     symmetric: tuple[str, ...] = ()
+    """It is filled in from the task's key of this name."""
     last_label_only: bool = False
+    """It is filled in from the task's key of this name."""
 
     def __post_init__(self) -> None:
         require_choice(self.match or "exact", get_args(Match), "a way to match")

@@ -39,7 +39,9 @@ class Released(System):
 
     class Settings(msgspec.Struct, frozen=True):
         encoder: str = ""
+        """The released token-classification model: a Hugging Face name or folder."""
         normalise_arabic: bool = False
+        """The model was trained on Arabic without diacritics and tatweel, so it is given such text."""
 
     def fit(self, data: Data, run: Run) -> None:
         from systems.encoding.pretrained import save_pretrained

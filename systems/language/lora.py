@@ -21,13 +21,18 @@ class Lora(System):
 
     class Settings(settings.Fitting, frozen=True):
         encoder: str = "Qwen/Qwen3-8B"
+        """The causal language model to adapt: a Hugging Face name or folder."""
         epochs: settings.Count = 3
         learning_rate: settings.Rate = 2e-4
+        """The adapter's learning rate."""
         dropout: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.05
         max_subwords: Annotated[int, msgspec.Meta(ge=32)] = 384
         rank: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 16
+        """The rank of the adapter, which is added to every linear layer."""
         alpha: Annotated[float, msgspec.Meta(gt=0, le=10_000)] = 32.0
+        """LoRA's scaling factor."""
         four_bit: bool = False
+        """The base model is loaded in 4 bits, for a small GPU. This needs the extra `4bit`."""
 
     def fit(self, data: Data, run: Run) -> None:
         require_extra("lora", "peft")

@@ -30,7 +30,12 @@ class Marker(System):
         head_learning_rate: settings.Rate = 1e-3
         max_subwords: Annotated[int, msgspec.Meta(ge=32)] = 256
         types_from: str | None = None
+        """An entity run such as `runs/crf`, or an entity corpus, which gives types to the mentions that have none. A
+        corpus is joined by the text of its sentences, so it must have the test sentences too. The new run keeps a copy
+        of the entity run, or the corpus's hashes and offsets."""
         type_penalty: Annotated[float, msgspec.Meta(ge=0, le=1000)] | None = None
+        """This is subtracted from the logit of each label that does not fit the mentions' types, by the task's `schema`
+        or else by train. If it is not set, dev chooses among 0, 1, 2, 3, 5 and 8, and without dev it is 3."""
 
     def fit(self, data: Data, run: Run) -> None:
         from systems.relations.labelling import Labelling
@@ -67,4 +72,4 @@ class Packed(Marker):
 
     class Settings(Marker.Settings, frozen=True):
         epochs: settings.Count = 8
-        batch_size: settings.Count = 8  # in texts, each with all its pairs
+        batch_size: settings.Count = 8

@@ -20,22 +20,44 @@ class FileTable(Renaming, frozen=True, omit_defaults=True, forbid_unknown_fields
 
 
 class Config(msgspec.Struct, frozen=True):
+    """The keys of `harness.toml`. All are optional, and relative paths start at the file's folder."""
+
     task: str | None = None
+    """A task file, or `adaptner`, `wojood-fine`, `wojood-relations` or `auto`."""
     train: str | list[str] = []
+    """The training data: a file or folder, or a list of them."""
     dev: str | None = None
+    """The labelled data on which epochs, settings and merges are chosen."""
     test: str | None = None
+    """The test set, with or without labels. It is checked against all that is trained on."""
     texts: str | list[str] = []
+    """The folders of `.txt` files, or the files of records, that hold the texts for a table of offsets."""
     entities: str | list[str] = []
+    """The tables of entities that the tables of relations refer to, one for each split."""
     layout: str | None = None
+    """A Python file of yours that reads and writes a layout which the harness does not know."""
     example: str | None = None
+    """An upload in the right layout, such as the organisers' sample. Every upload must have its shape."""
     rehearse_on: str | None = None
+    """A labelled file in the organisers' layout, on which the upload is rehearsed in place of `dev`. `init` sets this
+    key when it has set dev aside from train."""
     scorer: str | None = None
+    """The command of the organisers' scorer. `{prediction}` stands for the upload's one file, unzipped, or else for a
+    folder of its files. `{gold}` stands for a copy of the labelled file."""
     scorer_pattern: str | None = None
+    """A regular expression whose first group is the organisers' figure, as a share or a percentage. It is searched for
+    in what their scorer prints, and then in the files that it writes."""
     scorer_seconds: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 300
+    """The time limit of the organisers' scorer."""
     encoder: str | None = None
+    """The encoder of every run that names no other."""
     team: str | None = None
+    """Your team's name, in one word. It becomes part of the upload's name."""
     training: dict[str, Any] = {}
+    """The table `[training]`, with settings for every run. A system takes those that it has."""
     members: dict[str, dict[str, Any]] = {}
+    """A table `[members.NAME]` for each member of `harness run`, which `harness train --name NAME` reads too. It has a
+    `system` or a `recipe`, and any settings. For a system that can learn entities or relations, `learn` says which."""
     files: dict[str, FileTable] = {}
     """A table `[files."PATH"]` for each corpus or prediction whose types are not the task's."""
 
