@@ -13,7 +13,7 @@ import msgspec
 from scorer.declaration import Declaration
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED, Flaw, Relation, relation_order
-from scorer.spans import Span, any_overlap, outermost, reading_order, shifted, span_of, strongest_first
+from scorer.spans import Span, Stray, any_overlap, outermost, reading_order, shifted, span_of, strongest_first
 
 Nesting = Literal["outer", "all"]
 Repair = Literal["conlleval", "discard"]
@@ -40,7 +40,8 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
 
     `relations` are in the order of their file, and `relation_scores` are to them what `scores` are to the entities.
     `flaws` has the mentions that the file has written badly. A test set that gives its entities keeps their
-    `entity_ids`, by which an upload may have to name them. Replacing the entities removes all of these.
+    `entity_ids`, by which an upload may have to name them. `strays` are the entities of a prediction that do not fall
+    on these tokens: they count as wrong, and are never written. Replacing the entities removes all of these.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -63,6 +64,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     relation_scores: Mapping[Relation, float] = NOTHING
     flaws: Mapping[Span, Flaw] = NOTHING
     entity_ids: Mapping[str, Span] = NOTHING
+    strays: tuple[Stray, ...] = ()
 
     @property
     def is_answered(self) -> bool:
@@ -148,7 +150,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         self, spans: tuple[Span, ...], inner: tuple[Span, ...], scores: Mapping[Span, float]
     ) -> "Sentence":
         """The same, for spans that are in the official view already."""
-        changed = msgspec.structs.replace(self, spans=spans, inner=inner, scores=scores)
+        changed = msgspec.structs.replace(self, spans=spans, inner=inner, scores=scores, strays=())
         if self.relations or self.relation_scores or self.flaws or self.entity_ids:
             return msgspec.structs.replace(changed.with_relations(()), flaws=NOTHING, entity_ids=NOTHING)
         return changed
@@ -166,6 +168,8 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
 
     def mention(self, span: Span) -> str:
         """The words of a span, spelled as in the raw text where there is one."""
+        if isinstance(span, Stray):
+            return span.words
         if self.text is not None and self.offsets:
             return " ".join(self.text[start:end] for start, end in self.in_characters(span).pieces)
         return " ".join(token for start, end in span.pieces for token in self.tokens[start:end])

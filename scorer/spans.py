@@ -59,6 +59,32 @@ class Discontinuous(Span):
         return f"Discontinuous({self.type!r}, {self.pieces})"
 
 
+class Stray(Span):
+    """A predicted entity whose characters are no whole tokens of one sentence. It equals no other span.
+
+    It touches the tokens `start` to `end`, and `words` are what its own file marks.
+    """
+
+    words: str
+
+    def __new__(cls, kind: str, start: int, end: int, words: str) -> "Stray":
+        span = tuple.__new__(cls, (kind, start, end))
+        span.words = words
+        return span
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    def __hash__(self) -> int:
+        return hash((*self, self.words))
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return *self, self.words
+
+
 def span_of(kind: str, pieces: Iterable[tuple[int, int]]) -> Span:
     """Return the entity that covers these pieces. Pieces that touch or overlap become one."""
     joined: list[tuple[int, int]] = []

@@ -1,5 +1,6 @@
 """Annotations can be used together only if they call their types by the same names. `Renaming` makes them do so."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import replace
@@ -22,6 +23,8 @@ MANY_MENTIONS = 10
 FEW_MENTIONS = 3
 SHORTEST_ABBREVIATION = 3
 
+NO_RENAMING = "none"
+
 T = TypeVar("T")
 
 
@@ -39,6 +42,22 @@ class Renaming(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     def __post_init__(self) -> None:
         if both := set(self.rename).intersection(self.drop):
             raise ValueError(f"{min(both)} is both renamed and dropped")
+
+    @classmethod
+    def of(cls, rename: Mapping[str, str] | None, drop: str | Sequence[str] | None) -> "Renaming":
+        """Return the renaming that a call's arguments state. `drop` may be one text with commas."""
+        dropped = [name.strip() for name in drop.split(",") if name.strip()] if isinstance(drop, str) else drop
+        try:
+            return msgspec.convert({"rename": rename or {}, "drop": dropped or ()}, cls)
+        except msgspec.ValidationError as error:
+            message = "`rename=...` gives each old name its new one, and `drop=...` lists other names."
+            raise Problem(None, None, f"{message} {error}.") from None
+
+    @property
+    def in_words(self) -> str:
+        """What it does, the same in whatever order that was stated."""
+        renamed = [f"{old} to {new}" for old, new in sorted(self.rename.items())]
+        return ", ".join([*renamed, *(f"{name} dropped" for name in sorted(set(self.drop)))]) or NO_RENAMING
 
     def name_of(self, name: str) -> str | None:
         """Return the task's name for one of the file's, or None if that is dropped."""
@@ -128,6 +147,7 @@ def _require_same_capitals(ours: Typed, theirs: Typed) -> None:
     for name in sorted(ours.types - theirs.types):
         if other := spelled.get(name.casefold()):
             message = f"the type {name} is spelled {other} in {theirs.corpus.path}. Give both files the same capitals."
+            message += f" {_how_to_rename(ours, {name: other})}"
             raise _problem_at(ours, name, message)
 
 
@@ -145,9 +165,19 @@ def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
             message = (
                 f"has {name} where {theirs.corpus.path} has {other}, so those would never match. Its types are "
                 f"{', '.join(sorted(ours.types))}, and that file's are {', '.join(sorted(theirs.types))}. "
-                "Give both files the same names for their types."
+                f"Give both files the same names for their types. {_how_to_rename(ours, dict(suspects.keys()))}"
             )
             raise _problem_at(ours, name, message)
+
+
+def _how_to_rename(typed: Typed, names: Mapping[str, str]) -> str:
+    table = ", ".join(f"{_toml_key(old)} = {json.dumps(new, ensure_ascii=False)}" for old, new in sorted(names.items()))
+    heading = f"[files.{json.dumps(typed.corpus.path, ensure_ascii=False)}]"
+    return f"Use `rename=...`, or write rename = {{ {table} }} under {heading} in harness.toml."
+
+
+def _toml_key(name: str) -> str:
+    return name if name.isascii() and name.isidentifier() else json.dumps(name, ensure_ascii=False)
 
 
 def _names_for_the_same_words(ours: Typed, theirs: Typed) -> dict[tuple[str, str], int]:
@@ -185,5 +215,5 @@ def _problem_at(typed: Typed, name: str, message: str) -> Problem:
     corpus = typed.corpus
     if typed.of_relations:  # these have the places of their sentences, not their own
         return Problem(corpus.path, None, message)
-    sentence, span = next((s, span) for s in corpus for span in s.view("all") if span.type == name)
+    sentence, span = next((s, span) for s in corpus for span in s.view("all") + s.strays if span.type == name)
     return Problem(sentence.path or corpus.path, sentence.line(span.start), message)

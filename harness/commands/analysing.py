@@ -26,6 +26,7 @@ leaderboard = options.several(
 @options.metric
 @rank_by
 @options.view
+@options.renaming
 @options.reading
 def score(form: str, **arguments: Any) -> None:
     """The task's metric, and micro- and macro-F1, by type and by domain.
@@ -45,6 +46,7 @@ def score(form: str, **arguments: Any) -> None:
 @options.metric
 @rank_by
 @options.view
+@options.renaming
 @options.reading
 def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:
     """A leaderboard with intervals and a paired test, or tables for a paper."""
@@ -58,6 +60,7 @@ def compare(names: tuple[str, ...], form: str, **arguments: Any) -> None:
 @click.option("--top", type=click.IntRange(0), default=20, show_default=True, help="How many frequent errors to list.")
 @options.result_format
 @options.view
+@options.renaming
 @options.reading
 def errors(form: str, **arguments: Any) -> None:
     """Where a prediction loses its points."""
@@ -70,6 +73,7 @@ def errors(form: str, **arguments: Any) -> None:
 @leaderboard
 @rank_by
 @options.view
+@options.renaming
 @options.reading
 def report(names: tuple[str, ...], **arguments: Any) -> None:
     """One offline HTML page: leaderboard, charts and a sentence browser."""

@@ -17,6 +17,7 @@ from harness.commands.printing import show
 @click.option("-o", "--output", metavar="FILE", default="submissions/ensemble.txt", show_default=True)
 @click.option("--to", type=options.FORMS, help="The output's form. [the inputs']")
 @options.ignore_tokens
+@options.renaming
 @options.reading
 def ensemble(names: tuple[str, ...], **arguments: Any) -> None:
     """Merge predictions by exact-span vote, or by a tuned merge."""
@@ -29,6 +30,7 @@ def ensemble(names: tuple[str, ...], **arguments: Any) -> None:
 @click.option("-o", "--output", metavar="FILE", default="merge.toml", show_default=True)
 @options.allow_test_labels
 @options.ignore_tokens
+@options.renaming
 @options.reading
 def tune(names: tuple[str, ...], **arguments: Any) -> None:
     """Fit a merge on dev predictions, for `ensemble --merge`."""

@@ -48,6 +48,16 @@ reading = several(
         "--negative", metavar="LABEL", help="The relation that earns nothing. [the task's; no_relation, Other]"
     ),
 )
+renaming = several(
+    click.option(
+        "--rename",
+        multiple=True,
+        metavar="OLD=NEW",
+        callback=assignments,
+        help="Give a type in another tool's prediction the task's name. Repeat this for each type.",
+    ),
+    click.option("--drop", metavar="TYPE,...", help="Leave these types of another tool's prediction out."),
+)
 ignore_tokens = click.option("--ignore-tokens", is_flag=True, help="Forgive other spellings, never other lengths.")
 view = several(
     click.option(

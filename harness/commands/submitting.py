@@ -27,6 +27,7 @@ def validate(**arguments: Any) -> None:
 @click.option("-o", "--output", metavar="ZIP", help="[submissions/TEAM_pred_FILE.zip]")
 @click.option("--force", is_flag=True, help="Replace a zip that is packed already.")
 @options.allow_test_labels
+@options.renaming
 @options.reading
 def submit(**arguments: Any) -> None:
     """Pack a prediction for upload, if the rules would accept it."""
@@ -39,6 +40,7 @@ def submit(**arguments: Any) -> None:
 @click.option("--like", metavar="TEST", help="Write that file or folder, with these entities filled in.")
 @click.option("-o", "--output", metavar="FILE", required=True, help="- prints.")
 @options.ignore_tokens
+@options.renaming
 @options.reading
 def convert(**arguments: Any) -> None:
     """Write a file in one of our forms, or in the organisers' own layout."""

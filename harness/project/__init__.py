@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from harness.demo.folder import ENCODER
-from harness.project.arguments import File, Files, Reading, command, path_of, paths_of, plain, split_settings
+from harness.project.arguments import (
+    File,
+    Files,
+    Reading,
+    ReadingPredictions,
+    command,
+    path_of,
+    paths_of,
+    plain,
+    split_settings,
+)
 from harness.project.files.workspace import ENSEMBLE, Workspace
 from scorer.corpus import Form, KindName, Nesting
 from scorer.metric.definition import Average, Match, View
@@ -230,7 +240,7 @@ class Project:
         output: File = ENSEMBLE,
         to: Form | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "Written":
         """Keep the spans with `min_votes`, by default more than half, or apply the file `merge` from `tune`."""
         from harness.project.verbs.ensemble import ensemble
@@ -254,7 +264,7 @@ class Project:
         output: File = "merge.toml",
         ignore_tokens: bool = False,
         allow_test_labels: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "TunedMerge":
         """Fit a merge on the members' predictions of `gold`, for `ensemble(merge=...)`.
 
@@ -288,7 +298,7 @@ class Project:
         output: File | None = None,
         force: bool = False,
         allow_test_labels: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "Packed":
         """Pack a current prediction for upload, if the rules would accept it."""
         from harness.project.verbs.submit import submit
@@ -312,7 +322,7 @@ class Project:
         to: Form | None = None,
         like: File | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "Written":
         """Write a file in the form `to`, or as the file `like` with these entities. A prediction keeps its lineage."""
         from harness.project.verbs.convert import convert
@@ -369,7 +379,7 @@ class Project:
         average: Average | None = None,
         rank_by: View | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "Score":
         """Score a prediction by the task's metric, also by type and by domain. `gold` is the test set by default."""
         from harness.project.verbs.analyse import score
@@ -390,7 +400,7 @@ class Project:
         nesting: Nesting | None = None,
         match: Match | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> Any:
         """Return a leaderboard with intervals and a paired test.
 
@@ -412,7 +422,7 @@ class Project:
         top: int = 20,
         nesting: Nesting | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> "ErrorAnalysis":
         """Show where a prediction loses its points. With `train`, also on seen and on unseen mentions."""
         from harness.project.verbs.analyse import errors
@@ -431,7 +441,7 @@ class Project:
         rank_by: View | None = None,
         nesting: Nesting | None = None,
         ignore_tokens: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[ReadingPredictions],
     ) -> Path:
         """Write one offline HTML page with a leaderboard, charts and a sentence browser."""
         from harness.project.verbs.analyse import report

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import Parameter, signature
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 import msgspec
 
@@ -29,18 +29,27 @@ class Reading(ReadingOptions, total=False):
     task: File | None
 
 
+class ReadingPredictions(Reading, total=False):
+    """`rename` and `drop` are for the types of predictions from other tools that have no table in harness.toml."""
+
+    rename: dict[str, str] | None
+    drop: str | Sequence[str] | None
+
+
 def command(method: Callable[P, R]) -> Callable[P, R]:
     """Check a method's keywords and numbers, run it on its `device`, and turn a system error into a `Problem`."""
     declared = signature(method)
     takes_settings = any(
         one.kind == Parameter.VAR_KEYWORD and one.annotation is Any for one in declared.parameters.values()
     )
+    is_given_predictions = any(one.annotation == Unpack[ReadingPredictions] for one in declared.parameters.values())
+    options = (ReadingPredictions if is_given_predictions else Reading).__annotations__
 
     @wraps(method)
     def checked(*positional: P.args, **keywords: P.kwargs) -> R:
         for name, value in keywords.items():
             if name not in declared.parameters:
-                if name not in READING_OPTIONS and not takes_settings:
+                if name not in options and not takes_settings:
                     raise TypeError(f"{method.__qualname__}() got an unexpected keyword argument {name!r}")
             elif declared.parameters[name].annotation in NUMBER_TYPES:
                 keywords[name] = _converted(name, value, declared.parameters[name].annotation)

@@ -61,10 +61,10 @@ def _text(gold: Sentence, tokens: Sequence[str], mentions: list[Bar], systems: l
 
 
 def _entity_bars(prediction: Sentence, gold: Sentence, nesting: Nesting, subtypes: Collection[str]) -> list[list[Bar]]:
-    found = mistakes(prediction.view(nesting), gold.view(nesting), subtypes)
+    found = mistakes(prediction.view(nesting) + prediction.strays, gold.view(nesting), subtypes)
     errors = {span: [kind, number] for number, (kind, *spans) in enumerate(found) for span in spans}
     return [
-        [[span.type, span.start, span.end, *errors.get(span, [RIGHT])] for span in side.view(nesting)]
+        [[span.type, span.start, span.end, *errors.get(span, [RIGHT])] for span in side.view(nesting) + side.strays]
         for side in (gold, prediction)
     ]
 

@@ -167,7 +167,7 @@ def _entity_errors(
         signature=scored.signature,
     )
     for ours, theirs in zip(prediction, gold, strict=True):
-        predicted, true = ours.view(rules.nesting), theirs.view(rules.nesting)
+        predicted, true = ours.view(rules.nesting) + ours.strays, theirs.view(rules.nesting)
         right = set(predicted).intersection(true)
         analysis.confusion.update((span.type, span.type) for span in right)
         for spans, wrong in ((true, Counts(fn=1)), (predicted, Counts(fp=1))):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from scorer.spans import Span, reading_order
+from scorer.spans import Span, Stray, reading_order
 
 CLASSES = WRONG_TYPE, WRONG_BOUNDARY, BOTH, MISSED, SPURIOUS = (
     "wrong_type",
@@ -52,7 +52,7 @@ def mistakes(predicted: Collection[Span], gold: Collection[Span], subtypes: Coll
 
 def fine_class(gold: Span, paired: Span | None, predicted: Sequence[Span], subtypes: Collection[str]) -> str:
     """Return a false negative's class in the Wojood-Fine paper, or `other` for an error of boundaries."""
-    if paired and paired.pieces == gold.pieces:
+    if paired and _class_of(gold, paired) == WRONG_TYPE:
         return "ordinal_cardinal" if {gold.type, paired.type} == {"ORDINAL", "CARDINAL"} else "wrong_tag"
     same_words = {span.type in subtypes for span in predicted if span.pieces == gold.pieces}
     if gold.type in subtypes and same_words:
@@ -63,7 +63,7 @@ def fine_class(gold: Span, paired: Span | None, predicted: Sequence[Span], subty
 
 
 def _class_of(gold: Span, predicted: Span) -> str:
-    if gold.pieces == predicted.pieces:
+    if gold.pieces == predicted.pieces and not isinstance(predicted, Stray):
         return WRONG_TYPE
     return WRONG_BOUNDARY if gold.type == predicted.type else BOTH
 

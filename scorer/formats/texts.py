@@ -11,6 +11,10 @@ from scorer.formats.sources import Source, sources
 from scorer.problem import Problem, quoted
 
 
+class NoTexts(Problem):
+    """A file has no texts of its own, and the known ones do not settle which it belongs to."""
+
+
 @dataclass
 class Texts:
     """Documents by their ids, which may repeat. A folder's files are read when they are asked for.
@@ -82,7 +86,7 @@ def texts_for(
     """
     if not known:
         message = "has labels but no texts. Use it in the folder that init made, where dev and test have them"
-        raise Problem(path, None, f"{message}. To init, give their folder as `texts=...`.")
+        raise NoTexts(path, None, f"{message}. To init, give their folder as `texts=...`.")
     fitting = _with_as_many(path, len(ids), known) if None in ids else _with_all_ids(path, ids, known)
     fitting = [texts for texts in fitting if texts.is_split] or fitting
     distinct = [one for at, one in enumerate(fitting) if not any(map(one.is_copy_of, fitting[:at]))]
@@ -93,7 +97,7 @@ def texts_for(
         distinct = [texts for texts in distinct if {*texts.order, *texts.passed_over} == set(ids)] or distinct
     if len(distinct) > 1 and not distinct[0].is_gold:
         message = f"could belong to {distinct[0].path} or to {distinct[1].path}, which both have all its ids."
-        raise Problem(path, None, f"{message} Give the records their texts, or use our JSON Lines.")
+        raise NoTexts(path, None, f"{message} Give the records their texts, or use our JSON Lines.")
     return distinct[0]
 
 
@@ -101,7 +105,7 @@ def _with_as_many(path: str, count: int, known: Sequence[Texts]) -> list[Texts]:
     fitting = [texts for texts in known if len(texts.order) == count]
     if not fitting:
         message = f"has {count:,} records without ids or texts, but {known[0].path} has {len(known[0].order):,}."
-        raise Problem(path, None, f"{message} Give each document its record.")
+        raise NoTexts(path, None, f"{message} Give each document its record.")
     return fitting
 
 
@@ -113,5 +117,5 @@ def _with_all_ids(path: str, ids: Sequence[str | None], known: Sequence[Texts]) 
         others = dict.fromkeys(texts.path for texts in known if texts.path != nearest.path)
         also = f", and its ids are not all in {' or '.join(others)} either" if others else ""
         message = f"names the document {quoted(str(stranger))}, which {nearest.path} does not have{also}."
-        raise Problem(path, None, f"{message} Use the ids of one split.")
+        raise NoTexts(path, None, f"{message} Use the ids of one split.")
     return fitting

@@ -26,7 +26,7 @@ from scorer.metric.scoring import Score, evaluate
 from scorer.problem import Problem
 from scorer.relations.pair import likeliest
 from scorer.task import Task, pair_task_of
-from scorer.type_names import require_same_label_names
+from scorer.type_names import NO_RENAMING, require_same_label_names
 
 log = logging.getLogger(__name__)
 FOLDS = 5
@@ -48,6 +48,7 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     run: str | None = None
     model: str | None = None
     recipe: dict[str, str] = {}
+    renaming: str = NO_RENAMING
 
 
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

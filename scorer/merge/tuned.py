@@ -15,6 +15,7 @@ from scorer.metric.matching import positions
 from scorer.problem import Problem
 from scorer.spans import Span, continuous
 from scorer.task import Task
+from scorer.type_names import NO_RENAMING
 
 Weight = Annotated[float, msgspec.Meta(ge=-1000, le=1000)]
 # Stands in for the probability of a span that a member does not list: half of the least that our heads list.
@@ -31,6 +32,7 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     run: str | None = None
     model: str | None = None
     recipe: dict[str, str] = {}
+    renaming: str = NO_RENAMING
 
 
 class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -60,6 +60,8 @@ def count(versions: Iterable[tuple[Sentence, Sentence]], metric: Metric) -> dict
             for column, spans in enumerate((_right_spans(predicted, gold, metric.match), predicted, gold)):
                 for span in spans:
                     tallies.setdefault(span.type, [0, 0, 0])[column] += 1
+        for stray in ours.strays:
+            tallies.setdefault(stray.type, [0, 0, 0])[1] += 1
     return {name: Counts(right, found - right, wanted - right) for name, (right, found, wanted) in tallies.items()}
 
 
@@ -105,6 +107,8 @@ def _count_positions(versions: Iterable[tuple[Sentence, Sentence]], match: Match
         predicted, gold = (covered(theirs, version.view("all"), match) for version in (ours, theirs))
         for name in {*predicted, *gold}:
             counts[name] += Counts.of(predicted[name], gold[name])
+        for stray in ours.strays:
+            counts[stray.type] += Counts(fp=stray.length if match == "token" else len(stray.words))
     return dict(counts)
 
 

@@ -18,7 +18,7 @@ from scorer.metric.rules import Rules, Target, metric_of
 from scorer.problem import Problem
 from scorer.result import Result
 from scorer.task import Task, as_task
-from scorer.type_names import require_same_type_names
+from scorer.type_names import Renaming, require_same_type_names
 
 if TYPE_CHECKING:
     import pandas
@@ -142,12 +142,14 @@ def score(
     average: Average | None = None,
     rank_by: View | None = None,
     ignore_tokens: bool = False,
+    rename: Mapping[str, str] | None = None,
+    drop: str | Sequence[str] | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Score:
     """Score paths, corpora, sentences or lists of tag lists. Unlike in seqeval, the prediction comes first.
 
     The metric is the task's, unless `metric` replaces it or `nesting`, `match`, `average` or `rank_by` a part of it.
-    `reading` goes to `read`. Domains come from the gold side.
+    `rename` and `drop` change the types of the prediction. `reading` goes to `read`. Domains come from the gold side.
     """
     require_reading_options(reading, "score")
     task = as_task(task)
@@ -157,6 +159,7 @@ def score(
     theirs = as_corpus(gold, "gold", task=task, **reading)
     ours = as_corpus(prediction, "prediction", task=task, against=theirs, **reading)
     note_if_one_file(ours, theirs)
+    ours = Renaming.of(rename, drop).applied_to(ours)
     ours, theirs = align(ours, theirs.require_entities("gold"), ignore_tokens=ignore_tokens)
     return score_aligned(ours, theirs, rules)
 

@@ -46,6 +46,9 @@ def test_each_command_is_a_method_that_takes_its_flags():
         parameters = inspect.signature(getattr(Project(), name)).parameters
         flags = {option.name for option in command.params} - {"form", "folder", *READING_OPTIONS}
         settings = {"encoder", "epochs", "seed", "track"} if "more_settings" in parameters else set()
+        if "reading" in parameters and "ReadingPredictions" in str(parameters["reading"].annotation):
+            assert flags >= {"rename", "drop"}, name
+            flags -= {"rename", "drop"}
         assert flags - settings <= parameters.keys(), name
         assert inspect.isfunction(getattr(Project, name))
 

@@ -1,6 +1,7 @@
 """A tuned merge as a TOML file, and matching predictions to its members."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from scorer.merge.any_merge import AnyMember, AnyMerge, merge_class
 from scorer.merge.tuned import Merge
 
 log = logging.getLogger(__name__)
+# The word that tells a colleague's two files apart, as in ana_dev and ana_test.
+SPLIT = re.compile(r"(?<![a-z])(dev|val|valid|validation|test)(?![a-z])", re.I)
 
 SPANS = b"""\
 # Written by `harness tune`, for `harness ensemble --merge`. A span's log-odds are the bias, plus its type's offset,
@@ -62,6 +65,10 @@ def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> l
         log.info("%s is taken as %s, the one member left.", prediction_left.path, last.name)
     if members:
         raise _unmatched(path, list(members.values()), list(left.values()))
+    for at, tuned in enumerate[AnyMember](merge.members):
+        if (now := matched[at].renaming.in_words) != tuned.renaming:
+            message = f"has the renaming {now}, but {path} was tuned on {tuned.name} with {tuned.renaming}."
+            raise Problem(matched[at].path, None, f"{message} Rename both files alike, or tune again.")
     return [matched[at] for at in range(len(given))]
 
 
@@ -89,6 +96,7 @@ EVIDENCE: list[Callable[[AnyMember, Prediction], object]] = [
     lambda member, given: _name(given) in (member.name, member.run),
     lambda member, given: _name(given) == _stem(member.name),
     lambda member, given: _stem(_name(given)) == _stem(member.name),
+    lambda member, given: SPLIT.sub("", _name(given)) == SPLIT.sub("", member.name),
 ]
 
 

@@ -20,7 +20,9 @@ from harness.project.lineage.models import Model, model_of
 from harness.project.lineage.notes import describe, may_have_note
 from scorer import Corpus, Problem, Sentence
 from scorer.corpus import documents_of
+from scorer.formats.texts import NoTexts
 from scorer.formats.writer import Writer
+from scorer.type_names import Renaming
 from systems.runs.step import Input, Step
 
 if TYPE_CHECKING:
@@ -41,12 +43,16 @@ class Prediction:
     def corpus(self) -> Corpus:
         return self.read()
 
+    @cached_property
+    def renaming(self) -> Renaming:
+        return self.space.renaming_of(self.path, is_ours=self.has_lineage)
+
     def read(self, **options: Any) -> Corpus:
         """What the harness wrote is known to be of relations, however short, and to have its task's labels."""
         step = self.step if self.step and not self.record.edited else None
         if step and step.settings.get("form") == "labels":
             options["kind"] = "relations"
-        corpus = self.space.read(self.path, **options)
+        corpus = self.space.read(self.path, renaming=self.renaming, **options)
         return dataclasses.replace(corpus, vetted=True) if step and step.verb != "convert" else corpus
 
     def answering(self, asked: Corpus) -> Corpus:
@@ -54,7 +60,7 @@ class Prediction:
         self.require_text(asked)
         if asked.kind == "relations":
             return self.read(kind=asked.kind)
-        return self.read(against=asked) if asked.layout.declaration else self.corpus
+        return self.read(against=asked) if asked.layout.declaration or not self.step else self.corpus
 
     def require_text(self, asked: Corpus) -> None:
         """Refuse answers that are matched by their ids, if their record says that they were given for another text."""
@@ -230,6 +236,16 @@ def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Pre
             log.warning("%s and %s are identical. If one is a copy, that model has two votes.", one.path, other.path)
         _require_same_text(one, other)
     return found
+
+
+def read_together(members: Sequence[Prediction]) -> list[Corpus]:
+    """Read the members of a merge. One that has no text of its own takes that of another member."""
+    corpora: dict[str, Corpus] = {}
+    for member in members:
+        with suppress(NoTexts):
+            corpora[member.path] = member.corpus
+    worded = sorted((each for each in corpora.values() if each.has_words), key=lambda each: bool(each[0].offsets))
+    return [corpora.get(one.path) or one.read(against=worded[0] if worded else None) for one in members]
 
 
 def _require_same_text(one: Prediction, other: Prediction) -> None:

@@ -18,6 +18,7 @@ from scorer.formats.options import Options, ReadingOptions
 from scorer.formats.reader import Reader, read
 from scorer.problem import choices, quoted
 from scorer.task import AUTO, DEFAULT, built_in_tasks
+from scorer.type_names import Renaming
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,8 @@ SUBMISSIONS = Path("submissions")
 ENSEMBLE = (SUBMISSIONS / "ensemble.txt").as_posix()
 MERGE = (SUBMISSIONS / "merge.toml").as_posix()
 READING_OPTIONS = ("task", *ReadingOptions.__annotations__)
+# Only the commands that are given predictions take these.
+RENAMING_OPTIONS = Renaming.__struct_fields__
 # By the family of the input. `.jsonl` is taken, by the probabilities.
 ANSWER_SUFFIXES = {"columns": ".txt", "csv": ".csv", "json": ".json", "parquet": ".parquet"}
 
@@ -48,7 +51,7 @@ class Workspace:
         self.reading = {
             name: value
             for name, value in (reading or {}).items()
-            if value is not None and value != getattr(Options, name, None)
+            if value not in (None, {}) and value != getattr(Options, name, None)
         }
         # The layouts that `init` has worked out so far. Any other call has the task's.
         self.layouts: Mapping[Role, Declaration] | None = None
@@ -83,7 +86,7 @@ class Workspace:
     def reader_options(self) -> dict[str, Any]:
         """What a reader takes beside the task: the reading options, and where the folder has its texts."""
         config = self.config
-        return {name: value for name, value in self.reading.items() if name != "task"} | {
+        return {name: value for name, value in self.reading.items() if name in ReadingOptions.__annotations__} | {
             "splits": [self.path(name) for name in (config.test, config.dev) if name],
             "texts": [self.path(name) for name in config.text_folders],
             "entities": [
@@ -109,7 +112,8 @@ class Workspace:
 
     def reading_as(self, arguments: Mapping[str, Any]) -> "Workspace":
         """Return the same folder with the reading options that are among these arguments."""
-        changes = {name: value for name, value in arguments.items() if name in READING_OPTIONS and value is not None}
+        known = (*READING_OPTIONS, *RENAMING_OPTIONS)
+        changes = {name: value for name, value in arguments.items() if name in known and value is not None}
         return Workspace(self.folder, self.reading | changes) if self.reading | changes != self.reading else self
 
     def path(self, name: str | Path) -> Path:
@@ -128,9 +132,24 @@ class Workspace:
         one, other = self.path(one), self.path(other)
         return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
+    def renaming_of(self, name: str | Path, is_ours: bool) -> Renaming:
+        """Return how a prediction's types are renamed: by its table, or else as the call says.
+
+        What a call says is meant for the files from other tools, and not for those that the harness wrote.
+        """
+        table = self.table_of(name)
+        if table.rename or table.drop or is_ours:
+            return table
+        return Renaming.of(self.reading.get("rename"), self.reading.get("drop"))
+
     def table_of(self, name: str | Path) -> FileTable:
-        """Return a file's `[files."PATH"]` in harness.toml, however its path is spelled, or else an empty table."""
-        tables = [table for path, table in self.config.files.items() if self.same(path, name)]
+        """Return a file's `[files."PATH"]` in harness.toml, however its path is spelled, or else an empty table.
+
+        A file without a table of its own has that of a pattern that it fits, such as `"ana/*.jsonl"`.
+        """
+        files, own = self.config.files.items(), self.path(name)
+        tables = [table for path, table in files if self.same(path, name)]
+        tables = tables or [table for path, table in files if "*" in path and _fits(own, self.path(path))]
         if len(tables) > 1:
             raise Problem(self.path(CONFIG), None, f"has several tables for {self.relative(name)}. Keep one.")
         return tables[0] if tables else FileTable()
@@ -155,7 +174,9 @@ class Workspace:
         splits = [] if any(self.same(name, file) for file in self.config.train_files) else options["splits"]
         return options | {"splits": [against, *splits] if against else splits}
 
-    def read(self, name: str | Path, against: Corpus | None = None, **options: Any) -> Corpus:
+    def read(
+        self, name: str | Path, against: Corpus | None = None, renaming: Renaming | None = None, **options: Any
+    ) -> Corpus:
         """Read a whole file, under the names that harness.toml gives its types. Any tag set is taken, unless the call
         named a task.
 
@@ -172,7 +193,7 @@ class Workspace:
             first, fate = corpus.repairs[0], "dropped" if corpus.repair == "discard" else "kept, as conlleval does"
             count, place = len(corpus.repairs), f"{first.path}:{first.line}"
             log.info("%s: entities with ill-formed tags: %d, %s (first at %s).", name, count, fate, place)
-        corpus = self.table_of(name).applied_to(corpus)
+        corpus = (renaming or self.table_of(name)).applied_to(corpus)
         return self.task.require_types(corpus) if self.named_task and self.task else corpus
 
     def labelled(self, name: str) -> Corpus:
@@ -206,6 +227,12 @@ class Workspace:
                 "The test set cannot be read, so leaks from it are looked for only when a zip is packed. %s", problem
             )
             return None
+
+
+def _fits(path: Path, pattern: Path) -> bool:
+    """A star stands for any part of one name, and no other character is special."""
+    parts = os.path.normpath(pattern.absolute()).split("*")
+    return bool(re.fullmatch(r"[^/\\]*".join(map(re.escape, parts)), os.path.normpath(path.absolute())))
 
 
 def required(value: T | None, argument: str, key: str) -> T:

@@ -12,6 +12,7 @@ from scorer import Sentence, Task
 from scorer.fingerprint import DataFile
 from scorer.formats.sources import sources
 from scorer.formats.toml import validated
+from scorer.type_names import NO_RENAMING
 from systems.runs.step import Input, Step, fingerprint_of
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ PREDICTION = "prediction"
 ANSWER = "prediction's other file"  # the answer that was written along with the probabilities
 MERGE_FILE = "merge file"
 TEMPLATE = "template"
+# With a prediction's path, this names a setting.
+RENAMING = "the renaming of "
 
 
 def sha256(path: Path) -> str | None:
@@ -90,6 +93,15 @@ def manifest_of(run: Input) -> "Manifest":
     from systems.runs.manifest import Manifest  # which would slow the scoring of a file without lineage
 
     return validated(run.content, Manifest, run.path)
+
+
+def renamings(space: Workspace, predictions: Iterable[Input]) -> dict[str, str]:
+    """Return, as settings of a step, how the types of each prediction from another tool are renamed.
+
+    A file that the harness wrote is listed only if it has a table, so that its step stays as earlier releases have it.
+    """
+    stated = ((one, space.renaming_of(one.path, is_ours=bool(one.step)).in_words) for one in predictions)
+    return {RENAMING + one.path: words for one, words in stated if not one.step or words != NO_RENAMING}
 
 
 def behind(step: Step | None, role: str) -> Iterator[Input]:

@@ -29,6 +29,7 @@ from harness.project.lineage.migration.notes import unrecorded_output
 from harness.project.lineage.notes import describe
 from scorer import Problem
 from scorer.metric.rules import description_of
+from scorer.type_names import NO_RENAMING
 from systems.encoding.provenance import located, weights_fingerprint
 from systems.runs.run import Run
 from systems.runs.step import Input, Step, changes
@@ -83,6 +84,8 @@ def _reasons(space: Workspace, home: Workspace | None, path: str, step: Step) ->
     changed = {(change.input.role, change.input.path): change for change in changes(step, fresh) if change.input}
     if home and step.verb == "tune":
         yield from _metric_changes(home.reading_as(step.arguments), step)
+    if home and step.verb in ("tune", "ensemble", "convert"):
+        yield from _renaming_changes(home, step)
     for given in step.inputs:
         if change := changed.get((given.role, given.path)):
             now = home and given.role == PREDICTION and staleness(home, describe(home.path(given.path), given.path))
@@ -101,6 +104,14 @@ def _metric_changes(home: Workspace, tuning: Step) -> Iterator[Stale]:
     with suppress(Problem):
         for change in changes(tuning, replace(tuning, settings={METRIC: description_of(home.task)})):
             yield Stale(change.why, [], unusable=False)
+
+
+def _renaming_changes(home: Workspace, step: Step) -> Iterator[Stale]:
+    """Only the step's own arguments count, and not the `rename=...` of the call that asks."""
+    then = {name: words for name, words in step.settings.items() if name.startswith(inputs.RENAMING)}
+    now = inputs.renamings(Workspace(home.folder).reading_as(step.arguments), step.inputs_as(PREDICTION))
+    before, after = (Step(step.verb, settings=dict.fromkeys(then | now, NO_RENAMING) | each) for each in (then, now))
+    yield from (Stale(change.why, []) for change in changes(before, after))
 
 
 def _as_it_is_now(space: Workspace, home: Workspace | None, step: Step, given: Input) -> Input:

@@ -6,7 +6,7 @@ from typing import Any
 from harness.project.files import predictions
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.workspace import Workspace, WrongCall
-from harness.project.lineage.inputs import TEMPLATE, sha256
+from harness.project.lineage.inputs import TEMPLATE, renamings, sha256
 from scorer.corpus import Form
 from scorer.formats.like import Template
 from scorer.task_inference import answer_task
@@ -32,7 +32,7 @@ def convert(
     inputs = [source.record]
     if like:
         inputs.append(Input(TEMPLATE, space.relative(like), sha256(space.path(like))))
-    step = Step("convert", arguments | space.reading, inputs=inputs)
+    step = Step("convert", arguments | space.reading, renamings(space, [source.record]), inputs)
     if source.is_unusable:
         log.warning("%s is stale: %s", source.path, source.stale)
     if like:

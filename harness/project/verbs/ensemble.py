@@ -9,7 +9,7 @@ from harness.project.files.merge_file import in_merge_order, load_merge
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall
-from harness.project.lineage.inputs import MERGE_FILE
+from harness.project.lineage.inputs import MERGE_FILE, renamings
 from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
 from scorer.formats.writer import has_spaced_tokens
@@ -40,10 +40,10 @@ def ensemble(
     step = ensemble_step(as_asked, members, merge, output, min_votes, weights, to, ignore_tokens)
     if merge:
         tuned = load_merge(space.path(merge))
-        corpora = [member.corpus for member in in_merge_order(tuned, merge, members)]
+        corpora = predictions.read_together(in_merge_order(tuned, merge, members))
         merged = apply(tuned, corpora, space.task, ignore_tokens=ignore_tokens)
     else:
-        corpora = [member.corpus for member in members]
+        corpora = predictions.read_together(members)
         merged = vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
     task = answer_task([merged], space.task)
     usual = task.layout() if merge else merged.layout
@@ -67,8 +67,9 @@ def ensemble_step(
     inputs = [member.record for member in members]
     method = {"min_votes": min_votes, "weights": list(weights or ()) or None, "to": to, "ignore_tokens": ignore_tokens}
     arguments = {"names": [given.path for given in inputs], "merge": merge and space.relative(merge), **method}
+    settings = method | {"reading": space.reading} | renamings(space, inputs)
     if merge:
         file = describe(space.path(merge), space.relative(merge), MERGE_FILE)
         inputs.append(msgspec.structs.replace(file, content=msgspec.to_builtins(load_merge(space.path(merge)))))
     arguments |= space.reading | {"output": space.relative(output)}
-    return Step("ensemble", arguments, method | {"reading": space.reading}, inputs)
+    return Step("ensemble", arguments, settings, inputs)

@@ -16,7 +16,7 @@ from harness.project.files.outputs import Output
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import Workspace, WrongCall, required
 from harness.project.lineage import leaks
-from harness.project.lineage.inputs import gold_input, has_relation_run, held_out_files
+from harness.project.lineage.inputs import gold_input, has_relation_run, held_out_files, renamings
 from harness.project.lineage.migration.runs import note_earlier_merge
 from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
@@ -122,7 +122,7 @@ def tuning_step(
     records, files = [member.record for member in members], _gold_files(space, members, gold)
     named_gold = space.relative(files[0]) if gold or not held_out_files(records) else None
     arguments = {"names": [record.path for record in records], "gold": named_gold, **options, **space.reading}
-    settings = {METRIC: description_of(space.task)}
+    settings = {METRIC: description_of(space.task), **renamings(space, records)}
     inputs = [*records, gold_input(space, files, records)]
     return Step("tune", arguments | {"output": space.relative(output)}, settings, inputs)
 
@@ -154,4 +154,5 @@ def _own_vote(space: Workspace, names: Sequence[str], gold: Corpus, ignore_token
 
 def _known(member: AnyMember, prediction: Prediction) -> AnyMember:
     model = prediction.model
+    member = replace(member, renaming=prediction.renaming.in_words)
     return replace(member, run=model.run, model=model.fingerprint, recipe=model.recipe) if model else member
