@@ -1,13 +1,14 @@
-"""A pytorch-crf CRF per type, all computed at once. The tests hold loss, gradients and paths equal to the library's."""
+"""A linear-chain CRF per type, all computed at once. The tests compare loss, gradients and paths with pytorch-crf."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torchcrf import CRF
+from torch.nn.functional import pad
 
 from scorer import Sentence
 from systems.heads.head import Found, HeadSpec
+from systems.heads.scan import WORDS, joined, log_product, product, relative_log_product, relative_max_product, scan
 from systems.heads.softmax import SoftmaxHead
 from systems.heads.tags import BEGIN, INSIDE, OUTSIDE, Chain, found_spans, tag_tensor
 
@@ -15,12 +16,22 @@ from systems.heads.tags import BEGIN, INSIDE, OUTSIDE, Chain, found_spans, tag_t
 IMPOSSIBLE = -10_000.0
 
 
+class Transitions(nn.Module):
+    """One type's transition scores, which are named and initialised as in pytorch-crf."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.start_transitions = nn.Parameter(torch.empty(3).uniform_(-0.1, 0.1))
+        self.end_transitions = nn.Parameter(torch.empty(3).uniform_(-0.1, 0.1))
+        self.transitions = nn.Parameter(torch.empty(3, 3).uniform_(-0.1, 0.1))
+
+
 class CrfHead(SoftmaxHead):
     """This head has three emission scores and a linear-chain CRF for each type."""
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
-        self.crfs = nn.ModuleList(CRF(3, batch_first=True) for _ in self.labels)
+        self.crfs = nn.ModuleList(Transitions() for _ in self.labels)
 
     def potentials(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return the start (types, 3), transition (types, from, to) and end (types, 3) scores. No entity opens at I."""
@@ -32,63 +43,57 @@ class CrfHead(SoftmaxHead):
         transitions[:, OUTSIDE, INSIDE] = IMPOSSIBLE
         return start, transitions, end
 
+    def steps(self, words: Tensor, mask: Tensor) -> Tensor:
+        """Return each tag's score after each tag, as (from, to, words, batch, types). A path's score is their sum.
+
+        The first word's scores are the same after every tag. Padding can only be O, and scores 0.
+        """
+        start, transitions, end = (part.movedim(0, -1).contiguous()[..., None, None, :] for part in self.potentials())
+        emissions = self.logits(words).permute(3, 1, 0, 2).contiguous()  # (3, words, batch, types)
+        real = mask.T.contiguous().unsqueeze(2)  # (words, batch, 1)
+        follows, is_followed = pad(real[1:], (0, 0, 0, 0, 1, 0)), pad(real[1:], (0, 0, 0, 0, 0, 1))
+        padding = pad(emissions.new_full((2, 1, 1, 1), IMPOSSIBLE), (0, 0, 0, 0, 0, 0, 1, 0))
+        emissions = torch.where(real, emissions + start * ~follows + end * ~is_followed, padding)
+        return emissions + transitions * follows
+
+    def losses(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
+        """Return the negative log-likelihood (batch, types) of each sentence's tags of each type."""
+        steps = self.steps(words, mask)
+        tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask).transpose(0, 1)
+        moves = 3 * pad(tags[:-1], (0, 0, 0, 0, 1, 0)) + tags  # (words, batch, types)
+        gold_score = steps.flatten(0, 1).gather(0, moves.unsqueeze(0)).sum((0, 1))
+        return joined(steps, log_product)[OUTSIDE].logsumexp(0) - gold_score
+
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
-        emissions = self.logits(words)  # (batch, words, types, 3)
-        start, transitions, end = self.potentials()
-        tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask)
-        tags = (nn.functional.one_hot(tags, 3) * mask[..., None, None]).to(emissions.dtype)
-        last = tags[torch.arange(len(tags), device=tags.device), mask.sum(1) - 1]
-        gold_score = (
-            (tags[:, 0] * start + last * end).sum(2)
-            + (tags * emissions).sum((1, 3))
-            + (torch.einsum("bnti,bntj->btij", tags[:, :-1], tags[:, 1:]) * transitions).sum((2, 3))
-        )
-        steps = emissions.unbind(1)
-        forward = start + steps[0]  # (batch, types, 3)
-        for emission, real in zip(steps[1:], mask.unbind(1)[1:], strict=True):
-            forward = torch.where(
-                real[:, None, None], (forward.unsqueeze(3) + transitions).logsumexp(2) + emission, forward
-            )
-        return (((forward + end).logsumexp(2) - gold_score) * self.class_weights).sum()
+        return (self.losses(words, mask, gold) * self.class_weights).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
-        # Tags lead and batch and types trail, so each step is a few operations on long contiguous rows.
-        emissions = self.logits(words).permute(1, 3, 0, 2).contiguous()  # (words, 3, batch, types)
-        start, transitions, end = (part.movedim(0, -1).unsqueeze(-2) for part in self.potentials())
-        real = mask.T.unsqueeze(2)  # (words, batch, 1)
-        paths = viterbi(emissions, real, start, transitions, end)
-        return found_spans(paths, posterior(emissions, real, start, transitions, end), mask, self.labels)
+        steps = self.steps(words, mask)
+        return found_spans(viterbi(steps), posterior(steps), mask, self.labels)
 
 
-def viterbi(emissions: Tensor, real: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Tensor:
-    """Return the best paths (batch, words, types).
-
-    `start` and `end` are (3, 1, types), and `transitions` is (from, to, 1, types).
-    """
-    best = start + emissions[0]
-    came_from = []
-    for emission, is_real in zip(emissions[1:], real[1:], strict=True):
-        scores, origin = (best.unsqueeze(1) + transitions).max(0)
-        best = torch.where(is_real, scores + emission, best)
-        came_from.append(origin)
-    path = [(best + end).argmax(0)]
-    for origin, is_real in zip(reversed(came_from), real[1:].flip(0), strict=True):
-        path.append(torch.where(is_real, origin.gather(0, path[-1].unsqueeze(0)).squeeze(0), path[-1]))
-    return torch.stack(path[::-1], dim=1)
+def viterbi(steps: Tensor) -> Tensor:
+    """Return the best paths (batch, words, types). A tie goes to the lower tag, from the last word backwards."""
+    first, later = steps[:1, :, :1], steps[:, :, 1:]
+    best = scan(first, later, relative_max_product)[0]  # (3, words, batch, types)
+    came_from = _best_tag(best[:, None, :-1] + later)  # (to, words - 1, batch, types)
+    last = _best_tag(best[:, None, -1:])
+    backwards = scan(last, came_from.flip(WORDS), lambda tags, origins: origins.gather(0, tags))
+    return backwards[0].flip(WORDS).transpose(0, 1)
 
 
-def posterior(emissions: Tensor, real: Tensor, start: Tensor, transitions: Tensor, end: Tensor) -> Chain:
+def _best_tag(scores: Tensor) -> Tensor:
+    """Return `scores.argmax(0)`, which is many times slower on a CPU."""
+    outside, begin, inside = scores
+    return torch.where(inside > torch.maximum(outside, begin), INSIDE, (begin > outside).long())
+
+
+def posterior(steps: Tensor) -> Chain:
     """Return the tags' Markov chain given the sentence. Its steps give every span's exact marginal probability."""
-    future = end.expand_as(emissions[0])  # (3, batch, types): the log weight of all that follows, up to a constant
-    steps = []
-    for emission, is_real in zip(emissions[1:].flip(0), real[1:].flip(0), strict=True):
-        joint = transitions + (emission + future)  # (from, to, batch, types)
-        total = joint.logsumexp(1)
-        steps.append((joint - total.unsqueeze(1)).exp())
-        future = torch.where(is_real, total - total.amax(0), future)
-    steps.reverse()
-    marginals = [(start + emissions[0] + future).softmax(0)]
-    for step in steps:
-        marginals.append((marginals[-1].unsqueeze(1) * step).sum(0))
-    goes_on = torch.stack([*(step[:, INSIDE] for step in steps), torch.zeros_like(future)], dim=2)
-    return Chain(torch.stack(marginals, dim=2)[BEGIN], goes_on[BEGIN], goes_on[INSIDE])
+    backwards = steps[:, :, 1:].transpose(0, 1).flip(WORDS)
+    # The log weight (1, 3, words, batch, types) of all that follows each tag, up to a constant.
+    future = scan(torch.zeros_like(steps[:1, :, :1]), backwards, relative_log_product).flip(WORDS)
+    moves = (steps + future).softmax(1)  # (from, to, words, batch, types)
+    marginals = scan(moves[:1, :, :1], moves[:, :, 1:], product)[0]
+    goes_on = pad(moves[:, INSIDE, 1:], (0, 0, 0, 0, 0, 1))
+    return Chain(*(part.transpose(0, 1) for part in (marginals[BEGIN], goes_on[BEGIN], goes_on[INSIDE])))

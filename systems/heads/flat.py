@@ -8,7 +8,15 @@ from torch import Tensor, nn
 from scorer import Sentence, Span
 from scorer.spans import outermost
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import BEGIN, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
+from systems.heads.tags import (
+    BEGIN,
+    found_spans,
+    independent_chain,
+    likely_spans,
+    one_tag_chain,
+    tag_counts,
+    tag_tensor,
+)
 
 
 class FlatHead(Head):
@@ -56,8 +64,7 @@ class FlatHead(Head):
     def decode_probabilities(self, probabilities: Tensor, mask: Tensor) -> list[Found]:
         """Return each sentence's spans, given the probabilities (batch, words, classes)."""
         if self.spec.settings.decoding == "spans":
-            weights = probabilities.clamp(min=1e-30).log()  # neighbours may rule out every well-formed reading
-            return likely_spans(weights[..., :1], weights[..., 1::2], weights[..., 2::2], mask, self.types)
+            return likely_spans(one_tag_chain(probabilities, mask), mask, self.types)
         chosen = nn.functional.one_hot(probabilities.argmax(2), probabilities.size(2))
         chain = independent_chain(probabilities[..., 1::2], probabilities[..., 2::2], mask)
         return found_spans(chosen[..., 1::2] + 2 * chosen[..., 2::2], chain, mask, self.types)

@@ -7,7 +7,16 @@ from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
+from systems.heads.tags import (
+    BEGIN,
+    INSIDE,
+    found_spans,
+    independent_chain,
+    likely_spans,
+    tag_counts,
+    tag_tensor,
+    well_formed_chain,
+)
 
 
 class SigmoidHead(Head):
@@ -36,7 +45,7 @@ class SigmoidHead(Head):
         logits = self.logits(words)
         if self.spec.settings.decoding == "spans":
             begin, inside = logits.unbind(3)
-            return likely_spans(torch.zeros_like(begin), begin, inside, mask, self.labels)
+            return likely_spans(well_formed_chain(begin, inside, mask), mask, self.labels)
         best, likelier = logits.max(3)
         probabilities = logits.sigmoid()
         # B and I exclude each other, so where they claim more than certainty together they share it.

@@ -6,7 +6,16 @@ from torch import Tensor, nn
 
 from scorer import Sentence
 from systems.heads.head import Found, Head, HeadSpec
-from systems.heads.tags import BEGIN, INSIDE, found_spans, independent_chain, likely_spans, tag_counts, tag_tensor
+from systems.heads.tags import (
+    BEGIN,
+    INSIDE,
+    found_spans,
+    independent_chain,
+    likely_spans,
+    tag_counts,
+    tag_tensor,
+    well_formed_chain,
+)
 
 
 class SoftmaxHead(Head):
@@ -34,7 +43,7 @@ class SoftmaxHead(Head):
         logits = self.logits(words)
         if self.spec.settings.decoding == "spans":
             outside, begin, inside = logits.unbind(3)
-            return likely_spans(outside, begin, inside, mask, self.labels)
+            return likely_spans(well_formed_chain(begin - outside, inside - outside, mask), mask, self.labels)
         probabilities = logits.softmax(3)
         chain = independent_chain(probabilities[..., BEGIN], probabilities[..., INSIDE], mask)
         return found_spans(probabilities.argmax(3), chain, mask, self.labels)

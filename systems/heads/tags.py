@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 
 from scorer import Span
 from systems.heads.head import CANDIDATE_FLOOR, Found
+from systems.heads.scan import WORDS, relative_log_product, scan
 from systems.runtime.hardware import sent
 
 OUTSIDE, BEGIN, INSIDE = 0, 1, 2
@@ -67,35 +68,63 @@ def independent_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
     return Chain(begin + inside * outside_before.clamp(min=0), goes_on, goes_on)
 
 
-def well_formed_chain(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
-    """Return the chain of tags that are drawn with these log weights, given that every `I` continues an entity.
+def well_formed_chain(begin: Tensor, inside: Tensor, mask: Tensor) -> Chain:
+    """Return the chain of each type's own tags, given that every `I` continues an entity.
 
-    `begin` and `inside` are (batch, words, types). `outside` has that shape too where each type has tags of its own,
-    and is (batch, words, 1) where a word has one tag for all.
+    `begin` and `inside` (batch, words, types) are the tags' log weights, less that of `O`.
     """
-    one_tag_per_word = outside.size(2) == 1
-    begin, inside = ((tag - outside).masked_fill(~mask.unsqueeze(2), -torch.inf) for tag in (begin, inside))
-    future = torch.zeros_like(begin[:, 0])  # the log weight of all that follows an entity's word, over that after an O
-    opens, goes_on = [], [future]
-    for opening, going_on in zip(begin.unbind(1)[::-1], inside.unbind(1)[::-1], strict=True):
-        opening = opening + future
-        free = softplus(opening.logsumexp(1, keepdim=True) if one_tag_per_word else opening)
-        going_on = going_on + future - free
-        opens.append((opening - free).exp())  # if no entity goes on into this word
-        goes_on.append(going_on.sigmoid())
-        future = softplus(going_on)
-    opens, goes_on = opens[::-1], goes_on[-2::-1]
-    carried = torch.zeros_like(future)
-    for word, going_on in enumerate(goes_on):
-        opens[word] = opens[word] * (1 - (carried.sum(1, keepdim=True) if one_tag_per_word else carried)).clamp(min=0)
-        carried = (carried + opens[word]) * going_on
-    onward = torch.stack(goes_on, dim=1)
-    return Chain(torch.stack(opens, dim=1), onward, onward)
+    begin, inside = (
+        tag.masked_fill(~mask.unsqueeze(2), -torch.inf).transpose(0, 1).contiguous() for tag in (begin, inside)
+    )
+    # A word is outside an entity or in one. These steps lead from each word back to the word before it.
+    zeros = torch.zeros_like(begin)
+    steps = torch.stack([zeros, zeros, begin, torch.logaddexp(begin, inside)])[:, 1:].flip(WORDS).unflatten(0, (2, 2))
+    after = scan(begin.new_zeros(1, 2, 1, *begin.shape[1:]), steps, relative_log_product)[0]
+    future = (after[1] - after[0]).flip(WORDS)  # the log weight of all that follows an entity's word, over an O's
+    opens = (begin + future).sigmoid()  # if no entity goes on into this word
+    goes_on = torch.cat([(inside + future - softplus(begin + future))[1:].sigmoid(), zeros[:1]])
+    # The probability that an entity goes on into a word is a linear function of that for the word before.
+    lines = torch.stack([(1 - opens) * goes_on, opens * goes_on])[:, :-1]
+    carried = scan(begin.new_zeros(2, 1, *begin.shape[1:]), lines, _composed)[1]
+    return Chain(*(part.transpose(0, 1) for part in (opens * (1 - carried).clamp(min=0), goes_on, goes_on)))
 
 
-def likely_spans(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor, labels: Sequence[str]) -> list[Found]:
+def _composed(first: Tensor, second: Tensor) -> Tensor:
+    """Return the slope and the intercept of one linear function applied after another."""
+    composed = first * second[0]
+    composed[1] += second[1]
+    return composed
+
+
+def one_tag_chain(probabilities: Tensor, mask: Tensor) -> Chain:
+    """Return the chain of tags where a word has one tag for all types, given that every `I` continues an entity.
+
+    `probabilities` (batch, words, classes) are those of O, and then of each type's B and I. A scan would multiply
+    matrices over all types, at a cost of types cubed for each word. So the host, which needs the result anyway, goes
+    through the words itself, and sends the device nothing for each.
+    """
+    # Neighbours may rule out every well-formed reading, so no tag is quite impossible.
+    weights = probabilities.clamp(min=1e-30).permute(1, 2, 0).numpy(force=True).astype(np.float64, order="C")
+    weights[:, 1:] *= mask.T.unsqueeze(1).numpy(force=True)
+    outside, opens, goes_into = weights[:, 0], weights[:, 1::2], weights[:, 2::2]  # (words, types, batch)
+    future = np.ones_like(opens[0])  # the weight of all that follows an entity's word, over that after an O
+    for word in reversed(range(len(weights))):
+        future /= outside[word] + (opens[word] * future).sum(0)
+        opens[word] *= future  # if no entity goes on into this word
+        goes_into[word] *= future
+        future = 1 + goes_into[word]
+    goes_on = np.zeros_like(opens)
+    goes_on[:-1] = goes_into[1:] / (1 + goes_into[1:])
+    carried = np.zeros_like(future)
+    for opening, going_on in zip(opens, goes_on, strict=True):
+        opening *= np.maximum(1 - carried.sum(0), 0)
+        carried = (carried + opening) * going_on
+    opening, onward = (torch.from_numpy(part.astype(np.float32)).permute(2, 0, 1) for part in (opens, goes_on))
+    return Chain(opening, onward, onward)
+
+
+def likely_spans(chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
     """Return the spans that are more likely than not. Two spans that exclude each other cannot both be so likely."""
-    chain = well_formed_chain(outside, begin, inside, mask)
     found = found_spans(torch.zeros_like(chain.opens, dtype=torch.long), chain, mask, labels)
     return [Found([span for span, probability in scores.items() if probability > 0.5], scores) for _, scores in found]
 
@@ -103,8 +132,8 @@ def likely_spans(outside: Tensor, begin: Tensor, inside: Tensor, mask: Tensor, l
 @torch.no_grad()
 def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
     """Decode `tags` (batch, words, types) as conlleval does, and score those spans and the candidates by `chain`."""
-    tags = (tags * mask.unsqueeze(2)).cpu()
-    opens = (chain.opens * mask.unsqueeze(2)).cpu()
+    mask = mask.cpu()
+    tags, opens = tags.cpu() * mask.unsqueeze(2), chain.opens.cpu() * mask.unsqueeze(2)
     before = torch.cat([torch.zeros_like(tags[:, :1]), tags[:, :-1]], dim=1)
     starts = (tags == BEGIN) | ((tags == INSIDE) & (before == OUTSIDE))
     tag, is_start, opening = tags.numpy(), starts.numpy(), opens.numpy()

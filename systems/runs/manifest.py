@@ -17,7 +17,7 @@ from systems.runs.training_step import ENCODER
 
 FORMAT_VERSION = 2
 TYPES = "types"  # the role of what typed a relation run's mentions
-LIBRARIES = ("nested-ner-harness", "torch", "transformers", "tokenizers", "pytorch-crf", "accelerate")
+LIBRARIES = ("nested-ner-harness", "torch", "transformers", "tokenizers", "accelerate")
 # A final fit, or another seed, is still the same recipe.
 NOT_OF_THE_RECIPE = {"seed", "epochs", "patience", "precision"}
 
