@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from scorer.analysis.inspection import Inspection
     from scorer.analysis.pair_inspection import PairInspection
 
-SIZES = ["Split", "Domain", "Documents", "Sentences", "Tokens", "Entities", "Nested", "In own type", "Depth"]
+SIZES = ["Split", "Domain", "Documents", "Sentences", "Tokens", "Entities", "Nested", "In same type", "Depth"]
 
 
 def inspection_tables(found: "Inspection") -> list[Table]:
@@ -42,15 +42,19 @@ def inspection_tables(found: "Inspection") -> list[Table]:
             "Types", ["Type", *columns], [[kind, *(size.by_type.get(kind, 0) for size in labelled)] for kind in types]
         ),
         *_relation_tables(found),
-        Table("Sentences shared between splits", ["Split", "With", "Sentences", "% of the second", "First"], shared),
+        Table(
+            "Sentences shared between splits",
+            ["Split", "With", "Sentences", "% of the second", "First example"],
+            shared,
+        ),
         Table(
             "Mentions unseen in training",
             ["Split", "Mentions", "Unseen", "%"],
             [[row.split, row.mentions, row.unseen, percent(row.share)] for row in found.unseen],
         ),
         Table(
-            f"The same words labelled in different ways: {len(found.inconsistent)} of {found.inconsistent_count:,}",
-            ["Words", "Label", "Times", "At"],
+            f"Words labelled in different ways ({len(found.inconsistent)} of {found.inconsistent_count:,} cases)",
+            ["Words", "Label", "Times", "Place"],
             labellings,
         ),
         _findings("Ill-formed tags", found.ill_formed),
@@ -119,4 +123,4 @@ def _findings(title: str, by_split: dict[str, "Findings"]) -> Table:
     rows: list[list[Cell]] = [
         [split, found.count, *first] for split, found in by_split.items() for first in found.first
     ]
-    return Table(title, ["Split", "In all", "At", "What"], rows)
+    return Table(title, ["Split", "Total", "Place", "Example"], rows)

@@ -170,9 +170,9 @@ def _agreement_table(agreement: Agreement, title: str, whole: str) -> Table:
 
 def tuning_tables(tuned: "TunedMerge") -> list[Table]:
     header = ["On the test set" if tuned.on_test else "On dev", *COUNTS]
-    voted = ["majority vote", *count_cells(tuned.voted)]
+    voted = [tuned.baseline.removeprefix("the "), *count_cells(tuned.voted)]
     merged = [f"tuned merge, cross-validated over {tuned.folds}", *count_cells(tuned.merged)]
-    if tuned.metric != "F1":
+    if tuned.metric not in ("F1", "relation F1"):
         header.append(tuned.metric)
         voted.append(percent(tuned.voted_score))
         merged.append(percent(tuned.merged_score))

@@ -103,7 +103,7 @@ class Candidates(msgspec.Struct, frozen=True):
         where = "in one sentence" if not self.distance else f"at most {self.distance} sentences apart"
         if self.distance == 1:
             where = "in one sentence or in neighbouring ones"
-        return f"two entities {where}, of the {len(self.type_pairs)} pairs of types that train shows"
+        return f"the pairs of entities {where} whose types are related in train ({len(self.type_pairs)} pairs of types)"
 
     def of(self, document: Document) -> Iterator[Candidate]:
         """Yield a document's candidates. Those that have the same window follow one another."""

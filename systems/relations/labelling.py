@@ -38,7 +38,7 @@ class Labelling:
         tell_placing(train)
         typed = sum(map(entity_types.is_typed, train))
         if typed:
-            log.info("%d of %d pairs have both their types.", typed, len(train))
+            log.info("%d of %d pairs have an entity type for both mentions.", typed, len(train))
         elif source:
             raise Problem(settings.types_from, None, "gives no pair its types. Does it have the pairs' sentences?")
         manifest.relations.schema = {} if manifest.task.schema or not typed else _schema_of(train)

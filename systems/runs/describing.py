@@ -110,12 +110,11 @@ def tell_candidates(data: Data) -> None:
     if not (candidates := data.manifest.relations.candidates):
         return
     positive = sum(not pair.is_negative for pair in pairs_of(data.train))
-    log.info(
-        "The candidates are %s: %d in train, %d of them related.", candidates.description, len(data.train), positive
-    )
+    message = "The candidates are %s. Train has %d candidates, of which %d are related."
+    log.info(message, candidates.description, len(data.train), positive)
     if data.dev and data.dev_documents and not candidates.are_given:
         recall = candidates.recall(data.dev_documents.documents())
-        message = "They hold %d of dev's %d relations. The epoch is chosen with dev's gold entities."
+        message = "The candidates include %d of dev's %d relations. The epoch is chosen with dev's gold entities."
         log.info(message, recall.kept, recall.relations)
 
 

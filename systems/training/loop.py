@@ -167,8 +167,8 @@ class Loop:
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, dev_figures(score)))
         scores = ""
         if score:
-            rates = f"P {score.overall.precision:.2%} R {score.overall.recall:.2%}"
-            scores = f"  dev {rates} {score.metric.name} {score.value:.2%}{' *' if is_best else ''}"
+            rates = f"precision {score.overall.precision:.2%}  recall {score.overall.recall:.2%}"
+            scores = f"  dev {rates}  {score.metric.name} {score.value:.2%}{' (best so far)' if is_best else ''}"
         log.info(
             "epoch %d/%d  loss %.4f  %.0f s%s", number, self.settings.epochs, progress.loss, progress.seconds, scores
         )

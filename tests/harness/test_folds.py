@@ -49,7 +49,9 @@ def test_the_members_learn_everything_and_the_merge_only_what_its_runs_did_not(p
 
 def test_step_by_step_and_after_a_stop(project, harness, stopped_at):
     assert stopped_at(12, lambda: project.train("crf", folds=2, epochs=4))
-    assert "runs/crf-all: epoch 4 of 4, out-of-fold F1" in harness("train --system crf --folds 2 --epochs 4").stdout
+    assert (
+        "runs/crf-all: kept epoch 4 of 4, out-of-fold F1" in harness("train --system crf --folds 2 --epochs 4").stdout
+    )
     harness("tune crf-all.holdout")
     harness("predict --run crf-all")
     harness("ensemble crf-all --merge merge.toml")

@@ -60,12 +60,12 @@ def with_members():
 
 
 def test_a_scorer_that_agrees_stands_behind_valid_and_scores_dev(harness):
-    assert "full marks, and a spoiled one" in harness(WITH_SCORER).stderr
+    assert "full marks, and one with deliberate errors" in harness(WITH_SCORER).stderr
     assert tomllib.loads(Path("harness.toml").read_text())["scorer_pattern"].startswith("F1:")
     with_members()
     result = harness("run")
     assert "Rehearsal" not in result.stderr
-    for check in ("back from an upload whole", "shape of example.jsonl", "spoiled upload the same figure"):
+    for check in ("with nothing lost", "shape of example.jsonl", "and agreed with ours"):
         assert check in result.stdout
     figures = Project().run().on_dev
     assert 0 < figures.ours < 1 and figures.theirs == pytest.approx(figures.ours, abs=5e-5)
@@ -105,16 +105,16 @@ def test_an_upload_that_is_edited_out_of_the_examples_shape_is_refused(harness):
 
 def test_a_scorer_with_another_metric_shows_both_figures(harness, file):
     file("evaluate.py", SCORER + 'open("scores.txt", "w").write(f"score: {100 * recall:.1f}%")')
-    assert "it gives a spoiled one 50.00, and we give 57.14" in harness(WITH_SCORER).stderr
+    assert "it gives one with deliberate errors 50.00, and we give 57.14" in harness(WITH_SCORER).stderr
     assert not Path("scores.txt").exists()
-    assert "another figure than we do" in harness("validate example.jsonl").stdout
+    assert "disagreed with ours" in harness("validate example.jsonl").stdout
 
 
 def test_the_manuals_wrapper_serves_a_scorer_with_fixed_paths(harness, file, root):
     file("wrapper.py", (root / "docs/rehearsal.md").read_text().split("```python\n")[1].split("```")[0])
     fixed = SCORER.replace("sys.argv[1]", "'in/res/test.jsonl'").replace("sys.argv[2]", "'in/ref/test.jsonl'")
     file("score.py", fixed + "open('out/scores.txt', 'w').write(f'f1_score: {f1}')")
-    assert "a spoiled one 57.14, as we do" in harness(WITH_SCORER.replace("evaluate.py", "wrapper.py")).stderr
+    assert "deliberate errors 57.14, as we do" in harness(WITH_SCORER.replace("evaluate.py", "wrapper.py")).stderr
 
 
 def test_what_an_upload_cannot_hold_is_named(harness, file, nested):
@@ -128,7 +128,7 @@ def test_what_an_upload_cannot_hold_is_named(harness, file, nested):
 
 
 def test_a_dev_that_was_set_aside_is_rehearsed_through_the_organisers_own_file(harness):
-    assert "the gold of train.jsonl" in harness(WITH_SCORER.replace(" --dev dev.jsonl", "")).stderr
+    assert "the gold labels of train.jsonl" in harness(WITH_SCORER.replace(" --dev dev.jsonl", "")).stderr
     with_members()
     figures = Project().run(vote=True, allow_test_labels=True).on_dev
     assert figures.theirs == pytest.approx(figures.ours, abs=5e-5)

@@ -87,6 +87,12 @@ def test_a_merge_that_loses_to_its_one_member_is_not_packed(entities, harness, m
     assert "$ harness submit" not in harness("run --fast").stdout
 
 
+def test_a_single_member_is_called_by_its_name(entities, harness):
+    alone = harness("run --fast").output
+    assert "this merge over a alone" in alone and "\na alone " in alone and "vote" not in alone
+    assert "this merge over the majority vote" in harness("run").output
+
+
 def test_run_says_which_members_it_trains_and_why(entities, harness):
     said = harness("run").stderr
     assert "The members are a, b, c, because harness.toml has [members.NAME] tables" in said

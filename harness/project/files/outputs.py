@@ -134,11 +134,12 @@ class Output:
     def _written(self, form: str, dropped: int, dropped_relations: int) -> Written:
         if dropped_relations:
             log.warning("Relations dropped because the form cannot hold them or their entities: %d.", dropped_relations)
-        message = f"Wrote {'standard output' if self.name == '-' else self.path}."
-        if dropped:
-            holder = "layout" if form == LIKE else f"{form} form"
-            message += f" Spans dropped because the {holder} cannot hold them: {dropped}."
-        log.info("%s", message)
+        log.info("Wrote %s.", "standard output" if self.name == "-" else self.path)
+        if dropped and form == "jsonl":
+            log.info("Spans dropped because they overlap another in a way that the task does not allow: %d.", dropped)
+        elif dropped:
+            holder = "the test file's layout" if form == LIKE else f"the {form} form"
+            log.info("Spans dropped because %s cannot hold them: %d.", holder, dropped)
         return Written(self.path if self.name == "-" else self.path.absolute(), form, dropped)
 
 

@@ -97,7 +97,7 @@ class Package:
         summary = f"{sum(counts.values()):,} predicted {self.kind}"
         if len(counts) > 1:
             summary += ": " + ", ".join(f"{domain} {count:,}" for domain, count in counts.items())
-        log.info("Packed %s. Record: %s", summary, record_path(target))
+        log.info("Packed %s. The record of how they were made is %s.", summary, record_path(target))
         return packed_as(target, self.record)
 
 

@@ -71,14 +71,14 @@ def checks_behind(space: Workspace) -> list[str]:
     """Return a sentence for each check that a valid upload of this folder has behind it, or lacks."""
     shown = last_rehearsal(space)
     if not shown or not shown.gold:
-        return ["The upload has not been rehearsed on today's files, so this rests on our own reading of them."]
-    fate = f"without {shown.lost:,} of its annotations" if shown.lost else "whole"
-    checks = [f"In the rehearsal, the gold of {shown.gold} came back from an upload {fate}."]
+        return ["The upload has not been rehearsed on the current files, so only the task's rules were checked."]
+    fate = f"{shown.lost:,} annotations" if shown.lost else "nothing"
+    checks = [f"In the rehearsal, the gold labels of {shown.gold} were packed and read back, with {fate} lost."]
     if shown.has_example:
         checks.append(f"That upload had the shape of {space.config.example}.")
     else:
-        checks.append("No example of an upload was given to compare it with.")
+        checks.append("No example of an upload was given, so its layout was not compared with one.")
     if not shown.pattern:
         return [*checks, "The organisers' scorer has not been run."]
-    on_spoiled = "the same figure as we do" if shown.agrees else "another figure than we do"
-    return [*checks, f"The organisers' scorer gave it full marks, and gave a spoiled upload {on_spoiled}."]
+    verdict = "agreed" if shown.agrees else "disagreed"
+    return [*checks, f"The organisers' scorer gave it full marks, and {verdict} with ours on a flawed upload."]

@@ -72,7 +72,7 @@ def _tell_losses(upload: Corpus, gold: Corpus, task: Task | None, maximum: float
         raise Problem(gold.path, None, message)
     reached = score(upload, gold, task=task).value
     if reached >= maximum:
-        log.info("Rehearsal: the gold of %s comes back from an upload with full marks.", gold.path)
+        log.info("Rehearsal: the gold labels of %s, packed as an upload and read back, get full marks.", gold.path)
         return 0
     message = "Rehearsal: the gold of %s scores only %.2f of %.2f as an upload, which loses %d of %d annotations: %s."
     examples = "; ".join(lost[:EXAMPLES_SHOWN]) + ("; and more" if len(lost) > EXAMPLES_SHOWN else "")
@@ -121,7 +121,9 @@ def _with_their_scorer(
     pattern = space.config.scorer_pattern or pattern_by_evidence(on_perfect, on_spoiled, ours.value)
     if not space.config.scorer_pattern:
         log.info(
-            "The scorer's figure is taken to be what '%s' finds. `scorer_pattern` in %s changes that.", pattern, CONFIG
+            "The pattern '%s' finds the figure in their scorer's output. `scorer_pattern` in %s sets it.",
+            pattern,
+            CONFIG,
         )
     scale = Scale.of(pattern, on_perfect)
     best, theirs = scale.figure(on_perfect), scale.figure(on_spoiled)
@@ -134,12 +136,13 @@ def _with_their_scorer(
         raise Problem(gold.path, None, message)
     agrees = theirs.equals(ours.value)
     if agrees:
-        message = "The organisers' scorer gives that upload full marks, and a spoiled one %.2f, as we do."
+        message = "The organisers' scorer gives that upload full marks, and one with deliberate errors %.2f, as we do."
         log.info(message, 100 * theirs.value)
     else:
         message = (
-            "The organisers' scorer gives that upload full marks. But it gives a spoiled one %.2f, and we give %.2f "
-            "by %s. Training aims at our figure, so state their metric under [metric] in the task file."
+            "The organisers' scorer gives that upload full marks. But it gives one with deliberate errors %.2f, "
+            "and we give %.2f by %s. Training aims at our figure, so state their metric under [metric] in the task "
+            "file."
         )
         log.warning(message, 100 * theirs.value, 100 * ours.value, ours.metric.title)
     return structs.replace(shown, pattern=pattern, full_marks=scale.full_marks, agrees=agrees)

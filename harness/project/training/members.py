@@ -66,13 +66,14 @@ def members(space: Workspace, *, vote: bool = False) -> Members:
     if tables := _tables(space, "entities"):
         return Members(tables, FROM_TABLES)
     if space.labelled(str(config.test)).kind == "relations":
-        return Members(MARKERS, "the task is one of relations")
+        return Members(MARKERS, "the task asks for the labels of given pairs")
     if vote:
         return Members(PLAIN, "they are those of the winner's vote")
     if kept := _kept_members(space):
         requests, why = kept, f"this folder's last `run` had them. To choose anew, delete {RECORD} and {MERGE}"
     else:
-        requests, why = default_members(space.joined(config.train_files)), "they suit the training data's script"
+        requests = default_members(space.joined(config.train_files))
+        why = _why_by_default(requests)
     if requests == CASE_ROBUST and "lowercase" in config.training:
         return Members(PLAIN, f"{CONFIG} sets `lowercase` for every run")
     return Members(requests, why, RECORD)
@@ -85,7 +86,7 @@ def relation_members(space: Workspace) -> Members:
     if space.path(RELATIONS_RECORD).exists():
         why = f"this folder's last `run` had them. To choose anew, delete {RELATIONS_RECORD}"
         return Members(_recorded(space, RELATIONS_RECORD), why, RELATIONS_RECORD)
-    return Members(PACKED, "they read a text once for all its pairs", RELATIONS_RECORD)
+    return Members(PACKED, "they are the usual ones for documents", RELATIONS_RECORD)
 
 
 def _tables(space: Workspace, learnt: KindName) -> list[Request]:
@@ -107,6 +108,12 @@ def default_members(train: Iterable[Sentence]) -> list[Request]:
     if 2 * sum(bool(ARABIC_LETTER.search(mention)) for mention in mentions) > len(mentions):
         return ARABIC
     return CASE_ROBUST if 2 * sum(mention != mention.lower() for mention in mentions) > len(mentions) else PLAIN
+
+
+def _why_by_default(requests: list[Request]) -> str:
+    if requests == ARABIC:
+        return "most training entities are in Arabic script"
+    return f"{'most' if requests == CASE_ROBUST else 'at most half of the'} training entities have a capital letter"
 
 
 def keep_members(space: Workspace, chosen: Members) -> None:

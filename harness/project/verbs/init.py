@@ -50,15 +50,14 @@ class Started:
     encoder: str
 
     def __repr__(self) -> str:
-        shape = "types, flat" if self.task.flat else "types, nested"
-        if self.task.of_relations:
-            shape = f"labels, of which {self.task.negative_label or 'none'} is negative"
-        if len(self.task.labels) == 1:
-            shape = shape.replace("types", "type")
-        if self.task.relations:
-            count, given = len(self.task.relations), f" of given {self.task.given}" if self.task.given else ""
-            shape += f", and {count} relation{'s' if count > 1 else ''}{given}"
-        return f"Wrote {', '.join(self.files)}: {len(self.task.labels)} {shape}, with the encoder {self.encoder}."
+        task, count = self.task, len(self.task.labels)
+        asked = f"{count} entity type{'s' if count > 1 else ''}, {'without' if task.flat else 'with'} nesting"
+        if task.of_relations:
+            asked = f"{count} relation labels, of which {task.negative_label or 'none'} is negative"
+        if task.relations:
+            asked += f", and {len(task.relations)} relation label{'s' if len(task.relations) > 1 else ''}"
+        given = f" The test set gives the {task.given}." if task.given else ""
+        return f"Wrote {', '.join(self.files)}. The task has {asked}.{given}\nThe encoder is {self.encoder}."
 
 
 def init(

@@ -42,9 +42,9 @@ class Valid:
 
     def __repr__(self) -> str:
         (items, kind), key = self.nouns, "ids" if "pairs" in self.nouns else "tokens"
-        checked = f"the {key} of {self.against}" if self.against else f"{key} not checked, for want of a test set"
+        checked = f"are those of {self.against}" if self.against else "were not checked, since no test set was given"
         found = f"{self.entities:,} {kind}" + ("" if self.relations is None else f", {self.relations:,} relations")
-        verdict = f"{self.path} is valid: {self.sentences:,} {items}, {found}, {checked}."
+        verdict = f"{self.path} is valid: {self.sentences:,} {items}, {found}. Its {key} {checked}."
         return "\n".join([verdict, *self.checks])
 
 

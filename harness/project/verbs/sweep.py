@@ -188,7 +188,11 @@ def _has_weights(study: "Trials", trial: Any) -> bool:
 def _keep_best(study: "Trials", keep: int) -> None:
     for trial in study.best_first[keep:]:
         if _has_weights(study, trial):
-            log.info("Deleting %s, since the sweep keeps the best %d.", study.run_of(trial.number).folder, keep)
+            log.info(
+                "Deleting %s, which is not among the best %d. `keep=...` keeps more runs.",
+                study.run_of(trial.number).folder,
+                keep,
+            )
             study.run_of(trial.number).discard()
 
 

@@ -56,7 +56,7 @@ class Trained:
         chosen = "no dev" if self.dev_score is None else f"{self.chosen_on} {metric} {100 * self.dev_score:.2f}"
         if self.out_of_fold_score is not None:
             chosen = f"out-of-fold {metric} {100 * self.out_of_fold_score:.2f}"
-        return f"{RUNS / self.folder.name}: epoch {manifest.best_epoch} of {len(manifest.epochs)}, {chosen}"
+        return f"{RUNS / self.folder.name}: kept epoch {manifest.best_epoch} of {len(manifest.epochs)}, {chosen}"
 
 
 def train(

@@ -16,7 +16,7 @@ from harness.project.files.outputs import Output
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import Workspace, WrongCall, required
 from harness.project.lineage import leaks
-from harness.project.lineage.inputs import gold_input, has_relation_run, held_out_files, renamings
+from harness.project.lineage.inputs import PREDICTION, gold_input, has_relation_run, held_out_files, renamings
 from harness.project.lineage.migration.runs import note_earlier_merge
 from scorer import Corpus, Counts, Problem, align
 from scorer.fingerprint import DataFile
@@ -37,7 +37,8 @@ log = logging.getLogger(__name__)
 class TunedMerge:
     """A merge file, which serves as a path. `merged` is cross-validated over `folds`; `voted` is the plain vote.
 
-    The two scores, and so the gain, are under the task's metric, whose name is `metric`.
+    The two scores, and so the gain, are under the task's metric, whose name is `metric`. Where there is only one
+    member, `voted` is that member's own prediction.
     """
 
     path: Path
@@ -48,14 +49,22 @@ class TunedMerge:
     metric: str
     voted_score: float
     merged_score: float
+    members: Sequence[str] = ()
 
     @classmethod
     def of(cls, path: Path, step: Step) -> "TunedMerge":
         voted, merged = (msgspec.convert(step.outcome[name], Counts) for name in ("voted", "merged"))
         # Earlier releases had no metric but F1.
         outcome: dict[str, Any] = {"metric": "F1", "voted_score": voted.f1, "merged_score": merged.f1, **step.outcome}
-        figures = (outcome[name] for name in ("folds", "on_test", "metric", "voted_score", "merged_score"))
-        return cls(path.absolute(), voted, merged, *figures)
+        figures = {name: outcome[name] for name in ("folds", "on_test", "metric", "voted_score", "merged_score")}
+        names = predictions.short_names([given.path for given in step.inputs_as(PREDICTION)])
+        members = [name.removesuffix(".dev").removesuffix(".holdout") for name in names]
+        return cls(path.absolute(), voted, merged, members=members, **figures)
+
+    @property
+    def baseline(self) -> str:
+        """What the merge is compared with, in words."""
+        return f"{self.members[0]} alone" if len(self.members) == 1 else "the majority vote"
 
     @property
     def gain(self) -> float:
@@ -112,7 +121,8 @@ def tune(
     with target.open(step) as stream:
         stream.write(merge_text(merge))
     tuned = TunedMerge.of(target.path, step)
-    log.info("Wrote %s. Its estimated gain over the vote is %+.2f %s.", output, 100 * tuned.gain, tuned.metric)
+    message = "Wrote %s. The estimated gain of this merge over %s is %+.2f %s."
+    log.info(message, output, tuned.baseline, 100 * tuned.gain, tuned.metric)
     return tuned
 
 

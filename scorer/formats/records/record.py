@@ -89,12 +89,13 @@ class RecordFile(DeclaredFile):
         if self.texts:
             words = f"texts in {self.texts.path}"
         else:
-            words = f"tokens in {declared.tokens}" if declared.tokens else f"texts in {' and '.join(declared.texts)}"
+            fields = " and ".join(map(repr, declared.words))
+            words = f"{'tokens' if declared.tokens else 'texts'} in the field {fields}"
         if scheme:
-            labels = f"{scheme.name} tags in {field}"
+            labels = f"{scheme.name} tags in {field!r}"
         elif field or entities.listing == "rows":
-            labels = f"entities in {field}" if field else "an entity in each row"
-            labels += ", by token" if declared.tokens else "" if self.texts else ", by character"
+            labels = f"entities in {field!r}" if field else "an entity in each row"
+            labels += ", counted in tokens" if declared.tokens else "" if self.texts else ", counted in characters"
             if not self.options.blind and self.counting != Counting():
                 labels += f", with {self.counting}"
         else:
@@ -103,7 +104,7 @@ class RecordFile(DeclaredFile):
             labels = "a relation in each row" + (f", with {self.counting}" if self.counting != Counting() else "")
             labels += f"; entities in {self.entity_table.path}" if self.entity_table else ""
         elif self.has_relations and self.inference.listed_relations:
-            related = f"relations in {declared.relations.field}"
+            related = f"relations in {declared.relations.field!r}"
             labels = f"{labels}; {related}" if field else related
         is_own = declared.tokens == "tokens" and field in ("spans", None)
         notes = [*([] if is_own else [words, labels]), *self._left_out]

@@ -110,7 +110,7 @@ def method_of(tuning: TunedMerge | None, member_count: int, fate: str) -> str:
     if not tuning:
         return "vote"
     if member_count == 1 and (tuning.gain < 0 or not tuning.merged.tp):
-        log.info("The merge does not beat its one member on dev, so the member's own prediction is %s.", fate)
+        log.info("The merge does not beat %s on dev, so that member's own prediction is %s.", tuning.baseline, fate)
         return "member"
     if tuning.gain < 0:
         log.warning("The merge is %.2f worse than the vote on dev, so the vote is %s.", -100 * tuning.gain, fate)
