@@ -17,9 +17,9 @@ from scorer import Problem
 STAGES = {
     "The main job": (training.train, predicting.predict, merging.ensemble, analysing.score, submitting.submit),
     "Start": (pipeline.demo, starting.init, starting.inspect, listing.systems, listing.recipes),
-    "Keep it all current": (pipeline.run, listing.status),
+    "All steps at once": (pipeline.run, listing.status),
     "Score higher": (training.sweep, merging.tune, training.holdout, training.adapt, training.knn),
-    "Understand": (analysing.compare, analysing.errors, analysing.report, analysing.agree),
+    "Analyse": (analysing.compare, analysing.errors, analysing.report, analysing.agree),
     "Hand over": (submitting.validate, submitting.convert, submitting.export, predicting.graph),
 }
 
@@ -61,9 +61,10 @@ class Notes(logging.Handler):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="nested-ner-harness")
 def main() -> None:
-    """Train, vote, score and submit nested named entities and their relations.
+    """Train, merge, score and submit systems for named entities and their relations.
 
-    What a flag leaves out comes from harness.toml in the current folder. Start with `harness demo`.
+    Paths and settings that no option gives come from harness.toml in the current folder. Start with `harness demo`.
+    `harness COMMAND --help` shows a command's options and an example.
     """
     for stream in (sys.stdout, sys.stderr):  # on Windows, a pipe or a file would get a code page without Arabic
         if isinstance(stream, io.TextIOWrapper):

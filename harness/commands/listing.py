@@ -6,32 +6,33 @@ import click
 
 from harness import Project
 from harness.commands import options
+from harness.commands.help import command
 from harness.commands.printing import show
 from harness.tables.render import Table, render
 
 
-@click.command()
+@command("harness status")
 @click.argument("names", metavar="[RUN ...]", nargs=-1)
 @options.result_format
 @options.reading
 def status(names: tuple[str, ...], form: str, **arguments: Any) -> None:
-    """Each run, prediction, merge and zip: current, or stale and why.
+    """List each run, prediction, merge and zip as current, or as stale with the reason.
 
-    With RUNs, a table of their settings.
+    If you name runs, their settings are shown side by side instead.
     """
     show(Project().status(names, **arguments), form)
 
 
-@click.command()
+@command("harness systems")
 def systems() -> None:
-    """List the built-in and the installed systems."""
+    """List the systems that can be trained, both built in and installed."""
     click.echo(render([Table("Systems", ["System", "Class"], list(Project().systems().items()))], "table"))
 
 
-@click.command()
+@command("harness recipes namaa-sigmoid")
 @click.argument("name", required=False)
 def recipes(name: str | None) -> None:
-    """List the published recipes, or print one to copy and change."""
+    """List the recipes of published systems, or print one to copy and change."""
     texts = Project().recipes(name)
     rows = [[recipe, text.partition("\n")[0].lstrip("# ")] for recipe, text in texts.items()]
     click.echo(

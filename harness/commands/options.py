@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import click
 
+from harness.commands.help import ReadingOption
 from scorer.metric.definition import Average, Match
 
 Command = Callable[..., None]
@@ -31,21 +32,59 @@ def assignments(context: click.Context, option: click.Parameter, texts: tuple[st
 
 
 reading = several(
-    click.option("--task", metavar="T", help="adaptner, wojood-fine, wojood-relations, auto (by the data) or a file."),
-    click.option("--encoding", default="utf-8", metavar="NAME", help="Of input without a byte-order mark. [utf-8]"),
+    click.option(
+        "--task",
+        metavar="T",
+        cls=ReadingOption,
+        help="A task file, or adaptner, wojood-fine, wojood-relations, or auto to infer the task from the data.",
+    ),
+    click.option(
+        "--encoding",
+        default="utf-8",
+        metavar="NAME",
+        cls=ReadingOption,
+        help="The encoding of files that have no byte-order mark. The default is utf-8.",
+    ),
     click.option(
         "--repair",
         type=click.Choice(["conlleval", "discard"]),
         default="conlleval",
-        help="Keep an entity that opens with I- (official), or drop it.",
+        cls=ReadingOption,
+        help="conlleval, the default, keeps an entity that opens with I-, and discard drops it.",
     ),
-    click.option("--token-column", metavar="N|NAME", help="From 1, or by the header. [inferred]"),
-    click.option("--tag-columns", metavar="N|NAME,...", help="The tags to read and fill in. [inferred]"),
-    click.option("--gold-column", metavar="N|NAME", help="In a file with gold beside a prediction."),
-    click.option("--predicted-column", metavar="N|NAME", help="Likewise."),
-    click.option("--tag-names", metavar="O,B-X,...", help="What numbered tags stand for, from 0."),
     click.option(
-        "--negative", metavar="LABEL", help="The relation that earns nothing. [the task's; no_relation, Other]"
+        "--token-column",
+        metavar="N|NAME",
+        cls=ReadingOption,
+        help="The column of the tokens, by its number from 1 or its header. By default it is inferred.",
+    ),
+    click.option(
+        "--tag-columns",
+        metavar="N|NAME,...",
+        cls=ReadingOption,
+        help="The columns of the tags to read and to fill in. By default they are inferred.",
+    ),
+    click.option(
+        "--gold-column",
+        metavar="N|NAME",
+        cls=ReadingOption,
+        help="The gold column of a file that has gold beside a prediction.",
+    ),
+    click.option(
+        "--predicted-column", metavar="N|NAME", cls=ReadingOption, help="The predicted column of such a file."
+    ),
+    click.option(
+        "--tag-names",
+        metavar="O,B-X,...",
+        cls=ReadingOption,
+        help="The tags that numbered tags stand for, counted from 0.",
+    ),
+    click.option(
+        "--negative",
+        metavar="LABEL",
+        cls=ReadingOption,
+        help="The relation label that earns nothing. The default is the task's, or one with a usual name such as "
+        "no_relation.",
     ),
 )
 renaming = several(
@@ -58,31 +97,65 @@ renaming = several(
     ),
     click.option("--drop", metavar="TYPE,...", help="Leave these types of another tool's prediction out."),
 )
-ignore_tokens = click.option("--ignore-tokens", is_flag=True, help="Forgive other spellings, never other lengths.")
+ignore_tokens = click.option(
+    "--ignore-tokens",
+    is_flag=True,
+    help="Accept tokens that are spelt differently, as long as their number is the same.",
+)
 view = several(
     click.option(
         "--nesting",
         type=click.Choice(["outer", "all"]),
-        help="Count only the outer of two nested spans of one type, or both. [the task's]",
+        help="Whether an entity inside another of its type counts (all) or not (outer). The default is the task's.",
     ),
     ignore_tokens,
 )
 metric = several(
-    click.option("--match", type=click.Choice(get_args(Match)), help="What counts as right. [the task's]"),
-    click.option("--average", type=click.Choice(get_args(Average)), help="What to average over. [the task's]"),
+    click.option(
+        "--match",
+        type=click.Choice(get_args(Match)),
+        help="How a predicted entity must match a gold one. The default is the task's.",
+    ),
+    click.option(
+        "--average",
+        type=click.Choice(get_args(Average)),
+        help="What the score is averaged over. The default is the task's.",
+    ),
 )
 result_format = click.option(
-    "--format", "form", type=click.Choice(["table", "json", "csv", "markdown", "latex"]), default="table"
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv", "markdown", "latex"]),
+    default="table",
+    help="How the result is printed. The default is a table.",
 )
 settings = click.option(
-    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=assignments, help="Any setting."
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=assignments,
+    help="Give a setting a value. Repeat this for each setting.",
 )
 folds = click.option(
-    "--folds", type=int, metavar="K", help="Learn train and dev together, and predict them out of K folds for `tune`."
+    "--folds",
+    type=int,
+    metavar="K",
+    help="Train on train and dev together, and estimate the score by K-fold cross-validation.",
 )
 allow_test_labels = click.option(
-    "--allow-test-labels", is_flag=True, help="Learn from or choose on the test set's labels. The zip's record says so."
+    "--allow-test-labels",
+    is_flag=True,
+    help="Allow training or tuning on the test set's labels. The upload's record will say so.",
 )
-device = click.option("--device", type=click.Choice(["cpu", "cuda", "mps"]), help="[a GPU that works, else the CPU]")
-raw = click.option("--raw/--tokenised", default=None, help="Whether it is raw text, a sentence per line. [by its look]")
+device = click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda", "mps"]),
+    help="Where the model runs. The default is a GPU if one works, and else the CPU.",
+)
+raw = click.option(
+    "--raw/--tokenised",
+    default=None,
+    help="Whether the input is raw text with a sentence on each line. By default that is inferred.",
+)
 FORMS = click.Choice(["columns", "stacked", "flat", "jsonl", "labels"])

@@ -6,55 +6,66 @@ import click
 
 from harness import Project
 from harness.commands import options
+from harness.commands.help import command
 from harness.commands.printing import show
 
-against_option = click.option("--against", metavar="TEST", help="The test set. [`test` in harness.toml]")
+against_option = click.option("--against", metavar="TEST", help="The test set. The default is `test` in harness.toml.")
 
 
-@click.command()
+@command("harness validate submissions/MyTeam_pred_ensemble.zip")
 @click.argument("file")
 @against_option
 @options.reading
 def validate(**arguments: Any) -> None:
-    """Check a prediction or a zip against the submission rules."""
+    """Check a prediction or a zip against the rules of the upload."""
     show(Project().validate(**arguments))
 
 
-@click.command()
+@command("harness submit ensemble")
 @click.argument("file")
 @against_option
-@click.option("--team", metavar="NAME", help="One word. [`team` in harness.toml]")
-@click.option("-o", "--output", metavar="ZIP", help="[submissions/TEAM_pred_FILE.zip]")
-@click.option("--force", is_flag=True, help="Replace a zip that is packed already.")
+@click.option("--team", metavar="NAME", help="Your team's name, in one word. The default is `team` in harness.toml.")
+@click.option("-o", "--output", metavar="ZIP", help="The default is submissions/TEAM_pred_FILE.zip.")
+@click.option("--force", is_flag=True, help="Replace a zip that exists already.")
 @options.allow_test_labels
 @options.renaming
 @options.reading
 def submit(**arguments: Any) -> None:
-    """Pack a prediction for upload, if the rules would accept it."""
+    """Pack a prediction for upload, if the rules would accept it.
+
+    FILE is a file, or the name of a prediction in submissions/. Nothing is sent anywhere.
+    """
     show(Project().submit(**arguments))
 
 
-@click.command()
+@command("harness convert crf --to stacked -o crf-stacked.txt")
 @click.argument("file")
-@click.option("--to", type=options.FORMS)
-@click.option("--like", metavar="TEST", help="Write that file or folder, with these entities filled in.")
-@click.option("-o", "--output", metavar="FILE", required=True, help="- prints.")
+@click.option("--to", type=options.FORMS, help="The form to write.")
+@click.option(
+    "--like", metavar="TEST", help="Write a copy of this file or folder, with the entities of FILE filled in."
+)
+@click.option("-o", "--output", metavar="FILE", required=True, help="The file to write. Give - to print.")
 @options.ignore_tokens
 @options.renaming
 @options.reading
 def convert(**arguments: Any) -> None:
-    """Write a file in one of our forms, or in the organisers' own layout."""
+    """Write a file in another form, or in the organisers' own layout."""
     Project().convert(**arguments)
 
 
-@click.command()
+@command("harness export crf")
 @click.argument("run")
-@click.option("--gold", multiple=True, metavar="FILE", help="Data to score it on. [dev, and the test set if labelled]")
-@click.option("-o", "--output", metavar="DIR", help="[exports/RUN]")
-@click.option("--system", metavar="S", help="For a head of your own, its module:Class.")
-@click.option("--no-knn", is_flag=True, help="Export a run that has nearest neighbours without them.")
+@click.option(
+    "--gold",
+    multiple=True,
+    metavar="FILE",
+    help="The data to score it on. The default is dev, and the test set if that has labels.",
+)
+@click.option("-o", "--output", metavar="DIR", help="The default is exports/RUN.")
+@click.option("--system", metavar="S", help="The module:Class of a system of your own.")
+@click.option("--no-knn", is_flag=True, help="Export a run without its nearest neighbours.")
 @options.device
 @options.reading
 def export(**arguments: Any) -> None:
-    """A folder for the Hugging Face hub, with a model card. Nothing is uploaded."""
+    """Write a folder for the Hugging Face hub, with a model card. Nothing is uploaded."""
     show(Project().export(**arguments))

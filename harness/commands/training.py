@@ -7,47 +7,79 @@ import click
 
 from harness import Project
 from harness.commands import options
+from harness.commands.help import command
 from harness.commands.printing import echo, show
 
-train_option = click.option("--train", multiple=True, metavar="FILE", help="Repeat it for several.")
-dev_option = click.option("--dev", metavar="FILE", help="Labelled data to choose on.")
+train_option = click.option(
+    "--train",
+    multiple=True,
+    metavar="FILE",
+    help="The training data, in place of `train` in harness.toml. Repeat this for several files.",
+)
+dev_option = click.option(
+    "--dev", metavar="FILE", help="The labelled data to choose on, in place of `dev` in harness.toml."
+)
 
 
-@click.command()
-@click.option("--system", metavar="S", help="One of `harness systems`, or your own as module:Class.")
+@command("harness train --system crf --name large --encoder FacebookAI/xlm-roberta-large")
+@click.option("--system", metavar="S", help="The kind of model: one of `harness systems`, or your own as module:Class.")
 @train_option
 @dev_option
-@click.option("--no-dev", is_flag=True, help="The final fit: train for all the epochs and keep the last.")
-@click.option("--encoder", metavar="NAME", help="A Hugging Face name or folder. [UBC-NLP/ARBERTv2]")
-@click.option("--name", metavar="NAME", help="The run is runs/NAME. [the system's name]")
-@click.option("--recipe", metavar="R", help="One of `harness recipes`, or a recipe file.")
 @click.option(
-    "--learn", type=click.Choice(["entities", "relations"]), help="For a system that can do both. [what is not given]"
+    "--no-dev", is_flag=True, help="Train for all the epochs and keep the last, as for a final fit on all the data."
 )
-@click.option("--epochs", type=int, metavar="N")
-@click.option("--seed", type=int, metavar="N")
+@click.option(
+    "--encoder",
+    metavar="NAME",
+    help="The pretrained model, by its Hugging Face name or folder. The default is `encoder` in harness.toml, or"
+    " else UBC-NLP/ARBERTv2.",
+)
+@click.option("--name", metavar="NAME", help="The name of the new run. The default is the system's name.")
+@click.option(
+    "--recipe",
+    metavar="R",
+    help="Take the system and its settings from one of `harness recipes`, or from a recipe file.",
+)
+@click.option(
+    "--learn",
+    type=click.Choice(["entities", "relations"]),
+    help="What a system that can do both is to learn. The default is the entities, unless the task gives them.",
+)
+@click.option("--epochs", type=int, metavar="N", help="The largest number of epochs.")
+@click.option("--seed", type=int, metavar="N", help="The random seed.")
 @click.option(
     "--seeds",
     metavar="N,N,N",
     callback=options.numbers(click.INT),
-    help="A run NAME-seedN for each, with mean and deviation.",
+    help="Train a run NAME-seedN for each seed, and print their mean and standard deviation.",
 )
 @options.folds
 @click.option(
     "--self-train",
     multiple=True,
     metavar="PREDICTION",
-    help="Also train on its confident sentences. Repeat it for each member of an ensemble.",
+    help="Also train on the confident sentences of this prediction. Repeat this for each member of an ensemble.",
 )
 @options.settings
-@click.option("--track", type=click.Choice(["tensorboard", "wandb", "mlflow"]), help="Log loss and dev scores there.")
-@click.option("--force", is_flag=True, help="Replace a finished run, or an interrupted one that differs.")
-@click.option("--reuse", is_flag=True, help="Accept a finished run of this very training, and do nothing.")
+@click.option(
+    "--track",
+    type=click.Choice(["tensorboard", "wandb", "mlflow"]),
+    help="Log the loss and the dev scores to this tracker.",
+)
+@click.option(
+    "--force", is_flag=True, help="Replace a finished run, or an interrupted one that has other data or settings."
+)
+@click.option(
+    "--reuse", is_flag=True, help="If the same training has finished already, keep that run in place of refusing."
+)
 @options.allow_test_labels
 @options.device
 @options.reading
 def train(**arguments: Any) -> None:
-    """Train a system into runs/NAME. After a stop, the same command resumes."""
+    """Train a system into the folder runs/NAME.
+
+    After an interruption, the same command resumes from the last checkpoint.
+    """
     result = Project().train(**arguments)
     runs = result if arguments["seeds"] else [result]
     for run in runs:
@@ -58,61 +90,83 @@ def train(**arguments: Any) -> None:
         echo(f"{name}: {figure} {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}")
 
 
-@click.command()
-@click.option("--system", metavar="S")
+@command("harness sweep --system crf --vary learning_rate=1e-5..1e-4 --trials 12")
+@click.option("--system", metavar="S", help="The kind of model: one of `harness systems`, or your own as module:Class.")
 @click.option(
     "--vary",
     multiple=True,
     metavar="NAME=A,B|LOW..HIGH",
     callback=options.assignments,
-    help="A setting with its values or its range. Repeat it for several.",
+    help="A setting with its values or its range. Repeat this for each setting.",
 )
-@click.option("--trials", type=int, metavar="N", help="In all, over every worker. [the whole grid, or 20]")
-@click.option("--minutes", type=click.FloatRange(0), metavar="M", help="Begin no trial after this time.")
-@click.option("--keep", type=int, metavar="N", help="How many runs keep their weights. [as before, at first 1]")
-@click.option("--name", metavar="NAME", help="The runs are runs/NAME-N. [SYSTEM-sweep]")
+@click.option(
+    "--trials",
+    type=int,
+    metavar="N",
+    help="The number of trials, over all workers. The default is the whole grid, or else 20.",
+)
+@click.option(
+    "--minutes", type=click.FloatRange(0), metavar="M", help="This worker begins no trial after so many minutes."
+)
+@click.option(
+    "--keep",
+    type=int,
+    metavar="N",
+    help="The number of best runs that keep their weights. The default is 1, or what this sweep was last given.",
+)
+@click.option("--name", metavar="NAME", help="The runs are called NAME-N. The default is SYSTEM-sweep.")
 @click.option("--recipe", metavar="R", help="The recipe to start from.")
-@click.option("--storage", metavar="URL", help="An Optuna database, for machines that share no folder.")
+@click.option("--storage", metavar="URL", help="An Optuna database, for workers that share no folder.")
 @options.settings
 @options.result_format
 @options.device
 @options.reading
 def sweep(form: str, **arguments: Any) -> None:
-    """Search settings on dev. The same command resumes, or joins as another worker."""
+    """Search for the settings with the best dev score.
+
+    The same command resumes a stopped search, or joins a running one as a further worker.
+    """
     show(swept := Project().sweep(**arguments), form)
     echo(f"\n# The winner, for harness.toml:\n{swept.lines}", err=form != "table", nl=False)
 
 
-@click.command()
-@click.option("--system", metavar="S", required=True)
-@click.option("--train", metavar="FILE", help="A folder of domain files, or a file with domains.")
+@command("harness holdout --system crf --train wojood/train.csv")
+@click.option(
+    "--system",
+    metavar="S",
+    required=True,
+    help="The kind of model: one of `harness systems`, or your own as module:Class.",
+)
+@click.option("--train", metavar="FILE", help="A folder with a file for each domain, or a file that names its domains.")
 @dev_option
-@click.option("--name", metavar="NAME", help="The runs go under runs/NAME.holdout. [the system's name]")
+@click.option("--name", metavar="NAME", help="The runs go into runs/NAME.holdout. The default is the system's name.")
 @options.settings
-@click.option("--force", is_flag=True, help="Train again.")
+@click.option("--force", is_flag=True, help="Train the runs again, even if they are finished.")
 @options.allow_test_labels
 @options.result_format
 @options.device
 @options.reading
 def holdout(form: str, **arguments: Any) -> None:
-    """Score each training domain with a run that never saw it.
+    """Score each domain of the training data with a run that has not seen it.
 
     The predictions go to submissions/NAME.holdout.jsonl, on which `harness tune` can fit a merge.
     """
     show(Project().holdout(**arguments), form)
 
 
-@click.command()
-@click.option("--run", "--system", "run", metavar="NAME|DIR", required=True, help="A `flat` or `joint` run.")
+@command("harness knn --run joint")
+@click.option(
+    "--run", "--system", "run", metavar="NAME|DIR", required=True, help="A run of the system `flat` or `joint`."
+)
 @train_option
 @dev_option
 @options.allow_test_labels
 @options.device
 @options.reading
 def knn(**arguments: Any) -> None:
-    """Add nearest neighbours to a run, tuned on dev. `predict` then uses them.
+    """Add nearest neighbours to a run, and tune their weight on dev.
 
-    The data defaults to the files that the run was trained on.
+    `harness predict` then uses them. The data defaults to the files that the run was trained on.
     """
     choice = Project().knn(**arguments)
     data = "test" if choice.read[-1].data.is_test else "dev"
@@ -121,15 +175,20 @@ def knn(**arguments: Any) -> None:
     echo(f"{arguments['run']}: k {choice.k}, lambda {choice.model_weight}, {scores}")
 
 
-@click.command()
+@command("harness adapt comments.txt --encoder UBC-NLP/ARBERTv2")
 @click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
-@click.option("--encoder", metavar="NAME", help="The one to start from. [`encoder` in harness.toml]")
-@click.option("--name", metavar="NAME", default="adapted", show_default=True, help="The result is encoders/NAME.")
-@click.option("--epochs", type=int, metavar="N", help="[3]")
+@click.option("--encoder", metavar="NAME", help="The encoder to start from. The default is `encoder` in harness.toml.")
+@click.option(
+    "--name", metavar="NAME", default="adapted", show_default=True, help="The result goes into encoders/NAME."
+)
+@click.option("--epochs", type=int, metavar="N", help="The number of epochs. The default is 3.")
 @options.raw
 @options.settings
 @options.device
 @options.reading
 def adapt(texts: tuple[str, ...], **arguments: Any) -> None:
-    """Adapt an encoder to unlabelled text, for `train --encoder`. After a stop, the same command resumes."""
+    """Adapt an encoder to unlabelled text, by masked-language training.
+
+    Give the result to `harness train --encoder`. After an interruption, the same command resumes.
+    """
     show(Project().adapt(texts, **arguments))

@@ -20,7 +20,7 @@ from harness.project.arguments import (
     plain,
     split_settings,
 )
-from harness.project.files.workspace import ENSEMBLE, Workspace
+from harness.project.files.workspace import Workspace
 from scorer.corpus import Form, KindName, Nesting
 from scorer.metric.definition import Average, Match, View
 
@@ -51,10 +51,11 @@ def _log_commands(step: object) -> None:
 
 
 class Project:
-    """A folder with `harness.toml`, `runs/` and `submissions/`. Relative paths start there.
+    """A working folder, with `harness.toml`, `runs/` and `submissions/`. Relative paths start there.
 
-    A method takes its command's flags as keywords, and returns its result. Bad input raises `scorer.Problem`, and
-    notes go to `logging`.
+    Each command is a method that takes the command's options as keywords, and returns its result. A result that stands
+    for a file or a run can be the next call's argument. Bad input raises `scorer.Problem`, and progress goes to
+    `logging`.
     """
 
     def __init__(self, folder: File = ".") -> None:
@@ -97,7 +98,10 @@ class Project:
         name: str | None = None,
         **reading: Unpack[Reading],
     ) -> "Started":
-        """Write harness.toml and a task file from what the files hold. With no `dev`, a tenth of train is set aside."""
+        """Write harness.toml and a task file from the organisers' files, and rehearse an upload.
+
+        With no `dev`, a tenth of train is set aside. The result has the written `files`, the `task` and the `encoder`.
+        """
         from harness.project.verbs.init import init
 
         return init(
@@ -116,7 +120,7 @@ class Project:
 
     @command
     def inspect(self, *files: Files, top: int = 10, **reading: Unpack[Reading]) -> Any:
-        """Show the sizes, overlap and doubtful labels of these files, or of train, dev and test. Train comes first."""
+        """Return the sizes, overlap and doubtful labels of train, dev and test, or of these files with train first."""
         from harness.project.verbs.inspect import inspect
 
         return inspect(self._space(reading), paths_of(*files), top=top)
@@ -165,10 +169,12 @@ class Project:
         settings: dict[str, Any] | None = None,
         **more_settings: Any,
     ) -> "Trained | list[Trained]":
-        """Train into runs/NAME, or resume. Any setting or reading option is a keyword too.
+        """Train a system into runs/NAME, or resume that training. Any setting or reading option is a keyword too.
 
-        With `seeds`, it returns a list of the runs NAME-seedN. With `folds`, runs/NAME-all learns train and dev, and
-        that many further runs predict those out of fold. `learn` is for a system that can learn entities or relations.
+        The result has the run's `folder`, its `manifest`, its `dev_score` by the task's metric and its `dev_f1`. With
+        `seeds`, it is a list of the runs NAME-seedN. With `folds`, runs/NAME-all learns train and dev, and the result
+        also has `out_of_fold_score` and the counts `out_of_fold`. `learn` is for a system that can learn entities or
+        relations.
         """
         from harness.project.training.request import Request
         from harness.project.verbs.train import train as train_run
@@ -209,9 +215,11 @@ class Project:
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> "Written":
-        """Tag the test set, or `source`, with a run or a released `model`. Probabilities go to a .jsonl beside it.
+        """Tag the test set, or `source`, with a run or with a released `model`.
 
-        A run of relations takes its entities from `source`: a prediction of entities, or a test set that gives them.
+        The result has the file's `path`, its `form`, and the number of spans `dropped` because that form cannot hold
+        them. The probabilities go to a .jsonl file beside it. A run of relations takes its entities from `source`,
+        which is a prediction of entities or a test set that gives them.
         """
         from harness.project.verbs.predict import predict
 
@@ -237,12 +245,15 @@ class Project:
         min_votes: float | None = None,
         weights: Sequence[float] | None = None,
         merge: File | None = None,
-        output: File = ENSEMBLE,
+        output: File | None = None,
         to: Form | None = None,
         ignore_tokens: bool = False,
         **reading: Unpack[ReadingPredictions],
     ) -> "Written":
-        """Keep the spans with `min_votes`, by default more than half, or apply the file `merge` from `tune`."""
+        """Keep the spans that have `min_votes`, by default more than half, or apply the file `merge` from `tune`.
+
+        The result has `path`, `form` and `dropped`, like that of `predict`.
+        """
         from harness.project.verbs.ensemble import ensemble
 
         return ensemble(
@@ -268,7 +279,9 @@ class Project:
     ) -> "TunedMerge":
         """Fit a merge on the members' predictions of `gold`, for `ensemble(merge=...)`.
 
-        By default the gold is dev or, for held-out predictions, the data that they are of.
+        By default the gold is dev or, for held-out predictions, the data that was held out. The result has the merge
+        file's `path` and the counts `voted` and `merged`. Its `voted_score`, `merged_score` and `gain` are by the
+        task's metric.
         """
         from harness.project.verbs.tune import tune
 
@@ -283,7 +296,10 @@ class Project:
 
     @command
     def validate(self, file: File, *, against: File | None = None, **reading: Unpack[Reading]) -> "Valid":
-        """Check a prediction or an upload against the submission rules. The first fault is raised."""
+        """Check a prediction or an upload against the task's rules, and raise the first fault.
+
+        The result has the numbers of `sentences` and `entities`, and any `warnings`.
+        """
         from harness.project.verbs.submit import validate
 
         return validate(self._space(reading), path_of(file), path_of(against))
@@ -300,7 +316,10 @@ class Project:
         allow_test_labels: bool = False,
         **reading: Unpack[ReadingPredictions],
     ) -> "Packed":
-        """Pack a current prediction for upload, if the rules would accept it."""
+        """Pack a current prediction for upload, if the rules would accept it.
+
+        The result has the zip's `path`, the path of its `record`, and the predicted `entities`.
+        """
         from harness.project.verbs.submit import submit
 
         return submit(
@@ -324,7 +343,10 @@ class Project:
         ignore_tokens: bool = False,
         **reading: Unpack[ReadingPredictions],
     ) -> "Written":
-        """Write a file in the form `to`, or as the file `like` with these entities. A prediction keeps its lineage."""
+        """Write a file in the form `to`, or write a copy of the file `like` with these entities filled in.
+
+        A prediction keeps its lineage. The result has `path`, `form` and `dropped`, like that of `predict`.
+        """
         from harness.project.verbs.convert import convert
 
         space = self._space(reading)
@@ -346,9 +368,13 @@ class Project:
     ) -> "Outcome":
         """Train the members, tune their merge on dev, and pack the zip. Only what is stale is made again.
 
-        `vote` takes plain members and their majority, and `fast` one member. With `folds`, the members learn dev too,
-        and the merge is tuned on their out-of-fold predictions. `watch` is told each step's command and result.
-        Where the task asks for relations too, further members then find those between the merged entities.
+        `vote` trains the plain members and takes their majority vote, and `fast` trains one member. With `folds`, the
+        members learn dev too, and the merge is tuned on their out-of-fold predictions. `watch` is called with each
+        step's command and result.
+
+        The result has the `members`, the `tuning`, the packed `prediction`, and the zip's `path` and `record`. Its
+        `method` is "merge", "vote", or "member" where a single member beats its own merge. Where relations were found
+        between predicted entities, `entities` is the prediction of those entities.
         """
         from harness.project.verbs.run import run
 
@@ -361,7 +387,10 @@ class Project:
     def status(self, name: Files, /, *names: Files, **reading: Unpack[Reading]) -> "RunSettings": ...
     @command
     def status(self, *names: Files, **reading: Unpack[Reading]) -> "Status | RunSettings":
-        """List every run, prediction, merge and zip as current or stale. Given runs, list their settings."""
+        """List every run, prediction, merge and zip as current or stale. Given runs, list their settings instead.
+
+        The list has `runs`, `predictions`, `merges`, `zips` and `as_dict()`.
+        """
         from harness.project.training.run_settings import settings_of
         from harness.project.verbs.status import status
 
@@ -424,7 +453,7 @@ class Project:
         ignore_tokens: bool = False,
         **reading: Unpack[ReadingPredictions],
     ) -> "ErrorAnalysis":
-        """Show where a prediction loses its points. With `train`, also on seen and on unseen mentions."""
+        """Return the kinds of error that a prediction makes. `train` tells seen mentions from unseen ones."""
         from harness.project.verbs.analyse import errors
 
         space, view = self._space(reading), {"nesting": nesting, "ignore_tokens": ignore_tokens}
@@ -443,7 +472,7 @@ class Project:
         ignore_tokens: bool = False,
         **reading: Unpack[ReadingPredictions],
     ) -> Path:
-        """Write one offline HTML page with a leaderboard, charts and a sentence browser."""
+        """Write an HTML page with a leaderboard, charts and the predictions in their sentences, and return its path."""
         from harness.project.verbs.analyse import report
 
         method = {"resamples": resamples, "seed": seed, "nesting": nesting, "ignore_tokens": ignore_tokens}
@@ -478,7 +507,10 @@ class Project:
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> Path:
-        """Find the entities of a text with one run, and their relations with another. A .csv `output` is a table."""
+        """Find the entities of a text with one run and their relations with another, and return the triples' file.
+
+        An `output` that ends in .csv is written as a table.
+        """
         from harness.project.verbs.graph import graph
 
         runs = {"entities": path_of(entities), "relations": path_of(relations)}
@@ -500,10 +532,11 @@ class Project:
         settings: dict[str, Any] | None = None,
         **more_settings: Any,
     ) -> "Swept":
-        """Train runs NAME-N with the settings in `vary`, each a list or "LOW..HIGH", or go on with that.
+        """Search the settings in `vary`, each a list or "LOW..HIGH", or resume that search. The runs are NAME-N.
 
-        Lists alone make a grid, unless `trials` is smaller. No trial begins after `minutes`. The `keep` best runs stay:
-        as many as before, and at first one. Any setting or reading option is a keyword too.
+        Lists alone make a grid, unless `trials` is smaller. No trial begins after `minutes`. The `keep` best runs keep
+        their weights. Any setting or reading option is a keyword too. The result has the `trials`, the best one's
+        `lines` for harness.toml, and its run's `folder`.
         """
         from harness.project.training.request import Request
         from harness.project.training.search_space import SearchSpace
@@ -596,7 +629,11 @@ class Project:
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> "KnnChoice":
-        """Store the training words of a `flat` or `joint` run, and choose on dev how much say they get."""
+        """Store the training words of a `flat` or `joint` run, and choose on dev how much weight they get.
+
+        The result has `k`, `model_weight`, `dev_f1` and `dev_f1_without`. Its `on_dev.score` and `on_dev.score_without`
+        are by the task's metric.
+        """
         from harness.project.verbs.knn import knn
 
         space = self._space(reading)

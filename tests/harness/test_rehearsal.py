@@ -184,3 +184,14 @@ def test_the_figure_is_found_in_what_scorers_print(output):
     scale = Scale.of(pattern_by_evidence(perfect, spoiled, 0.625), perfect)
     assert scale.figure(perfect).value == 1 and scale.figure(spoiled).equals(0.625) and scale.figure(later).equals(0.05)
     assert not scale.figure(spoiled).equals(0.64)
+
+
+def test_the_ensemble_of_a_json_task_is_named_as_json_lines_unless_the_folder_has_one_as_text(harness):
+    harness(INIT)
+    with_members()
+    assert Project().run(vote=True).prediction.name == "ensemble.jsonl"
+    assert Project().ensemble("a", "b").path.name == "ensemble.jsonl" and not Path("submissions/ensemble.txt").exists()
+    Path("submissions/ensemble.jsonl").unlink()
+    Project().ensemble("a", "b", output="submissions/ensemble.txt")  # as an earlier release named it
+    assert "$ harness ensemble" not in harness("run --vote").stdout
+    assert Project().ensemble("a", "b").path.name == "ensemble.txt"

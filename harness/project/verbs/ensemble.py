@@ -8,7 +8,7 @@ from harness.project.files import predictions
 from harness.project.files.merge_file import in_merge_order, load_merge
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.predictions import Prediction
-from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall
+from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall, scores_beside
 from harness.project.lineage.inputs import MERGE_FILE, renamings
 from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
@@ -26,7 +26,7 @@ def ensemble(
     min_votes: float | None = None,
     weights: Sequence[float] | None = None,
     merge: str | None = None,
-    output: str = ENSEMBLE,
+    output: str | None = None,
     to: Form | None = None,
     ignore_tokens: bool = False,
 ) -> Written:
@@ -34,6 +34,7 @@ def ensemble(
         raise WrongCall("`merge=...` replaces the vote, so it takes no `min_votes=...` or `weights=...`.")
     if len(names) < 2 and not merge:
         raise WrongCall("A vote needs at least two predictions.")
+    output = output or usual_ensemble(space, to)
     as_asked, space = space, predictions.as_made(space, names)
     members = predictions.members(space, names, scores=bool(merge))
     target = Output(space, output, lambda earlier: earlier.verb == "ensemble", [merge, *(one.path for one in members)])
@@ -52,6 +53,18 @@ def ensemble(
     if any(sentence.relations or sentence.relation_scores for sentence in merged):
         usual = Layout("jsonl")
     return target.write(merged, layout_for(output, to, usual, task), task, step)
+
+
+def usual_ensemble(space: Workspace, to: Form | None = None) -> str:
+    """Return the default output. It ends in .jsonl for a task whose predictions are kept as JSON Lines.
+
+    A folder that has only an ensemble.txt keeps that name, so that what was made from the file stays current.
+    """
+    task, in_json = space.task, scores_beside(ENSEMBLE)
+    has_documents = task and (task.relations or task.form == "brat" or (task.follows_test and task.layouts))
+    if not has_documents or to not in (None, "jsonl"):
+        return ENSEMBLE
+    return ENSEMBLE if space.path(ENSEMBLE).exists() and not space.path(in_json).exists() else in_json
 
 
 def ensemble_step(

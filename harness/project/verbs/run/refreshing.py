@@ -10,7 +10,7 @@ from harness.project.files.config import CONFIG
 from harness.project.files.given_entities import candidates_for, entities_in
 from harness.project.files.predictions import Prediction, find
 from harness.project.files.uploads import Packed, fingerprint_of, packed_as, packed_in
-from harness.project.files.workspace import ENSEMBLE, RUNS, SUBMISSIONS, Workspace
+from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace
 from harness.project.lineage.command_lines import command_line
 from harness.project.lineage.inputs import run_input, text_input
 from harness.project.lineage.migration.runs import request_of
@@ -18,7 +18,7 @@ from harness.project.lineage.staleness import holds
 from harness.project.training.plan import plan, require_no_past_leak
 from harness.project.training.request import Request
 from harness.project.training.run_changes import RunChanges, known_layers, run_changes
-from harness.project.verbs.ensemble import ensemble, ensemble_step
+from harness.project.verbs.ensemble import ensemble, ensemble_step, usual_ensemble
 from harness.project.verbs.predict import answer_task, predict, prediction_step, usual_answer
 from harness.project.verbs.submit import package, upload_suffix
 from harness.project.verbs.train import Trained, trained_in_folds
@@ -125,7 +125,7 @@ def combined(space: Workspace, stems: list[str], method: str, tuned: str, output
         return paths[0]
     merge = tuned if method == "merge" else None
     if not holds(space, output, ensemble_step(space, [Prediction(space, path) for path in paths], merge, output)):
-        watch(command_line("ensemble", *paths, merge=merge, output=None if output == ENSEMBLE else output))
+        watch(command_line("ensemble", *paths, merge=merge, output=None if output == usual_ensemble(space) else output))
         ensemble(space, paths, merge=merge, output=output)
     return output
 

@@ -3,8 +3,9 @@
 import logging
 from typing import NamedTuple
 
-from harness.project.files.workspace import ENSEMBLE, MERGE, SUBMISSIONS, Workspace
+from harness.project.files.workspace import MERGE, SUBMISSIONS, Workspace
 from harness.project.training.members import Members, members, relation_members
+from harness.project.verbs.ensemble import usual_ensemble
 
 log = logging.getLogger(__name__)
 DEV = ".dev"
@@ -28,7 +29,9 @@ def stages(space: Workspace, *, vote: bool) -> list[Stage]:
     if not task or not task.relations:
         if not task:
             _tell_relations_passed_over(space)
-        return [Stage("members", members(space, vote=vote), MERGE, _ensembles("ensemble") | {"": ENSEMBLE})]
+        return [
+            Stage("members", members(space, vote=vote), MERGE, _ensembles("ensemble") | {"": usual_ensemble(space)})
+        ]
     relations = Stage("members for the relations", relation_members(space), MERGE, _ensembles("ensemble"), True)
     if task.given:
         log.info("The task gives the %s, so only the relations are learnt.", task.given)
