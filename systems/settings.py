@@ -130,7 +130,7 @@ def updated(settings: S, changes: dict[str, Any], origin: Path | str | None = No
 
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A recipe file, for `harness train --recipe`."""
+    """A recipe file, which names a system with its encoder and settings."""
 
     system: str | None = None
     """The system to train."""
