@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from systems.encoding.pretrained import text_config
 from systems.encoding.subwords import SubwordSplitter, Window, Windows
 from systems.runtime.hardware import autocast, sent
+from systems.runtime.onednn import use_quickest_products
 from systems.settings import Encoding
 
 # Sub-words per call when one long sentence has many windows.
@@ -21,6 +22,7 @@ class Encoder(nn.Module):
 
     def __init__(self, model: Any, tokenizer: Any, settings: Encoding, subwords: str = "running") -> None:
         super().__init__()
+        use_quickest_products(model)
         self.model = model
         self.tokenizer = tokenizer
         self.width: int = text_config(model.config).hidden_size

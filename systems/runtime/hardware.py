@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from scorer.problem import Problem
-from systems.runtime import processes
+from systems.runtime import onednn, processes
 from systems.runtime.device_choice import device_kind, is_out_of_memory
 
 log = logging.getLogger(__name__)
 
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+onednn.bound_kernel_caches()
 
 
 def device() -> torch.device:
@@ -40,7 +42,9 @@ def announce(work: str, device: torch.device, precision: str) -> None:
 def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():  # only oneDNN uses the instructions
+        return False
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
