@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -18,10 +19,15 @@ from systems.encoding.pretrained import load_config, load_pretrained
 from systems.language.four_bit import four_bit_loading, import_bitsandbytes_offline
 from systems.language.label_tree import LabelTree, Tokens, common_prefix
 from systems.runtime import hardware
+from systems.runtime.onednn import use_quickest_products
 
 # A branch that is less probable is not followed. Its labels share its probability equally.
 FOLLOWED = 0.01
 BATCH_TOKENS = 1024
+# Each branch has a copy of its prompt's keys and values. Branches go through together up to this many tokens of those.
+CACHED_TOKENS = 4096
+# The layers of a cache that hold keys and values, or nothing. They are named, since not every release has them all.
+PLAIN_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
 # Prompts that begin with at least this many equal tokens have them read once.
 SHARED_PREFIX = 64
 
@@ -42,6 +48,21 @@ class Branch(NamedTuple):
     probability: float
 
 
+class Context(NamedTuple):
+    """The keys and values of the first `length` tokens of each row."""
+
+    length: int = 0
+    cache: Any = None
+
+    def for_rows(self, rows: list[int]) -> "Context":
+        """Return a copy with these rows, in this order. A model adds to the cache that it is given."""
+        if self.cache is None:
+            return self
+        cache = copy.deepcopy(self.cache)
+        cache.reorder_cache(torch.tensor(rows))
+        return Context(self.length, cache)
+
+
 class LanguageModel(nn.Module):
     """At each fork the tokens that lead to a label share all the probability, in training as in prediction."""
 
@@ -57,6 +78,7 @@ class LanguageModel(nn.Module):
         dtype = hardware.HALF_TYPES.get(self.precision, torch.float32)
         loading = four_bit_loading(dtype, device) if four_bit else {}
         self.model, self.tokenizer, _ = load_pretrained(name, transformers.AutoModelForCausalLM, dtype=dtype, **loading)
+        use_quickest_products(self.model)
         self.to(device).requires_grad_(False).eval()
 
     @property
@@ -78,63 +100,83 @@ class LanguageModel(nn.Module):
 
     @torch.no_grad()
     def label_probabilities(self, prompts: Sequence[Tokens], tree: LabelTree) -> list[dict[str, float]]:
-        """Return every label's probability for each prompt. Each round reads one more fork of every open branch."""
+        """Return every label's probability for each prompt."""
         self.eval()
-        found = [dict.fromkeys(tree.paths, 1 / len(tree.paths)) for _ in prompts]
-        prefix_length, prefix_cache = self._read_shared_prefix(prompts)
-        first_fork = tree.fork_between(list(tree.paths))
-        branches = [Branch(number, first_fork, 1.0) for number in range(len(prompts))]
-        while branches and tree.forks:
-            rows = [prompts[branch.prompt][prefix_length:] + branch.fork for branch in branches]
-            shares = self._next_token_shares(rows, [list(tree.forks[b.fork]) for b in branches], prefix_cache)
-            followed = []
-            for branch, own_shares in zip(branches, shares, strict=True):
-                for labels, share in zip(tree.forks[branch.fork].values(), own_shares, strict=True):
-                    probability = branch.probability * share
-                    found[branch.prompt].update(dict.fromkeys(labels, probability / len(labels)))
-                    if len(labels) > 1 and probability >= FOLLOWED:
-                        followed.append(Branch(branch.prompt, tree.fork_between(labels), probability))
-            branches = followed
+        prefix = common_prefix([prompt[:-1] for prompt in prompts])
+        shared = self._read([prefix], Context()) if len(prefix) >= SHARED_PREFIX else Context()
+        found: list[dict[str, float]] = [{} for _ in prompts]
+        sizes = [len(prompt) - shared.length for prompt in prompts]
+        for batch in padded_batches(sizes, BATCH_TOKENS, BATCH_TOKENS // 8):
+            for at, probabilities in zip(batch, self._follow([prompts[at] for at in batch], tree, shared), strict=True):
+                found[at] = probabilities
         if not all(probability >= 0 for of_prompt in found for probability in of_prompt.values()):  # false for NaN
             raise Problem(None, None, "this model's numbers overflow. Set precision to float32.")
         return found
 
-    def _next_token_shares(self, rows: list[Tokens], tokens: list[list[int]], prefix_cache: Any) -> list[list[float]]:
-        """Return, for each row, how the probability of the next token divides among that row's `tokens`."""
-        shares: list[list[float]] = [[] for _ in rows]
-        for batch in padded_batches(list(map(len, rows)), BATCH_TOKENS, BATCH_TOKENS // 8):
-            decisions = [Decision(number, len(rows[at]) - 1, tokens[at]) for number, at in enumerate(batch)]
-            logits = self._logits([rows[at] for at in batch], decisions, prefix_cache)
-            for at, padded in zip(batch, logits.softmax(1).tolist(), strict=True):
-                shares[at] = padded[: len(tokens[at])]
-        return shares
+    def _follow(self, prompts: Sequence[Tokens], tree: LabelTree, shared: Context) -> list[dict[str, float]]:
+        """Read a batch of prompts once. Each round then reads one more fork of every open branch."""
+        found = [dict.fromkeys(tree.paths, 1 / len(tree.paths)) for _ in prompts]
+        if not tree.forks:
+            return found
+        # All are read up to the same place, so the cache holds no padding, and needs no mask or positions of ours.
+        length = min(map(len, prompts)) - 1
+        context = self._read([prompt[:length] for prompt in prompts], shared.for_rows([0] * len(prompts)))
+        at_once = max(len(prompts), (CACHED_TOKENS if context.length else BATCH_TOKENS) // max(map(len, prompts)))
+        first_fork = tree.fork_between(list(tree.paths))
+        waiting = [Branch(number, first_fork, 1.0) for number in range(len(prompts))]
+        while waiting:
+            branches, waiting = waiting[:at_once], waiting[at_once:]
+            rows = [prompts[branch.prompt][context.length :] + branch.fork for branch in branches]
+            decisions = [Decision(at, len(rows[at]) - 1, list(tree.forks[b.fork])) for at, b in enumerate(branches)]
+            logits = self._logits(rows, decisions, context.for_rows([branch.prompt for branch in branches]).cache)
+            for branch, shares in zip(branches, logits.softmax(1).tolist(), strict=True):
+                for labels, share in zip(tree.forks[branch.fork].values(), shares, strict=False):  # then padding
+                    probability = branch.probability * share
+                    found[branch.prompt].update(dict.fromkeys(labels, probability / len(labels)))
+                    if len(labels) > 1 and probability >= FOLLOWED:
+                        waiting.append(Branch(branch.prompt, tree.fork_between(labels), probability))
+        return found
 
-    def _read_shared_prefix(self, prompts: Sequence[Tokens]) -> tuple[int, Any]:
-        """Return how many tokens all the prompts begin with, and the model's key-value cache of those tokens."""
-        prefix = common_prefix([prompt[:-1] for prompt in prompts])
-        if len(prefix) < SHARED_PREFIX or getattr(self.model, "_is_stateful", False):
-            return 0, None
-        return len(prefix), self.model.base_model(input_ids=self._tensor([prefix]), use_cache=True)[1]
+    def _read(self, texts: Sequence[Tokens], context: Context) -> Context:
+        """Extend a context to the end of these equally long texts, if this model can go on from a cache."""
+        if len(texts[0]) == context.length or not self._continues_from_cache:
+            return context
+        ids = self._tensor([text[context.length :] for text in texts])
+        with hardware.autocast(self.device, self.precision):
+            output = self.model.base_model(input_ids=ids, **self._cache_arguments(context.cache), use_cache=True)
+        return Context(len(texts[0]), output[1])
 
-    def _logits(self, rows: Sequence[Tokens], decisions: Sequence[Decision], prefix_cache: Any = None) -> Tensor:
+    @cached_property
+    def _continues_from_cache(self) -> bool:
+        """Whether the cache holds keys and values alone. From a recurrent state, many models take one token only."""
+        if getattr(self.model, "_is_stateful", False):
+            return False
+        with hardware.autocast(self.device, self.precision):
+            output = self.model.base_model(input_ids=self._tensor([[0, 0]]), use_cache=True)
+        cache: Any = output[1] if len(output) > 1 else None
+        if type(cache) is not transformers.DynamicCache:
+            return False
+        return all(type(layer).__name__ in PLAIN_LAYERS for layer in cache.layers)
+
+    def _cache_arguments(self, cache: Any) -> dict[str, Any]:
+        # Within transformers 5 the argument was renamed.
+        name = "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
+        return {} if cache is None else {name: cache}
+
+    def _logits(self, rows: Sequence[Tokens], decisions: Sequence[Decision], cache: Any = None) -> Tensor:
         """Return the logits (decisions, most tokens) of each decision's tokens, padded with minus infinity.
 
-        The whole model runs, since many families scale or cap what their output layer gives.
+        The rows go on from `cache`. The whole model runs, since many families scale or cap their output layer's values.
         """
         longest = max(map(len, rows))
         # No token sees the padding, which comes after it.
-        inputs = {"input_ids": self._tensor([row + row[-1:] * (longest - len(row)) for row in rows])}
-        if prefix_cache is not None:
-            cache = copy.deepcopy(prefix_cache)
-            cache.reorder_cache(self._tensor([0] * len(rows)))
-            # Within transformers 5 the argument was renamed.
-            inputs["cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"] = cache
+        ids = self._tensor([row + row[-1:] * (longest - len(row)) for row in rows])
+        inputs = {"input_ids": ids, "use_cache": cache is not None, **self._cache_arguments(cache)}
         with self._output_only_for(decisions, longest), hardware.autocast(self.device, self.precision):
             if self.unscaled_logits:
-                states = self.model.base_model(**inputs, use_cache=prefix_cache is not None)[0]
-                logits = self.model.get_output_embeddings()(states)
+                logits = self.model.get_output_embeddings()(self.model.base_model(**inputs)[0])
             else:
-                logits = self.model(**inputs, use_cache=prefix_cache is not None).logits  # (1, decisions, vocabulary)
+                logits = self.model(**inputs).logits  # (1, decisions, vocabulary)
         most = max(len(decision.tokens) for decision in decisions)
         tokens = self._tensor([decision.tokens + [-1] * (most - len(decision.tokens)) for decision in decisions])
         return logits[0].float().gather(1, tokens.clamp(min=0)).masked_fill(tokens < 0, -torch.inf)
