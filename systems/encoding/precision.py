@@ -1,12 +1,17 @@
 """The precision in which an encoder or a language model computes. Heads always run in float32."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from scorer.problem import Problem, require_choice
 from systems.encoding.encoder import Encoder
+from systems.encoding.pretrained import text_config
+from systems.runs.manifest import Manifest
 from systems.runtime import hardware
 
 log = logging.getLogger(__name__)
@@ -18,6 +23,8 @@ OVERFLOW_FP16 = (
     *("gemma2", "gemma3", "gemma3_text", "gemma3n", "gemma3n_text"),
     "glm4",
 )
+# On a CPU, a narrower model loses more time to casting than its products gain.
+NARROWEST_FOR_BF16 = 128
 
 
 def precision_on(device: torch.device, asked: str, model_type: str) -> str:
@@ -36,6 +43,32 @@ def precision_on(device: torch.device, asked: str, model_type: str) -> str:
     if hardware.has_bf16(device):
         return "bf16"
     return "float32" if model_type in OVERFLOW_FP16 else "fp16"
+
+
+def training_precision(device: torch.device, asked: str, config: Any, begun: Manifest | None) -> str:
+    """Return the precision to train in. Here `auto` also means bf16 on a CPU, wherever that is quicker.
+
+    `begun` is the manifest of a training that has already started. On a CPU it goes on in the precision that it had.
+    """
+    if asked == "auto" and device.type == "cpu":
+        if begun:
+            takes_bf16 = (begun.device, begun.precision) == ("cpu", "bf16")
+        else:
+            takes_bf16 = hardware.has_bf16(device) and text_config(config).hidden_size >= NARROWEST_FOR_BF16
+        asked = "bf16" if takes_bf16 else "float32"
+    return precision_on(device, asked, config.model_type)
+
+
+@contextmanager
+def scoring_precision(encoder: Any, asked: str) -> Iterator[None]:
+    """Let an encoder that `auto` trains in bf16 on a CPU score dev in float32, so that `predict` gives that score."""
+    trained_in = encoder.precision
+    if asked == "auto" and isinstance(encoder, Encoder) and encoder.device.type == "cpu":
+        encoder.precision = "float32"
+    try:
+        yield
+    finally:
+        encoder.precision = trained_in
 
 
 def set_precision(encoder: Encoder, precision: str, cache: Path | None = None, model: str = "") -> str:

@@ -15,12 +15,15 @@ from scorer import Problem, Score, Sentence
 from scorer.formats.atomic import whole_file
 from scorer.relations.pair import Pair, pairs_of
 from systems.encoding import provenance
+from systems.encoding.precision import training_precision
+from systems.encoding.pretrained import load_config
 from systems.language.causal import LanguageModel
 from systems.language.files import ADAPTER_FILES
 from systems.language.four_bit import keep_differentiable
 from systems.language.label_tree import LabelTree, Tokens
 from systems.language.migration import learnt_on_unscaled_logits
 from systems.relations.marks import GAP, marked, tell_placing
+from systems.runs.fitting import begun
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
 from systems.runs.tensor_files import save_tensors
@@ -36,14 +39,18 @@ WRAPPED = "base_model.model."
 
 
 class AdaptedModel(nn.Module):
-    """A frozen language model with a LoRA adapter on every linear layer. The training loop knows it as `encoder`."""
+    """A frozen language model with a LoRA adapter on every linear layer. The training loop knows it as `encoder`.
 
-    def __init__(self, name: str, settings: Any, manifest: Manifest) -> None:
+    It predicts in the precision of its training, whose manifest is `begun` once that has started.
+    """
+
+    def __init__(self, name: str, settings: Any, manifest: Manifest, begun: Manifest | None) -> None:
         super().__init__()
         self.manifest = manifest
         self.max_subwords = settings.max_subwords
+        precision = training_precision(hardware.device(), settings.precision, load_config(name), begun)
         self.encoder = LanguageModel(
-            name, settings.precision, settings.four_bit, unscaled_logits=learnt_on_unscaled_logits(manifest)
+            name, precision, settings.four_bit, unscaled_logits=learnt_on_unscaled_logits(manifest)
         )
         keep_differentiable(self.encoder)
         self.config = peft.LoraConfig(
@@ -99,7 +106,7 @@ class AdapterObjective:
         pairs, name = pairs_of(data.train), provenance.located(data.settings.encoder, data.base)
         tell_placing(pairs)
         data.manifest.relations.typed = any(pair.subject.type for pair in pairs)
-        self.model = AdaptedModel(name, data.settings, data.manifest)
+        self.model = AdaptedModel(name, data.settings, data.manifest, begun(run))
         data.manifest.record_encoder(provenance.weights_fingerprint(name))
         if data.settings.gradient_checkpointing:
             checkpoint_gradients(self.model.encoder.model, name)
@@ -125,7 +132,7 @@ class AdapterObjective:
 def load_adapted(run: Run, settings: Any) -> AdaptedModel:
     manifest, name = run.manifest(), provenance.located_from(settings.encoder, run)
     run.require_files(ADAPTER_FILES)
-    model = AdaptedModel(name, settings, manifest)
+    model = AdaptedModel(name, settings, manifest, begun=manifest)
     provenance.require_same_weights(name, run)
     weights = load_file(run.folder / ADAPTER_FILES[0])
     peft.set_peft_model_state_dict(model.encoder.model, {k.removeprefix(WRAPPED): v for k, v in weights.items()})

@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from scorer import Problem, Score
 from systems.encoding.batching import random_batches, training_batches
-from systems.encoding.precision import precision_on
+from systems.encoding.precision import scoring_precision, training_precision
+from systems.runs.fitting import begun
 from systems.runs.manifest import Epoch, Manifest, dev_figures
 from systems.runs.progress import Progress, read_progress
 from systems.runs.run import Run
@@ -69,7 +70,7 @@ class Loop:
         self.run = run
         self.progress = Progress(manifest)
         encoder, device = objective.model.encoder, hardware.device()
-        encoder.precision = precision_on(device, settings.precision, encoder.model.config.model_type)
+        encoder.precision = training_precision(device, settings.precision, encoder.model.config, begun(run))
         manifest.device, manifest.precision = device.type, encoder.precision
         manifest.learning_rate = encoder_rate(encoder.model.config, settings.learning_rate)
         steps = math.ceil(objective.examples / settings.batch_size)
@@ -161,7 +162,8 @@ class Loop:
 
     def _close_epoch(self) -> None:
         manifest, progress = self.manifest, self.progress
-        score = self.objective.score()
+        with scoring_precision(self.objective.model.encoder, self.settings.precision):
+            score = self.objective.score()
         is_best = score is None or score.value > self._best_score() or not self._best_score()
         number = len(manifest.epochs) + 1
         manifest.epochs.append(Epoch(number, progress.loss, progress.seconds, dev_figures(score)))

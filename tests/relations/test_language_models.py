@@ -17,10 +17,12 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 import scorer
 import systems
 from scorer import Problem, Sentence, Span, Task
+from systems.encoding import precision
 from systems.language import causal
 from systems.language.answers import Answer
 from systems.language.label_tree import LabelTree
 from systems.language.questions import EntityQuestions
+from systems.runtime import hardware
 from systems.training.steps import Stepper
 
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
@@ -32,6 +34,14 @@ SCALING = {
     "gemma2": {"final_logit_softcapping": 1.0, "head_dim": 16},
     "falcon_h1": {"lm_head_multiplier": 0.25, "mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_state": 4},
 }
+# Each of these remembers a prompt in a way of its own: within a window, with a bias for distance, or in a convolution.
+REMEMBERING = {
+    "mistral": {"sliding_window": 4},
+    "bloom": {},
+    "lfm2": {"num_hidden_layers": 2, "layer_types": ["conv", "full_attention"]},
+}
+FAMILIES = SCALING | REMEMBERING
+PATHS = {"a": (9, 10, 3), "ab": (9, 10, 11, 3), "ac": (9, 12, 3), "d": (13, 14, 15, 3), "e": (13, 14, 16, 3)}
 
 
 def random_model(models, folder, kind, **sizes):
@@ -41,22 +51,55 @@ def random_model(models, folder, kind, **sizes):
     return str(folder)
 
 
-@pytest.mark.parametrize(("kind", "opening"), [("llama", 3), ("llama", 70), *((kind, 70) for kind in SCALING)])
+@pytest.mark.parametrize(("kind", "opening"), [("llama", 3), ("llama", 70), *((kind, 70) for kind in FAMILIES)])
 def test_label_probabilities_are_those_of_decoding_held_to_the_labels(models, tmp_path, kind, opening, monkeypatch):
     monkeypatch.setattr(causal, "FOLLOWED", 0)
-    model = causal.LanguageModel(random_model(models, tmp_path, kind, **SCALING.get(kind, {})), "float32")
-    paths = {"a": (9, 10, 3), "ab": (9, 10, 11, 3), "ac": (9, 12, 3), "d": (13, 14, 15, 3), "e": (13, 14, 16, 3)}
+    model = causal.LanguageModel(random_model(models, tmp_path, kind, **FAMILIES.get(kind, {})), "float32")
     prompts = [tuple(range(5, 5 + opening)) + end for end in ((20,), (21, 22, 23))]
-    found = model.label_probabilities(prompts, LabelTree(paths))
+    found = model.label_probabilities(prompts, LabelTree(PATHS))
     for prompt, chances in zip(prompts, found, strict=True):
-        for label, path in paths.items():
+        for label, path in PATHS.items():
             logits, expected = model.model(torch.tensor([prompt + path])).logits[0, len(prompt) - 1 :], 1.0
             for at, token in enumerate(path):
-                allowed = sorted({other[at] for other in paths.values() if other[:at] == path[:at]})
+                allowed = sorted({other[at] for other in PATHS.values() if other[:at] == path[:at]})
                 expected *= float(logits[at, allowed].softmax(0)[allowed.index(token)])
             assert chances[label] == pytest.approx(expected, rel=1e-3)
-    loss = model.loss(prompts, ["ab", "d"], LabelTree(paths))
+    loss = model.loss(prompts, ["ab", "d"], LabelTree(PATHS))
     assert float((-loss).exp()) == pytest.approx(found[0]["ab"] * found[1]["d"], rel=1e-3)
+
+
+@pytest.mark.parametrize("opening", [0, 70])
+@pytest.mark.parametrize("cached_tokens", [1, 4096])
+def test_a_prompt_is_read_once_however_many_branches_are_followed(models, monkeypatch, opening, cached_tokens):
+    monkeypatch.setattr(causal, "FOLLOWED", 0)
+    monkeypatch.setattr(causal, "BATCH_TOKENS", 50)
+    monkeypatch.setattr(causal, "CACHED_TOKENS", cached_tokens)
+    model, tree, read = causal.LanguageModel(str(models / "llama"), "float32"), LabelTree(PATHS), Counter()
+    # The token that a sentence repeats is in no other sentence and in no label.
+    sentences = {30: 20, 31: 9, 32: 22, 33: 20, 34: 1}
+    prompts = [(5,) * opening + (token,) * length + (6, 7, 8) for token, length in sentences.items()]
+    embedding = model.model.get_input_embeddings()
+    with embedding.register_forward_pre_hook(lambda layer, inputs: read.update(inputs[0].flatten().tolist())):
+        found = model.label_probabilities(prompts, tree)
+    assert {token: read[token] for token in sentences} == sentences and read[5] == opening
+    with torch.no_grad():
+        for prompt, chances in zip(prompts, found, strict=True):
+            expected = {label: float((-model.loss([prompt], [label], tree)).exp()) for label in PATHS}
+            assert chances == pytest.approx(expected, rel=1e-3)
+
+
+def test_lora_predicts_in_the_precision_that_it_trained_in(begun, models, monkeypatch):
+    def precision_of(run):
+        return run.manifest.precision, systems.load(run).encoder.model.dtype
+
+    monkeypatch.setattr(precision, "NARROWEST_FOR_BF16", 32)
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: False)
+    earlier = begun.train("lora", name="earlier", encoder=models / "llama", epochs=1, no_dev=True)
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: True)
+    later = begun.train("lora", name="later", encoder=models / "llama", epochs=1)
+    assert (precision_of(earlier), precision_of(later)) == (("float32", torch.float32), ("bf16", torch.bfloat16))
+    monkeypatch.setattr(hardware, "has_bf16", lambda device: False)
+    assert precision_of(later) == ("bf16", torch.float32)
 
 
 def test_lora_learns_resumes_and_keeps_only_its_adapter(begun, models, stopped_at):
