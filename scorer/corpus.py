@@ -42,6 +42,8 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     `flaws` has the mentions that the file has written badly. A test set that gives its entities keeps their
     `entity_ids`, by which an upload may have to name them. `strays` are the entities of a prediction that do not fall
     on these tokens: they count as wrong, and are never written. Replacing the entities removes all of these.
+
+    In training data, `unknown` has the task's types that the sentence's corpus does not annotate.
     """
 
     kind: ClassVar[KindName] = "entities"
@@ -65,6 +67,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
     flaws: Mapping[Span, Flaw] = NOTHING
     entity_ids: Mapping[str, Span] = NOTHING
     strays: tuple[Stray, ...] = ()
+    unknown: frozenset[str] = frozenset()
 
     @property
     def is_answered(self) -> bool:

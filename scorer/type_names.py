@@ -161,7 +161,7 @@ def _require_same_names(ours: Typed, theirs: Typed, task: Task | None) -> None:
     share_no_type = ours.types.isdisjoint(theirs.types) and min(len(ours.types), len(theirs.types)) > 1
     is_other_tag_set = share_no_type and sum(suspects.values()) >= FEW_MENTIONS
     for (name, other), times in suspects.items():
-        if is_other_tag_set or times >= MANY_MENTIONS or _one_abbreviates(name, other):
+        if is_other_tag_set or times >= MANY_MENTIONS or look_alike(name, other):
             message = (
                 f"has {name} where {theirs.corpus.path} has {other}, so those would never match. Its types are "
                 f"{', '.join(sorted(ours.types))}, and that file's are {', '.join(sorted(theirs.types))}. "
@@ -205,9 +205,12 @@ def _names_for_the_same_words(ours: Typed, theirs: Typed) -> dict[tuple[str, str
     }
 
 
-def _one_abbreviates(name: str, other: str) -> bool:
+def look_alike(name: str, other: str) -> bool:
+    """Whether two names differ only in their capitals, or one abbreviates the other."""
     short, long = sorted((name.casefold(), other.casefold()), key=len)
-    return len(short) >= SHORTEST_ABBREVIATION and long.startswith(short) and long[len(short) :].isalpha()
+    return short == long or (
+        len(short) >= SHORTEST_ABBREVIATION and long.startswith(short) and long[len(short) :].isalpha()
+    )
 
 
 def _problem_at(typed: Typed, name: str, message: str) -> Problem:

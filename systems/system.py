@@ -1,6 +1,6 @@
 """What a system is: its own settings, a way to fit, and a way to load."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -28,7 +28,8 @@ class Watcher:
 class Data:
     """What a system is fitted on. A relative path among its `settings` starts at `base`.
 
-    A system that learns the relations of documents gets their candidate pairs as `train` and `dev`.
+    A system that learns the relations of documents gets their candidate pairs as `train` and `dev`. `early` has the
+    numbers of the sentences of `train` that belong to the early stage alone.
     """
 
     train: Sequence[Sentence]
@@ -39,6 +40,12 @@ class Data:
     dev_text: Corpus | None = None  # for character offsets: dev as it is cut with no knowledge of its labels
     watchers: Sequence[Watcher] = ()
     dev_documents: Corpus | None = None  # those that the pairs of `dev` were made from
+    early: Set[int] = frozenset()
+
+    @property
+    def own(self) -> Sequence[Sentence]:
+        """The sentences that show what the task's data is like: those of other corpora only if there are no more."""
+        return [each for at, each in enumerate(self.train) if not each.unknown and at not in self.early] or self.train
 
     @property
     def task(self) -> Task:
@@ -117,6 +124,14 @@ class System:
 
     def takes_neighbours(self) -> bool:
         """Return whether nearest neighbours can be added to its runs."""
+        return False
+
+    def takes_unknown_types(self) -> bool:
+        """Return whether `fit` learns nothing from a sentence about the types in its `unknown`."""
+        return False
+
+    def takes_stages(self) -> bool:
+        """Return whether `fit` learns the sentences in `Data.early` only in an early stage."""
         return False
 
     def further_inputs(self, settings: Any, base: Path) -> list[Input]:

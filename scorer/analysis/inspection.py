@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
@@ -216,6 +216,7 @@ def _inconsistencies(sentences: Sequence[Sentence]) -> list[Inconsistency]:
                     end <= len(sentence.tokens)
                     and sentence.tokens[start:end] in found
                     and covered.isdisjoint(range(start, end))
+                    and not _may_be_unknown(sentence, found[sentence.tokens[start:end]])
                 ):
                     count(sentence, start, end, UNLABELLED)
     several = [
@@ -224,6 +225,11 @@ def _inconsistencies(sentences: Sequence[Sentence]) -> list[Inconsistency]:
         if len(labellings) > 1
     ]
     return sorted(several, key=lambda each: (-each.labellings[1].count, each.text))
+
+
+def _may_be_unknown(sentence: Sentence, labels: Iterable[str]) -> bool:
+    """Whether words that have these labels elsewhere may be of a type that this sentence's corpus does not annotate."""
+    return any(sentence.unknown.issuperset(label.split("+")) for label in labels)
 
 
 def _unholdable(corpus: Corpus, task: Task) -> Iterator[tuple[str, str]]:

@@ -29,6 +29,8 @@ class Transitions(nn.Module):
 class CrfHead(SoftmaxHead):
     """This head has three emission scores and a linear-chain CRF for each type."""
 
+    takes_unknown_types = True
+
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.crfs = nn.ModuleList(Transitions() for _ in self.labels)
@@ -65,7 +67,7 @@ class CrfHead(SoftmaxHead):
         return joined(steps, log_product)[OUTSIDE].logsumexp(0) - gold_score
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
-        return (self.losses(words, mask, gold) * self.class_weights).sum()
+        return (self.losses(words, mask, gold) * self.type_weights(gold)).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         steps = self.steps(words, mask)

@@ -23,6 +23,7 @@ class FlatHead(Head):
     """This head finds the outermost entities, with one softmax over O and each main type's B and I."""
 
     takes_neighbours = True
+    takes_unknown_types = True
 
     def __init__(self, spec: HeadSpec, types: Sequence[str] = ()) -> None:
         super().__init__(spec)
@@ -34,8 +35,8 @@ class FlatHead(Head):
 
     def expressible(self, sentence: Sentence) -> list[Span]:
         """Return the outermost entities. Of two over the same words, the one that the file lists first is kept."""
-        main = sorted((span for span in sentence.spans if span.type in self.main), key=lambda span: -span.length)
-        return outermost(main, across_types=True)
+        main = [span for span in sentence.spans if span.type in self.main and span.type not in sentence.unknown]
+        return outermost(sorted(main, key=lambda span: -span.length), across_types=True)
 
     def classes(self, gold: Sequence[Sentence], mask: Tensor) -> Tensor:
         """Return each word's gold class (batch, words): 0 for O, then B and I of each type in turn."""
@@ -52,8 +53,21 @@ class FlatHead(Head):
 
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
         weights = torch.cat([words.new_ones(1), self.class_weights[: len(self.types)].repeat_interleave(2)])
-        logits, classes = self.output(words).flatten(0, 1), self.classes(gold, mask).flatten()
+        logits, classes = self.output(words), self.classes(gold, mask)
+        if any(sentence.unknown for sentence in gold):
+            logits = self._with_unknown_as_outside(logits, gold)
+        logits, classes = logits.flatten(0, 1), classes.flatten()
         return (nn.functional.cross_entropy(logits, classes, weights, reduction="none") * mask.flatten()).sum()
+
+    def _with_unknown_as_outside(self, logits: Tensor, gold: Sequence[Sentence]) -> Tensor:
+        """Return logits (batch, words, classes) in which O also has the probability of the unknown types' tags.
+
+        A word outside the annotated entities may have any of those tags, so its loss is that of their sum.
+        """
+        unknown = self.type_weights(gold)[:, : len(self.types)].eq(0).repeat_interleave(2, dim=1).unsqueeze(1)
+        outside, entities = logits[..., :1], logits[..., 1:]
+        possible = torch.cat([outside, entities.masked_fill(~unknown, -torch.inf)], dim=2)
+        return torch.cat([possible.logsumexp(2, keepdim=True), entities.masked_fill(unknown, -torch.inf)], dim=2)
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         probabilities = self.output(words).softmax(2)

@@ -19,6 +19,8 @@ LEAST_BAND = 16
 class GlobalPointerHead(Head):
     """This head scores each type, start and end by the product of a query and a key with rotary positions."""
 
+    takes_unknown_types = True
+
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.band = max(spec.longest_entity, LEAST_BAND)
@@ -54,7 +56,7 @@ class GlobalPointerHead(Head):
         is_gold = sent(torch.as_tensor(cells), scores.device)
         missed = log_one_plus_sum_exp((-scores).masked_fill(~is_gold, -torch.inf))
         spurious = log_one_plus_sum_exp(scores.masked_fill(is_gold, -torch.inf))
-        return ((missed + spurious) * self.class_weights).sum()
+        return ((missed + spurious) * self.type_weights(gold)).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         scores = self.scores(words, mask)

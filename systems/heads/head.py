@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from scorer import Sentence, Span, Task
 from systems.heads.settings import HeadSettings, PlugInSettings
+from systems.runtime.hardware import sent
 
 # Rejected spans at least this probable are kept as candidates for a merge.
 CANDIDATE_FLOOR = 0.01
@@ -40,6 +41,8 @@ class Head(nn.Module, ABC):
     Settings: ClassVar[type[HeadSettings]] = PlugInSettings
     # Nearest neighbours need one softmax over the tags of a word: see `systems.knn.store.MixingHead`.
     takes_neighbours: ClassVar[bool] = False
+    # Whether `loss` leaves out each sentence's `unknown` types, as it does if it multiplies by `type_weights`.
+    takes_unknown_types: ClassVar[bool] = False
     class_weights: Tensor  # (labels,), all ones unless the loss is class-weighted
 
     def __init__(self, spec: HeadSpec) -> None:
@@ -56,6 +59,13 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         """Return the predicted spans of each sentence."""
+
+    def type_weights(self, gold: Sequence[Sentence]) -> Tensor:
+        """Return the weight of each type in each sentence's loss (batch, labels). It is 0 where the type is unknown."""
+        if not any(sentence.unknown for sentence in gold):
+            return self.class_weights.expand(len(gold), -1)
+        known = torch.tensor([[label not in sentence.unknown for label in self.labels] for sentence in gold])
+        return self.class_weights * sent(known, self.class_weights.device)
 
     def start_at_prior(self, train: Sequence[Sentence]) -> None:
         """Set the output biases from the training set, so that no epoch is spent on learning that most words are O."""

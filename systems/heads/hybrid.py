@@ -16,6 +16,7 @@ class HybridHead(Head):
     """This head trains a CRF and a GlobalPointer on the same word vectors, and averages their probabilities."""
 
     Settings = HybridPlugInSettings
+    takes_unknown_types = True
 
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)

@@ -14,6 +14,8 @@ from systems.heads.sigmoid import SigmoidHead
 class JointHead(FlatHead):
     """This head adds sigmoid outputs for the subtypes to the flat head, which it equals where there are none."""
 
+    takes_unknown_types = True
+
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         subtypes = tuple(spec.task.parents)

@@ -22,6 +22,8 @@ from systems.heads.tags import (
 class SigmoidHead(Head):
     """This head has an independent B and I output for each type, and no output for O."""
 
+    takes_unknown_types = True
+
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.output = nn.Linear(spec.width, len(self.labels) * 2)
@@ -39,7 +41,7 @@ class SigmoidHead(Head):
         tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask)
         targets = torch.stack([tags == BEGIN, tags == INSIDE], dim=3).float()
         losses = nn.functional.binary_cross_entropy_with_logits(self.logits(words), targets, reduction="none")
-        return (losses.sum(3) * mask.unsqueeze(2) * self.class_weights).sum()
+        return (losses.sum(3) * mask.unsqueeze(2) * self.type_weights(gold).unsqueeze(1)).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         logits = self.logits(words)

@@ -21,6 +21,8 @@ from systems.heads.tags import (
 class SoftmaxHead(Head):
     """This head has a three-way softmax over O, B and I for each type."""
 
+    takes_unknown_types = True
+
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         self.output = nn.Linear(spec.width, len(self.labels) * 3)
@@ -37,7 +39,7 @@ class SoftmaxHead(Head):
     def loss(self, words: Tensor, mask: Tensor, gold: Sequence[Sentence]) -> Tensor:
         tags = tag_tensor([sentence.spans for sentence in gold], self.index, mask)
         likelihood = self.logits(words).log_softmax(3).gather(3, tags.unsqueeze(3)).squeeze(3)
-        return -(likelihood * mask.unsqueeze(2) * self.class_weights).sum()
+        return -(likelihood * mask.unsqueeze(2) * self.type_weights(gold).unsqueeze(1)).sum()
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         logits = self.logits(words)

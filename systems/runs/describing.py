@@ -22,6 +22,7 @@ from systems.encoding import provenance
 from systems.runs.manifest import Manifest, Relations
 from systems.runs.step import Step
 from systems.runs.training_step import ENCODER, training_step
+from systems.runs.treatment import Treatment
 from systems.settings import as_stored, deciding
 from systems.system import Data, System
 
@@ -37,19 +38,29 @@ def describe(
     settings: Any,
     base: Path = Path(),
     learn: KindName | None = None,
+    treatments: Sequence[Treatment] = (),
 ) -> Data:
     """Check the inputs, and describe the training that they ask for. Without `task` the data gives the types.
 
     `learn` chooses between the entities and the relations of documents, for a system that can learn either.
+    `treatments` has one for each training file, or none. The files are renamed already.
     """
-    task = _checked_task(train, dev, task)
-    candidates, dev_pairs = None, None
+    treated = list(zip(train, treatments or [Treatment()] * len(train), strict=True))
+    task = _checked_task(treated, dev, task)
+    candidates, dev_pairs, early = None, None, set[int]()
     if train[0].kind == "entities" and what_it_learns(system, task, learn) == "relations":
-        candidates = _candidates_of(train, task)
-        sentences = _training_pairs(train, candidates)
+        related = _with_relations(name, treated, task)
+        candidates = _candidates_of(related, task)
+        sentences = _training_pairs(related, candidates)
         dev_pairs = _dev_pairs(dev, candidates) if dev else None
     else:
-        sentences = [sentence for corpus in train for sentence in corpus.without_flaws() if sentence.tokens]
+        sentences = []
+        for corpus, treatment in treated:
+            _require_treatable(name, system, corpus, treatment, task.labels)
+            own = [sentence for sentence in treatment.marked(corpus.without_flaws()) if sentence.tokens]
+            if treatment.stage == "early":
+                early.update(range(len(sentences), len(sentences) + len(own)))
+            sentences += own
     manifest = Manifest(
         system=name,
         task=candidates.pair_task if candidates else task,
@@ -58,6 +69,7 @@ def describe(
         longest_entity=max((span.length for sentence in sentences for span in sentence.spans), default=0),
         train=[],
         dev=None,
+        treatments=list(treatments),
         relations=Relations(candidates=candidates),
         file_names=list(system.model_files),
     )
@@ -77,7 +89,7 @@ def describe(
     manifest.step = step_of(manifest, system, settings, base)
     if candidates:
         return Data(sentences, dev_pairs, settings, manifest, base, dev_documents=dev)
-    return Data(sentences, dev, settings, manifest, base)
+    return Data(sentences, dev, settings, manifest, base, early=early)
 
 
 def what_it_learns(system: System, task: Task | None, learn: KindName | None = None) -> KindName:
@@ -102,6 +114,7 @@ def step_of(manifest: Manifest, system: System, settings: Any, base: Path) -> St
         weights=provenance.weights_fingerprint(provenance.located(encoder, base)) if encoder else None,
         further_inputs=system.further_inputs(settings, base),
         target=manifest.target,
+        treatments=manifest.treatments,
     )
 
 
@@ -118,10 +131,36 @@ def tell_candidates(data: Data) -> None:
         log.info(message, recall.kept, recall.relations)
 
 
-def _checked_task(train: Sequence[Corpus], dev: Corpus | None, stated: Task | None) -> Task:
-    labelled = [corpus.require_entities("training data") for corpus in train]
-    labelled += [dev.require_entities("dev")] if dev else []
-    task = training_task(labelled, stated)
+def _require_treatable(name: str, system: System, corpus: Corpus, treatment: Treatment, labels: Sequence[str]) -> None:
+    """Refuse a system that would learn an unknown type as absent, or an early file to the end."""
+    remedy = "Leave the file out of this run with `train=...`"
+    unknown = [label for label in labels if label in treatment.unknown]
+    if unknown and (corpus.kind == "relations" or not system.takes_unknown_types()):
+        message = f"does not annotate {', '.join(unknown)}, and {name} would learn that those are absent from it."
+        raise Problem(corpus.path, None, f"{message} {remedy}, or write unknown = [] in its table if they are.")
+    if treatment.stage == "early" and not system.takes_stages():
+        message = f"is for an early stage of training, which {name} does not have."
+        raise Problem(corpus.path, None, f'{message} {remedy}, or write stage = "all" in its table.')
+
+
+def _with_relations(name: str, treated: Sequence[tuple[Corpus, Treatment]], task: Task) -> list[Corpus]:
+    """Return the files to learn relations from. A corpus of entities alone serves the other members of a task."""
+    related = []
+    for corpus, treatment in treated:
+        if treatment.sets_apart and corpus.relation_labels.issubset(treatment.unknown):
+            log.info("%s does not annotate relations, so %s learns nothing from it.", corpus.path, name)
+        else:
+            _require_treatable(name, System(), corpus, treatment, task.relations)
+            related.append(corpus)
+    return related or [corpus for corpus, _ in treated]
+
+
+def _checked_task(treated: Sequence[tuple[Corpus, Treatment]], dev: Corpus | None, stated: Task | None) -> Task:
+    """Where the data gives the task, another corpus has no say in how deep entities nest or how tags are written."""
+    labelled = [corpus.require_entities("training data") for corpus, _ in treated]
+    own = [corpus for corpus, treatment in treated if not treatment.sets_apart] or labelled
+    held_out = [dev.require_entities("dev")] if dev else []
+    task, labelled = training_task([*own, *held_out], stated), [*labelled, *held_out]
     if task.name == AUTO and not task.relations and not task.of_relations:
         labels = {label for corpus in labelled for label in corpus.relation_labels}
         task = msgspec.structs.replace(task, relations=tuple(sorted(labels)))

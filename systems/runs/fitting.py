@@ -139,7 +139,7 @@ def _finish(
 
     manifest = data.manifest
     if not manifest.task.of_relations:
-        run.save_splitting(Splitting.of(data.train))
+        run.save_splitting(Splitting.of(data.own))
     if system.model_files:
         manifest.files = checksums(run.folder, [*system.model_files, SPLITTING])
     else:

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import chain, repeat
 from typing import Any, Literal
 
 import msgspec
@@ -14,6 +15,7 @@ from scorer.relations.candidates import Candidates
 from systems.runs.migration import migrated
 from systems.runs.step import Step
 from systems.runs.training_step import ENCODER
+from systems.runs.treatment import Treatment, early_epochs
 
 FORMAT_VERSION = 2
 TYPES = "types"  # the role of what typed a relation run's mentions
@@ -104,6 +106,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     longest_entity: int
     train: list[DataFile]
     dev: DataFile | None
+    treatments: list[Treatment] = []  # one for each file of `train`, or none where all are learnt as they stand
     self_training: DataFile | None = None  # the model-labelled sentences, named after their predictions
     adaptations: list[Adaptation] = []
     inherited: list[SeenText] = []  # through an encoder that is a run, or the runs behind those predictions
@@ -155,6 +158,17 @@ class Manifest(msgspec.Struct, kw_only=True):
     def dev_score(self) -> float | None:
         """The figure on dev of the epoch that was kept, under that metric."""
         return next((epoch.score for epoch in self.epochs if epoch.epoch == self.best_epoch), None)
+
+    @property
+    def treated(self) -> list[tuple[DataFile, Treatment]]:
+        """Each training file with its treatment."""
+        return list(zip(self.train, chain(self.treatments, repeat(Treatment())), strict=False))
+
+    @property
+    def early_epochs(self) -> int:
+        """The number of epochs in which some file is learnt that the later ones leave out."""
+        has_stages = any(treatment.stage == "early" for treatment in self.treatments)
+        return early_epochs(self.settings["epochs"]) if has_stages else 0
 
     @property
     def schema_task(self) -> Task:

@@ -18,11 +18,12 @@ class Augmenter:
     def __init__(self, train: Sequence[Sentence], settings: HeadSettings) -> None:
         self.train = train
         self.settings = settings
-        self.mentions: dict[str, list[Sentence]] = defaultdict(list)
+        # A mention from another corpus may hide entities of unknown types, so it goes only into sentences like its own.
+        self.mentions: dict[tuple[str, frozenset[str]], list[Sentence]] = defaultdict(list)
         if settings.swap_entities:
-            distinct = {(kind, part.tokens): part for sentence in train for kind, part in parts(sentence) if kind}
-            for (kind, _), mention in distinct.items():
-                self.mentions[kind].append(mention)
+            distinct = {(kind, s.unknown, part.tokens): part for s in train for kind, part in parts(s) if kind}
+            for (kind, unknown, _), mention in distinct.items():
+                self.mentions[kind, unknown].append(mention)
         self.names = name_words(train) if settings.invent_names else {}
         self.all_names = {word for words in self.names.values() for word in words}
 
@@ -43,11 +44,11 @@ class Augmenter:
         inner: list[Span] = []
         for kind, part in parts(sentence):
             if kind and rng.random() < self.settings.swap_entities:
-                part = rng.choice(self.mentions[kind])
+                part = rng.choice(self.mentions[kind, sentence.unknown])
             spans += moved(part.spans, len(tokens))
             inner += moved(part.inner, len(tokens))
             tokens += part.tokens
-        return Sentence(tuple(tokens), tuple(spans), tuple(inner), domain=sentence.domain)
+        return Sentence(tuple(tokens), tuple(spans), tuple(inner), domain=sentence.domain, unknown=sentence.unknown)
 
     def _invented(self, sentence: Sentence, rng: random.Random) -> Sentence:
         """A name keeps its opening, with any clitic or capital, and gets the ending of another of its type."""
@@ -63,15 +64,17 @@ class Augmenter:
 
 
 def name_words(train: Sequence[Sentence]) -> dict[str, list[str]]:
-    """Return, by type, the words of four letters or more that never stand outside an entity."""
+    """Return, by type, the words of four letters or more that are always in an entity where that type is known."""
     names: dict[str, set[str]] = defaultdict(set)
-    ordinary: set[str] = set()
+    ordinary: dict[frozenset[str], set[str]] = defaultdict(set)
     for sentence in train:
         inside = {at for span in sentence.spans for at in range(span.start, span.end)}
-        ordinary.update(word for at, word in enumerate(sentence.tokens) if at not in inside)
+        ordinary[sentence.unknown].update(word for at, word in enumerate(sentence.tokens) if at not in inside)
         for kind, start, end in sentence.spans:
             names[kind].update(word for word in sentence.tokens[start:end] if len(word) > 3 and word.isalpha())
-    return {kind: sorted(words - ordinary) for kind, words in names.items() if words - ordinary}
+    for kind, words in names.items():
+        words.difference_update(*(outside for unknown, outside in ordinary.items() if kind not in unknown))
+    return {kind: sorted(words) for kind, words in names.items() if words}
 
 
 def lowercased(sentence: Sentence) -> Sentence:

@@ -184,9 +184,10 @@ class Loop:
         return max((epoch.score or 0.0 for epoch in self.manifest.epochs), default=0.0)
 
     def _done(self) -> bool:
-        """Return whether to stop. Patience does not run while the score is 0 or the learning rate is warming up."""
+        """Return whether to stop. Patience does not run while the score is 0, in warm-up or in an early stage."""
         done = len(self.manifest.epochs)
-        since = max(self.manifest.best_epoch or 0, int(self.settings.warmup * self.settings.epochs))
+        warming_up = int(self.settings.warmup * self.settings.epochs)
+        since = max(self.manifest.best_epoch or 0, warming_up, self.manifest.early_epochs)
         return done >= self.settings.epochs or done - since >= self.settings.patience
 
     def _save_checkpoint(self) -> None:

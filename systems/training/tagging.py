@@ -11,6 +11,7 @@ from systems.heads.head import Head, HeadSpec
 from systems.heads.tagger import Tagger
 from systems.heads.tagger_files import save_tagger
 from systems.runs.run import Run
+from systems.runs.treatment import early_epochs
 from systems.system import Data
 from systems.training.augmentation import Augmenter
 from systems.training.embeddings import whole_weights
@@ -30,11 +31,16 @@ class Tagging:
         self.model = new_tagger(head_class, data)
         share = data.settings.resplit
         self.resplitter = Resplitter(self.model.encoder.tokenizer, share) if share else None
-        self.examples = len(data.train)
-        self.targets = sum(len(sentence.tokens) for sentence in data.train)
+        # Where there is an early stage, these are the means over the epochs.
+        early_share = early_epochs(data.settings.epochs) / data.settings.epochs
+        shares = [early_share if at in data.early else 1 for at in range(len(data.train))]
+        self.examples = round(sum(shares))
+        self.targets = sum(share * len(sentence.tokens) for share, sentence in zip(shares, data.train, strict=True))
 
     def epoch(self, rng: random.Random) -> tuple[Sequence[tuple[Windows, Sentence]], list[int]]:
         sentences = self.augmenter.epoch(rng)
+        if len(self.data.manifest.epochs) >= early_epochs(self.data.settings.epochs):
+            sentences = [sentence for at, sentence in enumerate(sentences) if at not in self.data.early]
         varied = partial(self.resplitter, rng) if self.resplitter else None
         windows = self.model.encoder.split([sentence.tokens for sentence in sentences], varied)
         return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
@@ -58,7 +64,7 @@ def new_tagger(head_class: type[Head], data: Data) -> Tagger:
     # Pieces that only a lowercased copy has stay as pretrained, like those of any unseen word.
     encoder = new_encoder(data, (token for sentence in data.train for token in sentence.tokens))
     head = head_class(HeadSpec(encoder.width, data.task, data.manifest.longest_entity, settings))
-    head.start_at_prior(data.train)
+    head.start_at_prior(data.own)
     if settings.class_weighted_loss:
-        head.weigh_classes(data.train)
+        head.weigh_classes(data.own)
     return Tagger(encoder, head, settings.dropout)

@@ -1,6 +1,7 @@
 """`harness.toml`."""
 
 import json
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,15 +9,48 @@ from typing import Annotated, Any
 import msgspec
 
 from scorer import Problem
+from scorer.corpus import Column
 from scorer.formats.toml import load_toml, validated
 from scorer.problem import choices, quoted
 from scorer.type_names import Renaming
+from systems.runs.treatment import Stage
 
 CONFIG = "harness.toml"
 
 
 class FileTable(Renaming, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """`[files."PATH"]`, which says how a file from elsewhere fits the task."""
+
+    unknown: tuple[str, ...] | None = None
+    """The task's types that a training file does not annotate. Nothing is learnt about them from that file. By default
+    they are all those that another corpus has no example of. With `[]`, what the file lacks is absent."""
+    stage: Stage | None = None
+    """With `early`, a training file is learnt in the first half of the epochs, and with `all` in every epoch. The
+    default is `early` for a file that has unknown types."""
+    encoding: str | None = None
+    """The file's text encoding, if it is not UTF-8."""
+    token_column: Column | None = None
+    """The column that has the file's tokens, by its number from 1 or its name, if the file does not show it."""
+    tag_columns: Column | tuple[Column, ...] | None = None
+    """The column or columns that have the file's tags."""
+    tag_names: tuple[str, ...] | None = None
+    """The tags that the file's numbers stand for, from 0."""
+
+    @property
+    def says_something(self) -> bool:
+        """A table with only `unknown = []` says that the file is like one that has no table."""
+        return self not in (FileTable(), FileTable(unknown=()))
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The reading options that it gives."""
+        names = "encoding", "token_column", "tag_columns", "tag_names"
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def lines(self, file: str) -> str:
+        """Return the table as it is written in harness.toml."""
+        keys = msgspec.to_builtins(self)
+        return "\n".join([heading_of(file), *(f"{key} = {_toml(value)}" for key, value in keys.items())])
 
 
 class Config(msgspec.Struct, frozen=True):
@@ -90,7 +124,15 @@ def load_config(path: Path) -> Config:
 
 def heading_of(file: str) -> str:
     """Return the line that begins a file's table."""
-    return f"[files.{json.dumps(file, ensure_ascii=False)}]"
+    return f"[files.{_toml(file)}]"
+
+
+def _toml(value: Any) -> str:
+    """JSON writes strings, numbers and lists as TOML does."""
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    keys = (key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _toml(key) for key in value)
+    return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in zip(keys, value.values(), strict=True)) + " }"
 
 
 def _file_table(name: str, keys: Any, path: Path) -> FileTable:

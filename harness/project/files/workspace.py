@@ -6,11 +6,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from harness.project.files.config import CONFIG, Config, FileTable, load_config
+import msgspec
+
+from harness.project.files.config import CONFIG, Config, FileTable, heading_of, load_config
 from scorer import Corpus, Problem, Task, load_task
 from scorer.corpus import Repair
 from scorer.declaration import Declaration, Role
@@ -32,6 +35,13 @@ READING_OPTIONS = ("task", *ReadingOptions.__annotations__)
 RENAMING_OPTIONS = Renaming.__struct_fields__
 # By the family of the input. `.jsonl` is taken, by the probabilities.
 ANSWER_SUFFIXES = {"columns": ".txt", "csv": ".csv", "json": ".json", "parquet": ".parquet"}
+NO_COLUMNS: dict[str, Any] = {
+    "token_column": None,
+    "tag_columns": (),
+    "gold_column": None,
+    "predicted_column": None,
+    "tag_names": (),
+}
 
 T = TypeVar("T")
 
@@ -64,6 +74,11 @@ class Workspace:
         if not self.folder.is_dir():
             raise Problem(self.folder, None, "is not a folder. Check the path.")
         return load_config(self.path(CONFIG))
+
+    @cached_property
+    def train_files(self) -> Sequence[str]:
+        """The files that this call trains on, which are those of harness.toml unless `training_on` has named others."""
+        return self.config.train_files
 
     @property
     def named_task(self) -> str | None:
@@ -116,6 +131,14 @@ class Workspace:
         changes = {name: value for name, value in arguments.items() if name in known and value is not None}
         return Workspace(self.folder, self.reading | changes) if self.reading | changes != self.reading else self
 
+    def training_on(self, files: Sequence[str]) -> "Workspace":
+        """Return the same folder for a call that names several training files, of which some may be other corpora."""
+        if len(files) < 2 or files == self.train_files:
+            return self
+        space = Workspace(self.folder, self.reading)
+        space.train_files = files
+        return space
+
     def path(self, name: str | Path) -> Path:
         """Return where to open a file. In the current folder it stays relative, as the user would write it."""
         path = Path(name).expanduser() if str(name).startswith("~/") else Path(name)
@@ -154,6 +177,15 @@ class Workspace:
             raise Problem(self.path(CONFIG), None, f"has several tables for {self.relative(name)}. Keep one.")
         return tables[0] if tables else FileTable()
 
+    def is_other_corpus(self, name: str | Path, train: Sequence[str]) -> bool:
+        """Whether a labelled file has a table and is not the task's own. If all of `train` have one, the first is."""
+        if not self.table_of(name).says_something:
+            return False
+        own = [self.config.dev, self.config.test]
+        if train and all(self.table_of(file).says_something for file in train):
+            own.append(train[0])
+        return not any(self.same(name, file) for file in own)
+
     def run_folder(self, name: str) -> Path:
         named = self.path(RUNS / name)
         is_name = Path(name).name == name and (named.is_dir() or not self.path(name).is_dir())
@@ -172,7 +204,29 @@ class Workspace:
         """Training data answers no split, whatever ids it shares with one."""
         options = self.reader_options
         splits = [] if any(self.same(name, file) for file in self.config.train_files) else options["splits"]
-        return options | {"splits": [against, *splits] if against else splits}
+        return options | self.table_of(name).reading | {"splits": [against, *splits] if against else splits}
+
+    def _as_it_stands(self, name: str | Path, against: Corpus | None, options: Mapping[str, Any]) -> Corpus:
+        """Another corpus is read by what it shows and its table says, and not by the columns of the task's files."""
+        task, given = self.task, self._options_for(name, against)
+        if not self._is_one_of_several(name):
+            return read(self.path(name), task=task, **given, **options)
+        heading = heading_of(self.relative(name))
+        if self.is_other_corpus(name, self.train_files):
+            task = task and msgspec.structs.replace(task, **NO_COLUMNS)
+            given |= NO_COLUMNS | {"layouts": {}} | self.table_of(name).reading
+            remedy = f"The encoding, token_column, tag_columns and tag_names of this file go under {heading}."
+        else:
+            remedy = f"If it is another corpus, in a layout of its own, give it a table {heading} in {CONFIG}."
+        try:
+            return read(self.path(name), task=task, **given, **options)
+        except Problem as problem:
+            if not self.path(name).exists():
+                raise
+            raise Problem(problem.path, problem.line, f"{problem.message} {remedy}") from None
+
+    def _is_one_of_several(self, name: str | Path) -> bool:
+        return len(self.train_files) > 1 and any(self.same(name, file) for file in self.train_files)
 
     def read(
         self, name: str | Path, against: Corpus | None = None, renaming: Renaming | None = None, **options: Any
@@ -185,7 +239,7 @@ class Workspace:
         collecting = gc.isenabled()
         gc.disable()  # a corpus is millions of objects with no cycle; searching them would take a third of the time
         try:
-            corpus = read(self.path(name), task=self.task, **self._options_for(name, against), **options)
+            corpus = self._as_it_stands(name, against, options)
         finally:
             if collecting:
                 gc.enable()
@@ -193,6 +247,9 @@ class Workspace:
             first, fate = corpus.repairs[0], "dropped" if corpus.repair == "discard" else "kept, as conlleval does"
             count, place = len(corpus.repairs), f"{first.path}:{first.line}"
             log.info("%s: entities with ill-formed tags: %d, %s (first at %s).", name, count, fate, place)
+        if self._is_one_of_several(name):  # `training.corpora` checks its types, and says how to make them fit
+            _require_names_in(corpus, self.table_of(name))
+            return self.table_of(name).applied_to(corpus)
         corpus = (renaming or self.table_of(name)).applied_to(corpus)
         return self.task.require_types(corpus) if self.named_task and self.task else corpus
 
@@ -233,6 +290,17 @@ def _fits(path: Path, pattern: Path) -> bool:
     """A star stands for any part of one name, and no other character is special."""
     parts = os.path.normpath(pattern.absolute()).split("*")
     return bool(re.fullmatch(r"[^/\\]*".join(map(re.escape, parts)), os.path.normpath(path.absolute())))
+
+
+def _require_names_in(corpus: Corpus, table: FileTable) -> None:
+    """Refuse a misspelt name, which would leave the type that was meant as it is. Others may be for another split."""
+    listed = [*table.rename, *table.drop]
+    names = corpus.types | corpus.relation_labels if listed else set()
+    others = {name.casefold(): name for name in names.difference(listed, table.rename.values())}
+    for name in listed:
+        if name not in names and (meant := get_close_matches(name.casefold(), others, n=1, cutoff=0.85)):
+            message = f"has no type {name}, which its table in {CONFIG} names. Did you mean {others[meant[0]]}?"
+            raise Problem(corpus.path, None, message)
 
 
 def required(value: T | None, argument: str, key: str) -> T:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 from harness.project.files.outputs import Output
 from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace, WrongCall
 from harness.project.lineage.inputs import is_held_out, run_input, text_input
+from harness.project.lineage.leaks import would_learn
 from harness.project.lineage.staleness import holds
-from harness.project.training.plan import Plan, plan
+from harness.project.training.plan import Plan, corpora_of, plan
 from harness.project.training.request import Request
 from scorer import Corpus, Layout, Problem, Sentence
 from systems.predictor import related, tagged
@@ -62,8 +63,16 @@ def _require_whole_documents(data: Corpus) -> None:
         raise Problem(data.path, None, "is one document whose relations cross sentences, so it cannot be cut in folds.")
 
 
+def _outside(other: Corpus, domains: Set[str | None]) -> list[Sentence]:
+    """Return the sentences of another corpus that are not from these domains."""
+    return [sentence for sentence in other if not sentence.domain or sentence.domain not in domains]
+
+
 class CrossValidation:
-    """The runs are under runs/NAME.holdout. A `dev` goes to each without the domains that it leaves out."""
+    """The runs are under runs/NAME.holdout. Each gets `dev` and other corpora without the domains that it leaves out.
+
+    `data` is the task's own. Other corpora are never held out, since a score on them would not be the task's.
+    """
 
     def __init__(
         self,
@@ -78,7 +87,13 @@ class CrossValidation:
     ) -> None:
         self.space, self.data, self.folds, self.path = space, data, folds, prediction_path(name)
         self.dev_path = request.dev
-        whole = plan(space, request, ([data], None)).data.manifest
+        corpora = corpora_of(space, request)
+        others = list(map(space.labelled, corpora.other_files))
+        for other in others:
+            if would_learn([other], data):
+                message = f"has text of {data.path}, so a run would learn what it holds out. Remove those sentences."
+                raise Problem(other.path, None, message)
+        whole = plan(space, request, ([data, *others], None), corpora=corpora).data.manifest
         self.task, self.target = whole.stated_task, whole.target  # so that `auto` gives every run the same types
         if self.target == "relations":
             _require_whole_documents(data)
@@ -90,8 +105,9 @@ class CrossValidation:
             train = replace(data, sentences=[s for at, s in enumerate(data) if at not in left_out])
             rest = dev and replace(dev, sentences=[s for s in dev if s.domain not in domains])
             run = Run(space.path(RUNS / f"{name}.holdout" / (f"{number}-" + re.sub(r"\W", "-", fold)[:40])))
-            parts = [train], rest if rest and rest.types else None
-            self.runs[run] = plan(space, request, parts, None if force else run, self.task)
+            more = [replace(other, sentences=_outside(other, domains)) for other in others]
+            parts = [train, *(other for other in more if other.types)], rest if rest and rest.types else None
+            self.runs[run] = plan(space, request, parts, None if force else run, self.task, corpora)
 
     def step(self, verb: str, arguments: dict[str, Any], files: Sequence[str]) -> Step:
         """Return the record of predicting the data, which is `files`, with the runs as they are now."""

@@ -12,7 +12,9 @@ from harness.project.files.config import CONFIG
 from harness.project.files.workspace import Workspace, WrongCall, required
 from harness.project.lineage import leaks
 from harness.project.lineage.leaks import Exposure, exposure_to
+from harness.project.training.corpora import Corpora
 from harness.project.training.request import Request
+from harness.project.training.type_check import TypeCheck
 from scorer import Corpus, Problem, Task
 from scorer.corpus import KindName
 from scorer.fingerprint import DataFile
@@ -68,6 +70,9 @@ class Plan:
         manifest = self.data.manifest
         if len(self.system.kinds) > 1 and manifest.task.relations and not layers(self.space, self.request).learn:
             log.info("%s learns the entities. With `learn='relations'` it learns the relations.", manifest.system)
+        for file, treatment in manifest.treated:
+            if treatment.description:
+                log.info("%s: %s.", file.path, treatment.description)
         tell_candidates(self.data)
         return fitting.fit(run, self.system, self.data, force=force, keys=leaks.keys_of(self.exposures))
 
@@ -120,7 +125,7 @@ def layers(space: Workspace, request: Request) -> Layers:
 
 
 def reading_for(space: Workspace, request: Request, chosen: Layers) -> Workspace:
-    return space.reading_as({"task": chosen.task} | request.reading)
+    return space.reading_as({"task": chosen.task} | request.reading).training_on(request.train)
 
 
 def system_of(chosen: Layers) -> str:
@@ -135,17 +140,24 @@ def plan(
     data: tuple[list[Corpus], Corpus | None] | None = None,
     going_on: Run | None = None,
     task: Task | None = None,
+    corpora: Corpora | None = None,
 ) -> Plan:
-    """`data` and `task` stand in for the request's own. `going_on` is a run that may be resumed or accepted."""
+    """`data`, `task` and `corpora` stand in for the request's own. `going_on` may be resumed or accepted."""
     chosen = layers(space, request)
     name, earlier = system_of(chosen), fitting.begun(going_on) if going_on else None
     system = registry.find(name, space.folder)
     settings = chosen.applied_to(system, earlier)
     space = reading_for(space, request, chosen)
-    train, dev = data or (training_data(space, request), offered_dev(space, request))
-    registry.require_kind(name, system, train[0], chosen.learn)
-    described = describe(name, system, train, dev, task or space.task, settings, space.path("."), chosen.learn)
+    corpora = corpora or corpora_of(space, request)
+    train, dev = data or (list(map(space.labelled, corpora.files)), offered_dev(space, request))
+    registry.require_kind(name, system, max(train, key=lambda corpus: bool(corpus.relation_labels)), chosen.learn)
+    TypeCheck(corpora).require_known_types()
+    treatments = corpora.treatments_of(corpus.path for corpus in train)
+    task = task or space.task
+    described = describe(name, system, train, dev, task, settings, space.path("."), chosen.learn, treatments)
     manifest = described.manifest
+    if not data and not (earlier and _has_same_data(earlier, manifest)):
+        TypeCheck(corpora).require_fit()
     own = [exposure_to(c, THIS_RUN, SeenText("train", "learnt", f)) for f, c in zip(manifest.train, train, strict=True)]
     adapted = [SeenText("adaptation", "unseen", text) for step in manifest.adaptations for text in step.texts]
     inherited = leaks.recalled(space, manifest.settings.get("encoder", ""), manifest.inherited + adapted)
@@ -178,6 +190,12 @@ def plan(
     return Plan(space, request, system, described, exposures)
 
 
+def _has_same_data(earlier: Manifest, manifest: Manifest) -> bool:
+    """A run that has begun on these very files is not stopped by what their types suggest."""
+    then, now = ([file.sha256 for file in each.train] for each in (earlier, manifest))
+    return then == now and earlier.treatments == manifest.treatments
+
+
 def _taught_by(space: Workspace, teacher: predictions.Prediction) -> Iterator[Exposure]:
     """Yield what a prediction passes on. A file of unknown origin may be the test set's gold itself."""
     for exposure in leaks.of_result(space, teacher.record):
@@ -207,12 +225,21 @@ def training_files(space: Workspace, request: Request) -> list[str]:
     return files if at_hand and leaks.would_learn([space.joined(files)], space.labelled(dev)) else [*files, dev]
 
 
+def corpora_of(space: Workspace, request: Request) -> Corpora:
+    files = training_files(space, request)
+    has_its_task = space.task and space.task.kind == space.labelled(files[0]).kind == "entities"
+    return Corpora(space, files, space.task if has_its_task else None, request.dev or space.config.dev)
+
+
 def training_data(space: Workspace, request: Request) -> list[Corpus]:
     return [space.labelled(file) for file in training_files(space, request)]
 
 
 def offered_dev(space: Workspace, request: Request) -> Corpus | None:
     path = dev_path(space, request)
+    if path and space.table_of(space.data(path)).unknown:
+        message = "has unknown types, so a score on it would count right answers as wrong. Give another `dev=...`."
+        raise Problem(space.path(path), None, message)
     return space.labelled(path) if path else None
 
 

@@ -18,7 +18,7 @@ from systems.runs.describing import step_of, what_it_learns
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
 from systems.runs.step import Step, changes
-from systems.runs.training_step import ENCODER, training_step
+from systems.runs.training_step import ENCODER, TREATMENT, training_step
 
 
 class RunChanges(NamedTuple):
@@ -90,8 +90,9 @@ def _with_stored_settings(space: Workspace, now: Manifest) -> Step:
         now.self_training,
         weights=weights,
         target=now.target,
+        treatments=now.treatments,
     )
-    roles = {given.role for given in step.inputs} | {"dev data"}
+    roles = {given.role for given in step.inputs} | {"dev data", TREATMENT}
     return msgspec.structs.replace(
         step, inputs=step.inputs + [given for given in now.step.inputs if given.role not in roles]
     )
@@ -111,6 +112,8 @@ def _read_data_again(space: Workspace, run: Run, now: Manifest, request: Request
             earlier.get(space.relative(file), now.train[0]) if is_gone(file) else now.data_file(space.labelled(file))
             for file in files
         ]
+        if not any(map(is_gone, files)):
+            now.treatments = plan.corpora_of(space, request).treatments_of(file.path for file in now.train)
     path = plan.dev_path(space, request)
     if not path:
         now.dev = None if request.no_dev or space.config.train else now.dev

@@ -5,8 +5,9 @@ import logging
 import scorer
 from harness.project.files.workspace import Workspace
 from harness.project.training.folds import CrossValidation
-from harness.project.training.plan import layers, offered_dev, reading_for, training_files
+from harness.project.training.plan import corpora_of, layers, offered_dev, reading_for
 from harness.project.training.request import Request
+from harness.project.training.type_check import TypeCheck
 from harness.project.verbs.train import to_replace
 from scorer import Problem, Score
 from scorer.metric.definition import View
@@ -16,7 +17,9 @@ log = logging.getLogger(__name__)
 
 def holdout(space: Workspace, request: Request, *, force: bool) -> Score:
     space = reading_for(space, request, layers(space, request))
-    files = training_files(space, request)
+    corpora = corpora_of(space, request)
+    TypeCheck(corpora).require_fit()
+    files = corpora.own_files
     data = space.joined(files)
     if len(data.domains) < 2 or not all(sentence.domain for sentence in data):
         message = "needs a domain for every sentence, and at least two. Give a folder of domain files, or Wojood's CSV."

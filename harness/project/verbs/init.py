@@ -11,11 +11,13 @@ from typing import Any
 import tomlkit
 from msgspec.structs import replace
 
-from harness.project.files.config import CONFIG, Config
+from harness.project.files.config import CONFIG, Config, FileTable, load_config
 from harness.project.files.workspace import Workspace, WrongCall
 from harness.project.rehearsal.program import words_of
 from harness.project.rehearsal.record import keep_rehearsal
 from harness.project.rehearsal.rehearse import rehearse
+from harness.project.training.corpora import Corpora
+from harness.project.training.type_check import TypeCheck
 from scorer import Corpus, Problem, Task, write
 from scorer.declaration import Declaration, Role
 from scorer.formats.atomic import whole_file
@@ -81,21 +83,23 @@ def init(
     submission_name(team, None, "")
     if scorer:
         words_of(scorer)
-    hook = _begun(space, CONFIG, "layout")
-    stated = None if space.named_task else _begun(space, TASK, "layouts")
+    hook = _begun(space, CONFIG, "layout", "files").get("layout")
+    file_tables = load_config(space.path(CONFIG)).files
+    stated = None if space.named_task else _begun(space, TASK, "layouts").get("layouts")
     for file in () if dev else SPLIT:
         _begun(space, file)
     space.folder.mkdir(parents=True, exist_ok=True)
     files, folders, tables = ([space.relative(path) for path in paths] for paths in (train, texts, entities))
     if tables and test and _is_folder_of_texts(space.path(test)):
         folders = list(dict.fromkeys([*folders, space.relative(test)]))
-    space.config = validated({"texts": folders, "entities": tables, "layout": hook}, Config, CONFIG)
+    space.config = Config(train=files, texts=folders, entities=tables, layout=hook, files=file_tables)
     if stated:
         space.layouts = validated(stated, dict[Role, Declaration], space.path(TASK))
     if tables and test:
         test = _table_of_the_test_set(space, test)
     name = name or re.sub(r"[^\w-]+", "-", space.folder.name).strip("-") or "task"
-    task, labelled = _task_of(space, [*files, *filter(None, [dev])], test, example, name)
+    corpora = Corpora(space, files, space.task if space.named_task else None, dev)
+    task, labelled = _task_of(corpora, test, example, name)
     tables = _entity_tables(space, labelled, test, task)
     language = language_of(sentence for corpus in labelled for sentence in corpus)
     encoder, written = encoder or ENCODERS.get(language, MULTILINGUAL), [CONFIG]
@@ -103,10 +107,11 @@ def init(
     notes = {"encoder": f"The text's language or script: {language}. Any Hugging Face name or folder will do."}
     rehearsal: dict[str, str] = {"example": space.relative(example)} if example else {}
     if not dev:
-        rehearsal["rehearse_on"] = files[0]
-        notes["train"] = f"{', '.join(files)}, less the dev set that was set aside."
-        _write_split(space, space.joined(files), task)
-        files, dev, written = [SPLIT[0]], SPLIT[1], [*written, *SPLIT]
+        own = corpora.own_files
+        rehearsal["rehearse_on"] = own[0]
+        notes["train"] = f"{', '.join(own)}, less the dev set that was set aside."
+        _write_split(space, space.joined(own), task)
+        files, dev, written = [SPLIT[0], *corpora.other_files], SPLIT[1], [*written, *SPLIT]
     if space.named_task and space.task:
         task_name = space.named_task
     elif task in built_in_tasks().values():
@@ -126,7 +131,7 @@ def init(
     if scorer:
         rehearsal["scorer"] = scorer
     keys |= {"encoder": encoder, "team": team} | rehearsal
-    _write(space.path(CONFIG), _config_text(keys, NOTES | notes))
+    _write(space.path(CONFIG), _config_text(keys, NOTES | notes, file_tables))
     _rehearse(space.folder, space.reading, keys, NOTES | notes)
     return Started(written, task, encoder)
 
@@ -177,24 +182,25 @@ def _rehearse(folder: Path, reading: dict[str, Any], keys: dict[str, str | list[
         message = f"{problem.message}\n{CONFIG} is written, and `harness run` will rehearse the upload again."
         raise Problem(problem.path, problem.line, message) from None
     if shown.pattern:
-        _write(space.path(CONFIG), _config_text(keys | {"scorer_pattern": shown.pattern}, notes))
+        _write(space.path(CONFIG), _config_text(keys | {"scorer_pattern": shown.pattern}, notes, space.config.files))
     keep_rehearsal(Workspace(folder, reading), shown)
 
 
-def _begun(space: Workspace, file: str, key: str | None = None) -> Any:
-    """Refuse to replace a file, unless the user has begun it with just this key. Return the key's value."""
+def _begun(space: Workspace, file: str, *keys: str) -> dict[str, Any]:
+    """Refuse to replace a file, unless the user has begun it with no other keys than these. Return what it has."""
     if not space.path(file).exists():
-        return None
-    table = load_toml(space.path(file), dict) if key else {}
-    if list(table) != [key]:
+        return {}
+    table = load_toml(space.path(file), dict) if keys else {}
+    if not table or not set(table).issubset(keys):
         raise Problem(space.path(file), None, "exists already, and would be lost. Edit it, or delete it first.")
-    return table[key]
+    return table
 
 
-def _task_of(
-    space: Workspace, files: Sequence[str], test: str | None, example: str | None, name: str
-) -> tuple[Task, list[Corpus]]:
-    """Return the task and its labelled data. Each file is read with what the ones before it have shown."""
+def _task_of(corpora: Corpora, test: str | None, example: str | None, name: str) -> tuple[Task, list[Corpus]]:
+    """Return the task and its own labelled data. Each file is read with what the ones before it have shown."""
+    space = corpora.space
+    files = [file for file in corpora.files if not corpora.is_other(file)]
+    files += filter(None, [corpora.dev])
     stated, has_hook = dict(space.layouts or {}), bool(space.config.layout)
     given = space.task if space.named_task else None
     if given and example:
@@ -204,10 +210,11 @@ def _task_of(
         space.layouts = stated | layouts_of(labelled)
     labelled += map(space.labelled, files[1:])
     asked = space.labelled(test) if test else None
-    for other in filter(None, [*labelled, asked]):
+    for other in filter(None, [*labelled, *map(space.labelled, corpora.files), asked]):
         if other.kind != labelled[0].kind:
             message = f"is a file of {other.kind}, but {files[0]} is one of {labelled[0].kind}. Give files of one task."
             raise Problem(other.path, None, message)
+    TypeCheck(corpora).require_fit()
     task = given or infer_task(labelled, asked, name)
     if not given and task not in built_in_tasks().values():
         task = replace(task, layouts=layouts_of(labelled, asked, has_hook))
@@ -236,7 +243,7 @@ def _write_split(space: Workspace, labelled: Corpus, task: Task) -> None:
     log.info("Set aside %d of %d %s as dev.", len(parts[1]), sum(map(len, parts)), dev.items)
 
 
-def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str]) -> str:
+def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str], files: dict[str, FileTable]) -> str:
     config = tomlkit.document()
     for key, value in keys.items():
         if key in notes:
@@ -246,7 +253,7 @@ def _config_text(keys: dict[str, str | list[str]], notes: dict[str, str]) -> str
         else:
             config.add(tomlkit.comment(f'{key} = ""'))
     config["training"] = tomlkit.table().add(tomlkit.comment("For every run, such as: epochs = 8"))
-    return tomlkit.dumps(config)
+    return tomlkit.dumps(config) + "".join(f"\n{table.lines(path)}\n" for path, table in files.items())
 
 
 def _write(path: Path, text: str) -> None:

@@ -18,7 +18,12 @@ def knn(space: Workspace, run: str, *, train: Sequence[str], dev: str | None, al
     manifest = saved.manifest()
     if not manifest.finished:
         raise Problem(saved.folder, None, "is unfinished. Train it to the end first.")
-    data = [space.labelled(name) for name in train or [file.path for file in manifest.train]]
+    apart = [file.path for file, treatment in manifest.treated if treatment.sets_apart]
+    names = train or [file.path for file in manifest.train if file.path not in apart]
+    if not names or any(space.table_of(name).unknown or space.relative(name) in apart for name in names):
+        message = "needs neighbours that are labelled as the task's data is. Give `train=...` without other corpora."
+        raise Problem(saved.folder, None, message)
+    data = [space.labelled(name) for name in names]
     dev = dev or (manifest.dev.path if manifest.dev else space.config.dev)
     by = space.relative(saved.folder)
     exposures = [exposure_to(corpus, by, SeenText("knn", "learnt", DataFile.of(corpus))) for corpus in data]

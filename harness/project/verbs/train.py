@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from harness.project.files import predictions
 from harness.project.files.workspace import RUNS, Workspace, WrongCall, run_name
 from harness.project.training.folds import CrossValidation, divided
-from harness.project.training.plan import Plan, layers, plan, reading_for, system_of, training_files
+from harness.project.training.plan import Plan, corpora_of, layers, plan, reading_for, system_of
 from harness.project.training.request import Request
 from scorer import Counts, Problem, align
 from scorer.metric.scoring import evaluate
@@ -91,7 +91,7 @@ def train(
 def trained_in_folds(space: Workspace, request: Request, *, force: bool = False, renew: bool = False) -> Trained:
     """`force` replaces all the runs, and `renew` those that differ from what is asked."""
     space = reading_for(space, request, layers(space, request))
-    files = training_files(space, request)
+    files = corpora_of(space, request).own_files
     data = space.joined(files)
     crossed = CrossValidation(space, request.run_name, request, data, divided(data, request.folds or 0), force=force)
     final = _run(space, request.run_name)
