@@ -41,7 +41,8 @@ class Answers:
         if self._levels is None:
             rest = list(self.sentences)
             self.sentences = iter(rest)
-            self._levels = max([len(self.layout.columns) if self.layout.form == "levels" else 1, *map(depth_of, rest)])
+            depths = (depth_of(sentence, self.task) for sentence in rest)
+            self._levels = max([len(self.layout.columns) if self.layout.form == "levels" else 1, *depths])
         return self._levels
 
     def take(self, asked: Sentence) -> Sentence:

@@ -38,11 +38,11 @@ def _stacked(spans: Sequence[Span], sentence: Sentence) -> Placed:
     return found
 
 
-def depth_of(sentence: Sentence) -> int:
-    """How many levels it takes."""
-    if len(sentence.view("all")) < 2:
+def depth_of(sentence: Sentence, task: Task | None = None) -> int:
+    """How many levels it takes. Spans that cross can take more in the order of a `task`'s types."""
+    if (count := len(sentence.view("all"))) < 2:
         return 1
-    return 1 + max((level for _, level in placed(sentence, None, None)), default=0)
+    return 1 + max((level for _, level in placed(sentence, count if task else None, task)), default=0)
 
 
 def nested(sentence: Sentence) -> Sequence[Span]:

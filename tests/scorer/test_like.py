@@ -200,3 +200,10 @@ def test_what_the_organisers_would_misread_is_refused(file, rules, name, text, m
         file(name, text)
     with pytest.raises(Problem, match=message):
         validate(name, rules, read("test"))
+
+
+def test_a_table_without_cells_for_tags_gets_as_many_as_crossing_spans_take_in_the_tasks_order(file):
+    spans = [Span("LOC", 0, 3), Span("LOC", 0, 1), Span("PER", 0, 2), Span("PER", 2, 5)]
+    test, task = file("test.txt", "a\nb\nc\nd\ne\n"), Task("made-up", ("PER", "LOC"), form="test")
+    assert write_like([read(test)[0].with_spans(spans)], test, "filled.txt", task) == 0
+    assert set(read("filled.txt")[0].view("all")) == set(spans)
