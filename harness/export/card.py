@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from string import Template
 from typing import Any
 
@@ -16,6 +17,7 @@ from systems.runs.manifest import Manifest
 from systems.system import Usage
 
 NOT_IN_HUB_ID = re.compile(r"[^A-Za-z0-9_.-]+")
+TAGS = {"entities": "named-entity-recognition", "relations": "relation-extraction"}
 LANGUAGES = {"arabic": "ar", "english": "en"}
 # A sentence and two mentions in it. They are made up, since no training text may appear.
 EXAMPLES = {
@@ -37,31 +39,60 @@ def model_card(
     name: str, manifest: Manifest, usage: Usage, scores: Sequence[Measured], language: str, *, saw_test: bool
 ) -> str:
     """Return the README.md of an export. `saw_test` says that the model has seen the labels of the test set."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
-    environment.filters |= {"text": markdown_text, "python": repr, "table": lambda table: render([table], "markdown")}
-    example = EXAMPLES[LANGUAGES.get(language, "en")]
-    # The arguments of `systems.load`, which imports a user's own system only if that is named again.
-    arguments = [name, manifest.system] if ":" in manifest.system else [name]
-    return environment.get_template("card.md").render(
-        metadata=_metadata(name, manifest, usage, scores, LANGUAGES.get(language)),
+    example = example_in(language)
+    return rendered(
+        "card.md",
+        metadata=metadata(name, [manifest], usage, scores, language),
         name=name,
         manifest=manifest,
+        task=manifest.task,
+        candidates=manifest.relations.candidates,
         labels=usage.labels or manifest.relations.labels or manifest.task.labels,
         instructions=Template(usage.instructions).safe_substitute(folder=repr(name), sentence=repr(example[0])),
-        arguments=arguments,
+        arguments=load_arguments(name, [manifest]),
         example=example,
         scores=[(measured, score_tables(measured.score)[0]) for measured in scores],
-        data=_data_table(manifest),
-        settings=_settings_table(manifest),
-        versions=Table("", ["Library", "Version"], list(manifest.versions.items())),
+        data=data_table(manifest),
+        settings=settings_table(manifest),
+        versions=versions_table(manifest),
         saw_test=saw_test,
         limits=usage.limits,
     )
 
 
-def _data_table(manifest: Manifest) -> Table:
+def rendered(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters |= {
+        "text": lambda text: markdown_text(" ".join(str(text).split())),  # a line break would end the heading or item
+        "python": repr,
+        "percent": lambda share: f"{100 * share:.2f}",
+        "table": lambda table: render([table], "markdown"),
+    }
+    return environment
+
+
+def example_in(language: str) -> tuple[str, str, str]:
+    return EXAMPLES[LANGUAGES.get(language, "en")]
+
+
+def load_arguments(name: str, manifests: Sequence[Manifest]) -> list[str | list[str]]:
+    """Return the arguments of `systems.load`, which imports a user's own system only if that is named again."""
+    own = sorted({manifest.system for manifest in manifests if ":" in manifest.system})
+    return [name, own] if len(own) > 1 else [name, *own]
+
+
+def versions_table(manifest: Manifest) -> Table:
+    return Table("", ["Library", "Version"], list(manifest.versions.items()))
+
+
+def data_table(manifest: Manifest) -> Table:
     unit = "Pairs" if manifest.stated_task.of_relations else "Sentences"
     rows: list[list[Cell]] = [
         [text.role, text.data.path, text.data.sentences, text.data.sha256[:12]] for text in manifest.seen_texts
@@ -69,21 +100,22 @@ def _data_table(manifest: Manifest) -> Table:
     return Table("", ["Role", "File", unit, "Fingerprint"], rows)
 
 
-def _settings_table(manifest: Manifest) -> Table:
+def settings_table(manifest: Manifest) -> Table:
     used = manifest.deciding_settings | {"learning_rate": manifest.learning_rate, "precision": manifest.precision}
     rows: list[list[Cell]] = [[setting, str(value)] for setting, value in used.items() if value is not None]
     return Table("", ["Setting", "Value"], rows)
 
 
-def _metadata(name: str, manifest: Manifest, usage: Usage, scores: Sequence[Measured], language: str | None) -> str:
+def metadata(name: str, manifests: Sequence[Manifest], usage: Usage, scores: Sequence[Measured], language: str) -> str:
     """Return the card's YAML. Only scores on data that the model has not seen go in, since leaderboards read it."""
-    of_relations, encoder = manifest.task.of_relations, manifest.settings.get("encoder", "")
+    kinds = sorted({manifest.task.kind for manifest in manifests})
+    encoders = sorted({encoder for manifest in manifests if "/" in (encoder := manifest.settings.get("encoder") or "")})
     results: list[EvalResult] = []
     for measured in scores:
         if measured.caveat:
             continue
         result = EvalResult(
-            task_type="text-classification" if of_relations else "token-classification",
+            task_type="text-classification" if kinds == ["relations"] else "token-classification",
             dataset_type=_dataset_id(measured.data, taken=[earlier.dataset_type for earlier in results]),
             dataset_name=measured.data,
             metric_type=measured.score.metric.measure_name.lower(),
@@ -92,11 +124,11 @@ def _metadata(name: str, manifest: Manifest, usage: Usage, scores: Sequence[Meas
         )
         results.append(result)
     fields: dict[str, Any] = {
-        "language": language,
+        "language": LANGUAGES.get(language),
         "library_name": usage.library,
         "pipeline_tag": usage.pipeline_tag,
-        "base_model": encoder if "/" in encoder else None,
-        "tags": ["relation-extraction" if of_relations else "named-entity-recognition"],
+        "base_model": encoders if len(encoders) > 1 else next(iter(encoders), None),
+        "tags": [TAGS[kind] for kind in kinds],
     }
     return ModelCardData(model_name=name, eval_results=results or None, **fields).to_yaml()
 

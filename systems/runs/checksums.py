@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 
 def checksum(file: Path) -> str:
@@ -24,3 +24,9 @@ def checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
 def checksums_of_all(folder: Path) -> dict[str, str]:
     """Return the SHA-256 of every file in a folder and its subfolders, by relative path."""
     return checksums(folder, [path.relative_to(folder).as_posix() for path in folder.rglob("*")])
+
+
+def is_inside(name: str) -> bool:
+    """Return whether a relative path stays within the folder that it starts from, on any operating system."""
+    path = PureWindowsPath(name)  # which knows drives, and both kinds of slash
+    return not path.anchor and ".." not in path.parts

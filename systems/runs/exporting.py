@@ -8,17 +8,17 @@ import msgspec
 from scorer import Problem, Task
 from scorer.formats.splitting import Splitting
 from systems.runs.checksums import checksums_of_all
-from systems.runs.loading import system_of
+from systems.runs.loading import Named, system_of
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
 from systems.runs.training_step import ENCODER
-from systems.system import Export, Usage
+from systems.system import Export, System, Usage
 
 
 def export_run(
     run: Run,
     folder: Path,
-    system: str | None = None,
+    system: Named = None,
     *,
     base: Path = Path(),
     task: Task | None = None,
@@ -38,6 +38,7 @@ def export_run(
         )
         raise Problem(run.folder, None, message)
     exporter = system_of(run, manifest, system, base)
+    require_exportable(run, manifest, exporter)
     run.require_intact(manifest, knn=False)
     folder.mkdir(parents=True)
     target = Run(folder)
@@ -58,6 +59,12 @@ def export_run(
     return usage
 
 
+def require_exportable(run: Run, manifest: Manifest, system: System) -> None:
+    """Refuse a run whose system has no `export` of its own."""
+    if type(system).export is System.export:
+        system.export(Export(run, run, manifest))  # which only says why
+
+
 def _remove_paths_from_config(file: Path, base: Path) -> None:
     """Hugging Face's libraries record where a model and its tokenizer's files were loaded from."""
     config = msgspec.json.decode(file.read_bytes())
@@ -70,7 +77,7 @@ def _public_manifest(manifest: Manifest, base: Path) -> Manifest:
     paths = [given.path for given in manifest.step.inputs if given.role not in ("task", ENCODER)]
 
     def shortened(settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: _last_part(value) if value in paths else value for name, value in settings.items()}
+        return {name: last_part(value) if value in paths else value for name, value in settings.items()}
 
     step = msgspec.structs.replace(manifest.step, arguments={}, settings=shortened(manifest.step.settings))
     public = msgspec.structs.replace(manifest, settings=shortened(manifest.settings), step=step, knn=None, replaces=[])
@@ -89,13 +96,14 @@ def _without_paths(value: Any, base: Path, key: str = "", parent: str = "") -> A
     if not isinstance(value, str):
         return value
     if key == "path":
-        return " + ".join(map(_last_part, value.split(" + ")))
+        return " + ".join(map(last_part, value.split(" + ")))
     is_absolute = bool(PureWindowsPath(value).root)
     if key == ENCODER or key.endswith("name_or_path"):
         is_local = is_absolute or value.count("/") != 1 or value.startswith(".") or (base / value).exists()
-        return _last_part(value) if is_local else value
-    return _last_part(value) if parent == "settings" and is_absolute else value
+        return last_part(value) if is_local else value
+    return last_part(value) if parent == "settings" and is_absolute else value
 
 
-def _last_part(path: str) -> str:
+def last_part(path: str) -> str:
+    """Return the name of a file or a folder without the folders that it lies in."""
     return PureWindowsPath(path).name  # which splits at both kinds of slash

@@ -2,18 +2,22 @@
 
 import logging
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from scorer import Problem
 from systems import registry
 from systems.predictor import Predictor
+from systems.runs.checksums import is_inside
 from systems.runs.manifest import Manifest
-from systems.runs.run import Run
+from systems.runs.run import COPY_AGAIN, Run
 from systems.system import System
 
 log = logging.getLogger(__name__)
 ATTEMPTS = 20
+# The `module:Class` systems that the user has named, and whose code may therefore be imported.
+Named = str | Collection[str] | None
 
 
 class Loaded(NamedTuple):
@@ -21,7 +25,7 @@ class Loaded(NamedTuple):
     manifest: Manifest
 
 
-def load_run(run: Run, system: str | None = None, *, knn: bool = True, base: Path = Path()) -> Loaded:
+def load_run(run: Run, system: Named = None, *, knn: bool = True, base: Path = Path()) -> Loaded:
     """Load the run, and try again if its files were replaced meanwhile. `system` and `base` are as for `system_of`."""
     for attempt in range(ATTEMPTS):
         before = _file_stamps(run)
@@ -36,13 +40,14 @@ def load_run(run: Run, system: str | None = None, *, knn: bool = True, base: Pat
     raise Problem(run.folder, None, "keeps changing while it is read. Wait until its training has finished.")
 
 
-def system_of(run: Run, manifest: Manifest, named: str | None, base: Path) -> System:
+def system_of(run: Run, manifest: Manifest, named: Named, base: Path) -> System:
     """Return the system that a run was trained with.
 
     A manifest alone never causes an import of code that is not installed as a system. The user must have `named` such
     a `module:Class` again, and its module may then be in the folder `base`.
     """
-    if manifest.system not in (named, *registry.BUILT_IN) and manifest.system not in registry.installed():
+    trusted = [named] if isinstance(named, str) else named or ()
+    if manifest.system not in (*trusted, *registry.BUILT_IN) and manifest.system not in registry.installed():
         message = (
             f"was trained with the system {manifest.system}, which is not installed. Install its package or, "
             f"if you trust that code, name it: `system='{manifest.system}'`"
@@ -51,9 +56,11 @@ def system_of(run: Run, manifest: Manifest, named: str | None, base: Path) -> Sy
     return registry.find(manifest.system, base)
 
 
-def _load_once(run: Run, named: str | None, knn: bool, base: Path) -> Loaded:
+def _load_once(run: Run, named: Named, knn: bool, base: Path) -> Loaded:
     manifest = run.manifest()
     system = system_of(run, manifest, named, base)
+    if not all(map(is_inside, manifest.files)):
+        raise Problem(run.manifest_path, None, f"is damaged: it lists a file outside its folder. {COPY_AGAIN}")
     run.require_intact(manifest, knn=knn)
     if not manifest.finished:
         log.warning("%s is unfinished: using its best epoch so far, %s.", run.folder, manifest.best_epoch)
