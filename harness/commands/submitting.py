@@ -53,19 +53,23 @@ def convert(**arguments: Any) -> None:
     Project().convert(**arguments)
 
 
-@command("harness export crf")
-@click.argument("run")
+@command("harness export ensemble")
+@click.argument("run", metavar="NAME")
 @click.option(
     "--gold",
     multiple=True,
     metavar="FILE",
     help="The data to score it on. The default is dev, and the test set if that has labels.",
 )
-@click.option("-o", "--output", metavar="DIR", help="The default is exports/RUN.")
-@click.option("--system", metavar="S", help="The module:Class of a system of your own.")
+@click.option("-o", "--output", metavar="DIR", help="The default is exports/NAME.")
+@click.option("--system", multiple=True, metavar="S", help="The module:Class of a system of your own, once for each.")
 @click.option("--no-knn", is_flag=True, help="Export a run without its nearest neighbours.")
 @options.device
 @options.reading
 def export(**arguments: Any) -> None:
-    """Write a folder for the Hugging Face hub, with a model card. Nothing is uploaded."""
+    """Write a run or an ensemble as a folder for the Hugging Face hub, with a model card.
+
+    NAME is a run, a merged prediction or an upload. For the last two, the folder has every member and the vote or
+    merge, and is written only if it gives the same answers. Nothing is uploaded.
+    """
     show(Project().export(**arguments))

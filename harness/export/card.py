@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import zip_longest
 from string import Template
 from typing import Any
 
@@ -97,7 +98,11 @@ def data_table(manifest: Manifest) -> Table:
     rows: list[list[Cell]] = [
         [text.role, text.data.path, text.data.sentences, text.data.sha256[:12]] for text in manifest.seen_texts
     ]
-    return Table("", ["Role", "File", unit, "Fingerprint"], rows)
+    header, treatments = ["Role", "File", unit, "Fingerprint"], [each.description for _, each in manifest.treated]
+    if any(treatments):  # the training files come first
+        header.append("Labels")
+        rows = [[*row, treatment] for row, treatment in zip_longest(rows, treatments, fillvalue="")]
+    return Table("", header, rows)
 
 
 def settings_table(manifest: Manifest) -> Table:

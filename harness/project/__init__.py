@@ -554,12 +554,15 @@ class Project:
         *,
         gold: Files = (),
         output: File | None = None,
-        system: str | None = None,
+        system: str | Sequence[str] | None = None,
         no_knn: bool = False,
         device: Device | None = None,
         **reading: Unpack[Reading],
     ) -> Path:
-        """Write exports/NAME with a model card. It is scored on `gold`, by default dev and the test set if labelled."""
+        """Write a run, or the whole system behind a prediction or an upload, to exports/NAME with a model card.
+
+        It is scored on `gold`, by default dev and the test set if labelled. `systems.load` loads the folder.
+        """
         from harness.project.verbs.export import export
 
         return export(
