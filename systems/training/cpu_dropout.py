@@ -15,7 +15,8 @@ LEVELS = 2**16
 def dropout(values: Tensor, rate: float) -> Tensor:
     dropped = min(round(rate * LEVELS), LEVELS - 1)
     bits = torch.empty((values.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = bits[: values.numel()].view(values.shape) >= dropped - LEVELS // 2
+    # In place, the mask stays in 16 bits. Torch is several times slower to make booleans, and to cast them.
+    kept = bits[: values.numel()].view(values.shape).ge_(dropped - LEVELS // 2)
     return values * kept.to(values.dtype).mul_(LEVELS / (LEVELS - dropped))
 
 
