@@ -2,7 +2,6 @@
 
 import random
 import resource
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ import torch
 from transformers import AutoConfig, AutoModel, logging
 
 from benchmarks.plain_recipe import PlainModel
-from benchmarks.shell import WOJOOD
+from benchmarks.shell import WOJOOD, clock
 from scorer import load_task, read
 from systems import registry
 from systems.encoding.batching import training_batches
@@ -149,9 +148,9 @@ class Contender:
     @classmethod
     def turn(cls, number: int) -> tuple[float, float, float]:
         """Sentences, seconds, and the peak so far in MB: the GPU's if there is one."""
-        started = time.perf_counter()
+        started = clock()
         sentences = cls.work(number)
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        return sentences, time.perf_counter() - started, (torch.cuda.max_memory_allocated() or peak) / 2**20
+        return sentences, clock() - started, (torch.cuda.max_memory_allocated() or peak) / 2**20

@@ -34,7 +34,12 @@ def main() -> None:
     parser.add_argument("--systems", nargs="+", default=["crf", "globalpointer", "sigmoid"])
     parser.add_argument("--steps", type=int, default=7, help="training steps of each contender; 69 is an epoch")
     parser.add_argument("--passes", type=int, default=1, help="predictions of the test set by each contender")
-    parser.add_argument("--precision", choices=["float32", "fp16", "bf16"], default="float32", help="of all contenders")
+    parser.add_argument(
+        "--precision",
+        choices=["auto", "float32", "fp16", "bf16"],
+        default="auto",
+        help="of all contenders; with auto, our training takes its default and all else is in float32",
+    )
     arguments = parser.parse_args()
     for encoder in arguments.encoders:
         training, prediction = [], []

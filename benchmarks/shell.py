@@ -61,5 +61,13 @@ def cost(command: list[Any]) -> Cost:
     return Cost(time.perf_counter() - started, int(done.stderr.split()[-1]) / 1024, done.stdout)
 
 
+def clock() -> float:
+    """Seconds on the wall or, with OMP_NUM_THREADS=1 and no GPU, on the CPU, which other work hardly disturbs."""
+    from systems.runtime import hardware
+
+    is_one_thread = os.environ.get("OMP_NUM_THREADS") == "1" and hardware.device().type == "cpu"
+    return time.process_time() if is_one_thread else time.perf_counter()
+
+
 def show(header: list[str], rows: list[list[Any]]) -> None:
     print(tabulate(rows, header, "github", floatfmt=".2f") + "\n", flush=True)
