@@ -14,6 +14,8 @@ from scorer.corpus import Corpus, Document, Sentence
 from scorer.formats import characters
 from scorer.formats.columns.hash_tokens import require_hash_tokens
 from scorer.formats.columns.sentence_flags import join_where_crossed
+from scorer.formats.order import remedy_for_order
+from scorer.placing import placed
 from scorer.problem import Problem, quoted
 from scorer.relation import Relation
 from scorer.spans import Span, shifted, span_of
@@ -27,16 +29,22 @@ def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
 
     Other blank lines, comments and schemes are forgiven, and so are tags without words; each result's `forgiven` says
     which. Texts with character offsets are cut anew, the last one too, so that every entity keeps its characters.
-    Documents and pairs are matched by their ids, in any order.
+    A text and a file of tokens are matched by their visible characters. Documents and pairs are matched by their ids,
+    in any order.
     """
     if any(corpus.kind == "relations" for corpus in corpora):
         from scorer.relations import alignment
 
         return alignment.align(corpora[:-1], corpora[-1], ignore_tokens)
-    corpora = (*(_in_order_of(corpus, corpora[-1]) for corpus in corpora[:-1]), corpora[-1])
+    corpora = (*(brought_to(corpus, corpora[-1], ignore_tokens) for corpus in corpora[:-1]), corpora[-1])
     *others, reference = _by_character(corpora) if len(corpora) > 1 else corpora
     reference = join_where_crossed(reference, others)
     return [*(_aligned(corpus, reference, ignore_tokens) for corpus in others), reference]
+
+
+def brought_to(corpus: Corpus, reference: Corpus, ignore_tokens: bool = False) -> Corpus:
+    """Return the corpus in the reference's order, and as a text or as tokens, whichever the reference is."""
+    return placed(_in_order_of(corpus, reference), reference, ignore_tokens)
 
 
 def _in_order_of(corpus: Corpus, reference: Corpus) -> Corpus:
@@ -89,11 +97,34 @@ def _aligned(corpus: Corpus, reference: Corpus, ignore_tokens: bool) -> Corpus:
     if differences["blank-lines"]:
         corpus = replace(corpus, sentences=_recut(corpus, reference))
     require_hash_tokens(corpus, reference)
+    if wordless and ours.family == "text":
+        _require_a_tag_for_each_token(corpus, reference)
     require_aligned(corpus, reference, ignore_tokens=ignore_tokens or wordless or not reference.has_words)
     if wordless:
         worded = [structs.replace(s, tokens=t.tokens) for s, t in zip(corpus, reference, strict=True)]
         corpus = replace(corpus, sentences=worded)
     return replace(corpus, forgiven=tuple(sorted({*corpus.forgiven, *filter(differences.get, differences)})))
+
+
+def _require_a_tag_for_each_token(corpus: Corpus, reference: Corpus) -> None:
+    """Lines of tags have nothing but their number and their lengths to show which text they are of."""
+    ours, theirs = ([len(sentence.tokens) for sentence in each] for each in (corpus, reference))
+    if ours == theirs:
+        return
+    at = next((at for at, (one, other) in enumerate(zip(ours, theirs, strict=False)) if one != other), None)
+    wrong = corpus[min(len(ours), len(theirs)) - 1 if at is None else at]
+    facts = [f"has {len(ours):,} lines of tags, but {reference.path} has {len(theirs):,} sentences."]
+    if len(ours) == len(theirs):
+        facts = []
+    if at is not None:
+        facts.append(f"has {ours[at]} tags, but the sentence at {reference[at].place()} has {theirs[at]} tokens.")
+    remedy = f"Give a line for each sentence of {reference.path}. Is this file for another split?"
+    if len(ours) == len(theirs):
+        domains = [sentence.domain for sentence in reference]
+        remedy = remedy_for_order(domains, lambda line, text: ours[line] == theirs[text], reference.path)
+        if all(one <= other for one, other in zip(ours, theirs, strict=True)):
+            remedy = "Was the sentence cut at the model's maximum length? Give every token its tag."
+    raise Problem(wrong.path, wrong.line(), f"{' This line '.join(facts)} {remedy}")
 
 
 def _ends(corpus: Corpus) -> list[int]:

@@ -25,6 +25,7 @@ from scorer.formats.options import Options
 from scorer.formats.raw_text import RawText
 from scorer.formats.records.detection import is_pubtator, table_of_records
 from scorer.formats.sources import Source, file_source, is_zip, sources
+from scorer.formats.tag_lines import TagLines, are_tag_lines
 from scorer.formats.unread import refuse_unread_layout
 from scorer.formats.webanno import WebAnnoFile, is_webanno
 from scorer.problem import Problem
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 OPENING_LINES = 200
-JSON_START = re.compile(r'\s*\[?\s*\{\s*"[^"\n]+"\s*:')
+JSON_START = re.compile(r'(\s*\[[][,\s]*|\s*)\{\s*"[^"\n]+"\s*:|[\[\s]*\[\s*"(O|[BIESLU]-[^"\s]+)"\s*[],]')
 OWN_JSON_LINES = re.compile(rb'\{[^\n]*"tokens": ?\[[^\n]*"spans": ?\[')
 NO_TEXT = {
     b"PK\3\4": "is a zip or an Excel workbook. Give a zip the ending .zip, and save a workbook as CSV.",
@@ -224,6 +225,8 @@ class Reader(Options):
         if source.suffix in (".jsonl", ".json", ".ndjson") or JSON_START.match(start):
             from scorer.formats.records.json_file import JsonFile
 
+            if start.lstrip("[], \r\n").startswith("{'"):
+                refuse_unread_layout(source, start.split("\n"))
             file = JsonFile(source, self, start)
             is_of_relations = any(relations.is_record(record) for _, record in islice(file.records(), 1))
             return relations.RecordsFile(source, self, file.records()) if is_of_relations else file
@@ -237,6 +240,8 @@ class Reader(Options):
         if is_semeval(opening):
             return SemEvalFile(source, self)
         refuse_unread_layout(source, opening)
+        if are_tag_lines(opening, self):
+            return TagLines(source, self)
         if table := table_of_records(opening, source.suffix, self):
             from scorer.formats.records.table import TableFile
 

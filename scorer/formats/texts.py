@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scorer.corpus import Corpus, Document, Sentence
 from scorer.formats.counting import Sample, least_faults
+from scorer.formats.order import remedy_for_order
 from scorer.formats.sources import Source, sources
 from scorer.problem import Problem, quoted
 
@@ -70,6 +72,14 @@ class Texts:
                 yield document
             seen[name] += 1
 
+    def by_sentence(self) -> "Texts":
+        """Return the sentences of a file of tokens as texts of their own. A tool is often given them one by one."""
+        documents = list(self.documents()) if self.is_split else []
+        if not documents or any(document.text is not None for document in documents):
+            return self
+        sentences: list[Document | Source] = [Document([each]) for whole in documents for each in whole.sentences]
+        return replace(self, order=[None] * len(sentences), by_id={None: sentences})
+
     def is_copy_of(self, other: "Texts") -> bool:
         if self.by_id.keys() != other.by_id.keys():
             return False
@@ -77,17 +87,29 @@ class Texts:
         return all(ours and theirs and ours.identity == theirs.identity for ours, theirs in pairs)
 
 
+class Line(NamedTuple):
+    """A record's line, and a function that says what of the record does not fit a document, if anything."""
+
+    number: int
+    misfit: Callable[[Document], str | None]
+
+
 def texts_for(
-    path: str, ids: Sequence[str | None], known: Sequence[Texts], samples: Callable[[Texts], list[Sample]]
+    path: str,
+    ids: Sequence[str | None],
+    known: Sequence[Texts],
+    samples: Callable[[Texts], list[Sample]],
+    lines: Sequence[Line] = (),
 ) -> Texts:
     """Return the texts that the whole file belongs to. Splits can share ids, so one id decides nothing.
 
-    A file without ids has the documents of its split in order.
+    A file without ids has the documents of its split in order, and each of its `lines` must fit its document.
     """
     if not known:
-        message = "has labels but no texts. Use it in the folder that init made, where dev and test have them"
+        message = "has labels but no texts. Use it beside its gold or a prediction with texts, or in the folder that"
+        message += " init made, where dev and test have them"
         raise NoTexts(path, None, f"{message}. To init, give their folder as `texts=...`.")
-    fitting = _with_as_many(path, len(ids), known) if None in ids else _with_all_ids(path, ids, known)
+    fitting = _in_order(path, len(ids), known, lines) if None in ids else _with_all_ids(path, ids, known)
     fitting = [texts for texts in fitting if texts.is_split] or fitting
     distinct = [one for at, one in enumerate(fitting) if not any(map(one.is_copy_of, fitting[:at]))]
     if len(distinct) > 1:
@@ -101,12 +123,34 @@ def texts_for(
     return distinct[0]
 
 
-def _with_as_many(path: str, count: int, known: Sequence[Texts]) -> list[Texts]:
-    fitting = [texts for texts in known if len(texts.order) == count]
-    if not fitting:
-        message = f"has {count:,} records without ids or texts, but {known[0].path} has {len(known[0].order):,}."
-        raise NoTexts(path, None, f"{message} Give each document its record.")
-    return fitting
+def _in_order(path: str, count: int, known: Sequence[Texts], lines: Sequence[Line]) -> list[Texts]:
+    """Return the texts that have a fitting document for each record. If there is a gold, it must be one of them."""
+    known = [texts if len(texts.order) == count else texts.by_sentence() for texts in known]
+    problems = [_misfit(path, count, texts, lines) for texts in known]
+    fitting = [texts for texts, problem in zip(known, problems, strict=True) if not problem]
+    if fitting and not (known[0].is_gold and problems[0]):
+        return fitting
+    if fitting:
+        message = f"fits {fitting[0].path}, and not {known[0].path}. Give the prediction for {known[0].path}."
+        raise NoTexts(path, problems[0].line if problems[0] else None, message)
+    as_many = [problem for problem in problems if problem and problem.line and not known[0].is_gold]
+    raise next(filter(None, [*as_many, *problems]))
+
+
+def _misfit(path: str, count: int, texts: Texts, lines: Sequence[Line]) -> NoTexts | None:
+    if len(texts.order) != count:
+        message = f"has {count:,} records without ids or texts, but {texts.path} has {len(texts.order):,}."
+        remedy = "Give each document its record, also if it has no entity. Is this file for another split?"
+        return NoTexts(path, None, f"{message} {remedy}")
+    documents = list(texts.documents()) if lines else []
+    for line, document in zip(lines, documents, strict=False):
+        if misfit := line.misfit(document):
+            domains = [each.sentences[0].domain for each in documents]
+            remedy = remedy_for_order(domains, lambda at, text: not lines[at].misfit(documents[text]), texts.path)
+            words = quoted(document.text or " ".join(document.tokens))
+            message = f"{misfit}, which does not fit {words} at {document.sentences[0].place()}."
+            return NoTexts(path, line.number, f"{message} {remedy}")
+    return None
 
 
 def _with_all_ids(path: str, ids: Sequence[str | None], known: Sequence[Texts]) -> list[Texts]:

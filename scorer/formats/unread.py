@@ -36,6 +36,11 @@ LAYOUTS = (
         r"\A\s*T\d+\t\S+ \d+ \d+[\t;]",
         "Name it X.ann, beside its text in X.txt.",
     ),
+    UnreadLayout(
+        "entities as Python prints them",
+        r"\A[][,\s]*\[\{'\w+': ",
+        "Write each line with json.dumps(entities, default=float).",
+    ),
     UnreadLayout("a web page", r"(?i)\A\s*<(!DOCTYPE html|html[^>\n]*>\s*<)", DOWNLOAD),
     UnreadLayout("XML", r"\A\s*<\?xml version=", CONVERT_ENTITIES),
     UnreadLayout("a Git LFS pointer", r"\Aversion \S+git-lfs", DOWNLOAD),

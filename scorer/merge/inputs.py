@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from scorer.alignment import align, require_aligned
 from scorer.corpus import Corpus, Layout, Sentence
+from scorer.placing import is_text
 from scorer.problem import Problem
 from scorer.spans import Span
 from scorer.task import Task, task_for
@@ -20,12 +21,14 @@ from scorer.type_names import require_same_type_names
 def aligned_members(members: Sequence[Corpus], ignore_tokens: bool = False) -> list[Corpus]:
     """Return the members in their order, all cut into the same sentences.
 
-    The cut is the commonest among the members that have words. In a tie, it is the one with more sentences.
+    The cut is the commonest among the members that have words. In a tie, it is the one with more sentences. A text
+    can be cut anywhere, so it gives way to a member that has other tokens.
     """
     cuts = [tuple(len(sentence.tokens) for sentence in member) for member in members]
-    last = max(
-        range(len(members)), key=lambda at: (members[at].has_words, cuts.count(cuts[at]), len(cuts[at]), cuts[at], -at)
-    )
+    worded = [at for at, member in enumerate(members) if member.has_words] or range(len(members))
+    tokenised = [at for at in worded if not is_text(members[at])]
+    choices = tokenised if tokenised and len({cuts[at] for at in worded}) > 1 else worded
+    last = max(choices, key=lambda at: (cuts.count(cuts[at]), len(cuts[at]), cuts[at], -at))
     *others, reference = align(*members[:last], *members[last + 1 :], members[last], ignore_tokens=ignore_tokens)
     return [*others[:last], reference, *others[last:]]
 

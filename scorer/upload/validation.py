@@ -15,6 +15,7 @@ from scorer.formats.columns.rows import ANY_TAG
 from scorer.formats.like import Template
 from scorer.formats.reader import Reader
 from scorer.formats.sources import MARKS, Source, is_zip, open_zip, sources
+from scorer.placing import OTHER_TOKENS
 from scorer.problem import Problem, quoted
 from scorer.task import Task, auto_task
 from scorer.upload.labels import validate_labels
@@ -44,6 +45,8 @@ def validate(path: str | Path, task: Task | None, test: Corpus | None = None, **
     reader = Reader(path, task=task, **reading)
     corpus = reader.corpus()
     verdict = check_content(corpus, task, test)
+    if OTHER_TOKENS in verdict.corpus.forgiven or corpus.layout.family == "text":
+        raise Problem(path, None, f"is not laid out like the test set: {corpus.layout.reading}. Pack it with submit.")
     require_form(corpus, rules)
     wanted = (template.new_layout or template.layout_of_records) if template else rules.upload
     if rules.follows_test and wanted:

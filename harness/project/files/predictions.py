@@ -19,9 +19,11 @@ from harness.project.lineage.inputs import RUN, behind, manifest_of, relates_ent
 from harness.project.lineage.models import Model, model_of
 from harness.project.lineage.notes import describe, may_have_note
 from scorer import Corpus, Problem, Sentence
+from scorer.alignment import align, brought_to
 from scorer.corpus import documents_of
 from scorer.formats.texts import NoTexts
 from scorer.formats.writer import Writer
+from scorer.placing import is_text, visible
 from scorer.type_names import Renaming
 from systems.runs.step import Input, Step
 
@@ -55,12 +57,14 @@ class Prediction:
         corpus = self.space.read(self.path, renaming=self.renaming, **options)
         return dataclasses.replace(corpus, vetted=True) if step and step.verb != "convert" else corpus
 
-    def answering(self, asked: Corpus) -> Corpus:
+    def answering(self, asked: Corpus, ignore_tokens: bool = False) -> Corpus:
         """Read it as the answers to this gold or test set."""
         self.require_text(asked)
         if asked.kind == "relations":
             return self.read(kind=asked.kind)
-        return self.read(against=asked) if asked.layout.declaration or not self.step else self.corpus
+        if self.step and not asked.layout.declaration:
+            return self.corpus
+        return brought_to(self.read(against=asked), asked, ignore_tokens)
 
     def require_text(self, asked: Corpus) -> None:
         """Refuse answers that are matched by their ids, if their record says that they were given for another text."""
@@ -238,14 +242,44 @@ def members(space: Workspace, names: Sequence[str], *, scores: bool) -> list[Pre
     return found
 
 
-def read_together(members: Sequence[Prediction]) -> list[Corpus]:
-    """Read the members of a merge. One that has no text of its own takes that of another member."""
+def read_together(members: Sequence[Prediction], ignore_tokens: bool = False) -> list[Corpus]:
+    """Read the members of a merge. Those from other tools get the tokens of the text that the members answer.
+
+    That text is a member's that the harness wrote, or else the project's test or dev set, or else any member's.
+    """
     corpora: dict[str, Corpus] = {}
     for member in members:
         with suppress(NoTexts):
             corpora[member.path] = member.corpus
-    worded = sorted((each for each in corpora.values() if each.has_words), key=lambda each: bool(each[0].offsets))
-    return [corpora.get(one.path) or one.read(against=worded[0] if worded else None) for one in members]
+    read = list(corpora.values())
+    ours = [corpora[one.path] for one in members if one.step and one.path in corpora]
+    if len(ours) == len(members) or (read and read[0].kind == "relations"):
+        return [member.corpus for member in members]
+    text = next((each for each in ours if each.has_words), None) or _split_of(members[0].space, read)
+    text = text or min((each for each in read if each.has_words), key=is_text, default=None)
+    together = []
+    for member in members:
+        corpus = corpora.get(member.path) or member.read(against=text)
+        if text and not corpus.has_words:
+            corpus = align(corpus, text)[0]
+        together.append(brought_to(corpus, text, ignore_tokens) if text else corpus)
+    return together
+
+
+def _split_of(space: Workspace, members: Sequence[Corpus]) -> Corpus | None:
+    """Return the test or dev set that these members answer, by their words or else by their sentences' lengths."""
+    worded = [member for member in members if member.has_words]
+
+    def content(corpus: Corpus) -> object:
+        if worded:
+            return visible("".join(sentence.identity for sentence in corpus))
+        return [len(sentence.tokens) for sentence in corpus]
+
+    for name in filter(None, (space.config.test, space.config.dev) if members else ()):
+        with suppress(Problem):
+            if content(split := space.reader(name).corpus()) == content((worded or members)[0]):
+                return split
+    return None
 
 
 def _require_same_text(one: Prediction, other: Prediction) -> None:

@@ -25,7 +25,7 @@ R = TypeVar("R", bound=Result)
 def score(space: Workspace, prediction: str, gold: str | None, **view: Any) -> Score:
     found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
-    [corpus] = _corpora(found, truth).values()
+    [corpus] = _corpora(found, truth, view).values()
     return _marked(scorer.score(corpus, truth, task=space.task, **view), found)
 
 
@@ -38,7 +38,7 @@ def compare(
     require_choice(by or "type", ("type", "domain", "seed"), "a way to break scores down")
     found = _named(space := as_made(space, names), names)
     truth = _gold(space, gold, found)
-    corpora = _corpora(found, truth)
+    corpora = _corpora(found, truth, view)
     if not by:
         return _marked(significance.compare(corpora, truth, task=space.task, **test, **view), found)
     scores = {name: scorer.score(corpus, truth, task=space.task, **view) for name, corpus in corpora.items()}
@@ -51,7 +51,7 @@ def errors(
     seen = [space.labelled(path).require_entities("training data") for path in train]
     found = _named(space := as_made(space, [prediction]), [prediction])
     truth = _gold(space, gold, found, "the gold")
-    [corpus] = _corpora(found, truth).values()
+    [corpus] = _corpora(found, truth, view).values()
     return _marked(analyse_errors(corpus, truth, seen, task=space.task, top=top, **view), found)
 
 
@@ -72,7 +72,7 @@ def report(space: Workspace, names: Sequence[str], gold: str | None, output: str
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
     curves = _curves(found, ranked_metric(space.task))
-    page = report_page(_corpora(found, truth), truth, space.task, stale=_stale(found), curves=curves, **method)
+    page = report_page(_corpora(found, truth, method), truth, space.task, stale=_stale(found), curves=curves, **method)
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -85,8 +85,8 @@ def _named(space: Workspace, names: Sequence[str]) -> dict[str, Prediction]:
     return {short: find(space, name) for short, name in zip(short_names(names), names, strict=True)}
 
 
-def _corpora(found: Mapping[str, Prediction], gold: Corpus) -> dict[str, Corpus]:
-    return {name: prediction.answering(gold) for name, prediction in found.items()}
+def _corpora(found: Mapping[str, Prediction], gold: Corpus, view: Mapping[str, Any]) -> dict[str, Corpus]:
+    return {name: prediction.answering(gold, view.get("ignore_tokens", False)) for name, prediction in found.items()}
 
 
 def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:

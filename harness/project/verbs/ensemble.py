@@ -1,5 +1,6 @@
 """Merging predictions, by vote or by a tuned merge."""
 
+import logging
 from collections.abc import Sequence
 
 import msgspec
@@ -9,7 +10,7 @@ from harness.project.files.merge_file import in_merge_order, load_merge
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.predictions import Prediction
 from harness.project.files.workspace import ENSEMBLE, Workspace, WrongCall, scores_beside
-from harness.project.lineage.inputs import MERGE_FILE, renamings
+from harness.project.lineage.inputs import MERGE_FILE, PREDICTION, renamings, sha256
 from harness.project.lineage.notes import describe
 from scorer.corpus import Form, Layout
 from scorer.formats.writer import has_spaced_tokens
@@ -17,6 +18,8 @@ from scorer.merge.any_merge import apply
 from scorer.merge.vote import vote
 from scorer.task_inference import answer_task
 from systems.runs.step import Step
+
+log = logging.getLogger(__name__)
 
 
 def ensemble(
@@ -41,10 +44,11 @@ def ensemble(
     step = ensemble_step(as_asked, members, merge, output, min_votes, weights, to, ignore_tokens)
     if merge:
         tuned = load_merge(space.path(merge))
-        corpora = predictions.read_together(in_merge_order(tuned, merge, members))
+        _warn_of_new_files(Prediction(space, merge))
+        corpora = predictions.read_together(in_merge_order(tuned, merge, members), ignore_tokens)
         merged = apply(tuned, corpora, space.task, ignore_tokens=ignore_tokens)
     else:
-        corpora = predictions.read_together(members)
+        corpora = predictions.read_together(members, ignore_tokens)
         merged = vote(corpora, min_votes, weights, task=space.task, ignore_tokens=ignore_tokens)
     task = answer_task([merged], space.task)
     usual = task.layout() if merge else merged.layout
@@ -65,6 +69,14 @@ def usual_ensemble(space: Workspace, to: Form | None = None) -> str:
     if not has_documents or to not in (None, "jsonl"):
         return ENSEMBLE
     return ENSEMBLE if space.path(ENSEMBLE).exists() and not space.path(in_json).exists() else in_json
+
+
+def _warn_of_new_files(merge: Prediction) -> None:
+    """A merge serves our runs after they are trained again. Another tool's new dev file may be of any other model."""
+    for given in merge.step.inputs_as(PREDICTION) if merge.step else ():
+        if not given.step and sha256(merge.space.path(given.path)) not in (None, given.fingerprint) and merge.stale:
+            log.warning("%s is stale: %s", merge.path, merge.stale)
+            return
 
 
 def ensemble_step(

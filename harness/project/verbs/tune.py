@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,10 +99,11 @@ def tune(
         _require_unlearnt(space, member, truth)
 
     short_names = predictions.short_names([member.path for member in members])
-    corpora = {name: member.answering(truth) for name, member in zip(short_names, members, strict=True)}
+    corpora = {name: member.answering(truth, ignore_tokens) for name, member in zip(short_names, members, strict=True)}
     of_relations = any(has_relation_run(member.step) for member in members)
     result = any_merge.tune(corpora, truth, space.task, ignore_tokens=ignore_tokens, by_relation_runs=of_relations)
-    plain = align(_own_vote(space, names, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
+    known = {member.path: corpus for member, corpus in zip(members, corpora.values(), strict=True)}
+    plain = align(_own_vote(space, names, known, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
     voted = evaluate(
         plain[0], plain[1], space.task, of="relations" if result.score.metric.counts_relations else "entities"
     )
@@ -152,9 +153,12 @@ def _require_unlearnt(space: Workspace, member: Prediction, gold: Corpus) -> Non
         raise Problem(gold.path, None, message)
 
 
-def _own_vote(space: Workspace, names: Sequence[str], gold: Corpus, ignore_tokens: bool) -> Corpus:
+def _own_vote(
+    space: Workspace, names: Sequence[str], known: Mapping[str, Corpus], gold: Corpus, ignore_tokens: bool
+) -> Corpus:
     """Return what `ensemble` writes for these names. It reads the column files, which may hold less than the .jsonl."""
-    corpora = [predictions.find(space, name).answering(gold) for name in names]
+    found = [predictions.find(space, name) for name in names]
+    corpora = [known.get(member.path) or member.answering(gold, ignore_tokens) for member in found]
     voted = vote(corpora, task=space.task, ignore_tokens=ignore_tokens)
     if voted.kind == "relations" or voted.relation_labels:
         return voted

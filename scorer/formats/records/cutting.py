@@ -16,6 +16,7 @@ from scorer.formats import bio, jsonl, limits
 from scorer.formats.counting import Sample
 from scorer.formats.decoder import Decoder
 from scorer.formats.marks import UNMARKED
+from scorer.formats.records.borrowing import as_text
 from scorer.formats.records.declared import DeclaredFile
 from scorer.formats.records.documents import Item, words_in, words_of
 from scorer.formats.records.entries import is_skipped
@@ -53,6 +54,8 @@ class Cutter:
             self.marker.mention_count += len(spans)
             sentences = [sentence.with_spans(spans, scores) if spans or scores else sentence]
             return options.shown(sentences) if options.blind else sentences
+        if source and self.file.counts_joined_tokens:
+            source = as_text(source)
         words = words_in(source, declared) if source else words_of(record, declared)
         place = self._place_in(source, item, name) if source else self._place(item, name, isinstance(words.words, str))
         given = None if self.file.lists_entities else self._given(source, name)

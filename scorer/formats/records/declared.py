@@ -12,12 +12,13 @@ from typing import Any
 import msgspec
 
 from scorer.corpus import Document
-from scorer.declaration import KEY, VALUE, Declaration
-from scorer.formats import bio
+from scorer.declaration import KEY, VALUE, Declaration, Entities
+from scorer.formats import bio, quotes
 from scorer.formats.counting import SAMPLE_ENTITIES, Counting, Entry, Sample, sampled, settled, shows_units
 from scorer.formats.file import File
 from scorer.formats.options import Options
-from scorer.formats.records import tags
+from scorer.formats.records import pipeline, tags
+from scorer.formats.records.borrowing import TokenisedTexts, text_of
 from scorer.formats.records.documents import Item, id_of, words_in, words_of
 from scorer.formats.records.entries import entries_of, listed
 from scorer.formats.records.fields import Record, get, without
@@ -28,7 +29,7 @@ from scorer.formats.records.other_labels import label_fields
 from scorer.formats.records.presets import is_named, known
 from scorer.formats.records.relation_entries import RelationEntry, listed_relations, relation_entries_of
 from scorer.formats.sources import Source
-from scorer.formats.texts import Texts, texts_for
+from scorer.formats.texts import Line, Texts, texts_for
 from scorer.problem import Problem
 
 OWN_KEYS = "tokens", "spans", "candidates", "domain", "text", "offsets", "text_start", "relation_candidates", "flaws"
@@ -120,7 +121,7 @@ class DeclaredFile(File):
         if not self.opening or entities.listing == "tags":
             return {}
         inference = self.inference
-        if self.is_own:
+        if self.is_own or self.is_from_a_pipeline or self.counts_joined_tokens:
             return {"ends": "exclusive"}
         fixed = ["ends", "first"] if entities.length or entities.listing == "characters" else []
         samples = self.samples(self.texts) if self.has_entities or not self.lists_entities else []
@@ -221,7 +222,41 @@ class DeclaredFile(File):
         if self.declared.words:
             return None
         ids = [id_of(item.record, self.declared) for item in self.items()]
-        return texts_for(self.source.name, ids, self.options.known_texts, self.samples)
+        is_checked = None in ids and self.has_entities and not self.options.given_entities
+        lines = [self._line(item) for item in self.items()] if is_checked else []
+        return texts_for(self.source.name, ids, self.options.known_texts, self.samples, lines)
+
+    def _line(self, item: Item) -> Line:
+        with self.at(item.line):
+            if self.declared.entities.listing == "tags":
+                size = len(self.tags(item.record))
+                return Line(item.line, lambda text: f"has {size} tags" if size not in (0, len(text.tokens)) else None)
+            entries = self.quoted_entries(item)
+        return Line(item.line, lambda document: quotes.misquoted(entries, text_of(document)))
+
+    @cached_property
+    def tokenised_texts(self) -> TokenisedTexts | None:
+        """The entities beside their texts, if the file has offsets alone and its texts are tokens."""
+        entities = self.declared.entities
+        if not self.texts or not self.has_entities or entities.listing in ("tags", "by sentence") or entities.part:
+            return None
+        records = []
+        for item, document in self.with_words(self.texts):
+            if document and document.text is not None:
+                return None
+            with self.at(item.line):
+                records += [(document, self.quoted_entries(item))] if document else []
+        return TokenisedTexts(records)
+
+    @cached_property
+    def counts_joined_tokens(self) -> bool:
+        """Whether the offsets count the characters of a text that was made of the gold's tokens."""
+        with self.at(None):
+            return bool(self.tokenised_texts and (self.is_from_a_pipeline or self.tokenised_texts.counts_characters))
+
+    @cached_property
+    def is_from_a_pipeline(self) -> bool:
+        return pipeline.is_from_a_pipeline(self.declared.entities) and not self.declared.tokens
 
     def with_words(self, texts: Texts | None) -> Iterator[tuple[Item, Document | None]]:
         """Yield each item, with the document that has its words if it lacks them."""
@@ -258,7 +293,23 @@ class DeclaredFile(File):
 
     def entries(self, item: Item) -> list[Entry] | None:
         """Return a document's entities as they are written, or None if nobody has annotated it."""
+        if self.is_from_a_pipeline:
+            return [entry._replace(quote=None) for entry in self.quoted_entries(item)]
+        return self._entries(item, self.declared.entities)
+
+    def quoted_entries(self, item: Item) -> list[Entry]:
+        """Return the same, also with the quotes that a tokenizer has changed and that only resemble the text."""
+        entries = self._entries(item, self._quoting) or []
+        return pipeline.entities_of(entries, self._quoting, self.options.names) if self.is_from_a_pipeline else entries
+
+    @cached_property
+    def _quoting(self) -> Entities:
         entities = self.declared.entities
+        if self.is_from_a_pipeline:
+            return msgspec.structs.replace(entities, check_quote=True, id="index")
+        return msgspec.structs.replace(entities, check_quote=entities.check_quote or entities.quote == "word")
+
+    def _entries(self, item: Item, entities: Entities) -> list[Entry] | None:
         names = self.names if entities.type_by_number or self.options.tag_names else ()
         if entities.listing == "rows":
             entries = []

@@ -15,13 +15,15 @@ from scorer.formats.options import Options
 from scorer.formats.records.entries import SHAPE
 from scorer.formats.records.fields import Record, as_written, numbered
 from scorer.formats.records.filling import filled_records
-from scorer.formats.records.inference.shapes import looks_like_entities
+from scorer.formats.records.inference.shapes import is_tag, looks_like_entities
 from scorer.formats.records.presets import is_named, named
 from scorer.formats.records.record import RecordFile
 from scorer.formats.sources import Source, file_source
 from scorer.problem import Problem
 
 MEMBER = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
+ENTITY_KEYS = {"start", "end", "text", "word", "label", "entity", "entity_group", "index", "score"}
+OPENING_CHARACTERS = 2_000
 ANY = msgspec.json.Decoder(dict[str, Any] | list[Any])
 ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -45,9 +47,11 @@ class JsonFile(RecordFile):
         super().__init__(source, options, container)
 
     def _array_or_lines(self) -> Declaration:
-        first, _, rest = self.source.text(self.options.encoding).strip().partition("\n")
+        text = self.source.text(self.options.encoding).strip()
+        first, _, rest = text.partition("\n")
         is_lines = rest.lstrip().startswith("[") and first.rstrip().endswith("]")
-        return Declaration(container="json lines" if is_lines else "json array")
+        self.is_one_record = not is_lines and _is_one_list_of_entities(text)
+        return Declaration(container="json lines" if is_lines or self.is_one_record else "json array")
 
     def _object_or_lines(self) -> Declaration:
         lines = list(islice(filter(str.strip, self.source.lines(self.options.encoding)), 2))
@@ -74,7 +78,7 @@ class JsonFile(RecordFile):
         value = self._decoded(ANY, piece.text, piece.line)
         if isinstance(value, list):
             is_one_field = piece.key is not None or all(isinstance(item, list | dict) for item in value)
-            value = {VALUE: value} if is_one_field else numbered(value)
+            value = {VALUE: value} if is_one_field or all(map(is_tag, value)) else numbered(value)
         return value if piece.key is None else {KEY: piece.key, **value}
 
     def _pieces(self) -> Iterator[Piece]:
@@ -133,6 +137,19 @@ class JsonFile(RecordFile):
         records = filled_records(self, answers)
         for piece in self._pieces():
             yield _changed(piece.text, *next(records)) if piece.is_record else piece.text
+
+
+def _is_one_list_of_entities(text: str) -> bool:
+    """Whether an array is what a tool returns for one text: entities that quote their words and name no document."""
+    try:
+        first = json.JSONDecoder().raw_decode(text[1:OPENING_CHARACTERS].lstrip())[0]
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(first, dict) or not first.keys() <= ENTITY_KEYS:
+        return False
+    start, end = first.get("start"), first.get("end")
+    is_placed = isinstance(start, int) and isinstance(end, int)
+    return is_placed and ("word" in first or len(str(first.get("text", ""))) == first["end"] - first["start"])
 
 
 def _key_of_the_records(whole: Record) -> str | None:

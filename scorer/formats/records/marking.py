@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scorer.corpus import Document
-from scorer.formats import bio, characters, flaws
+from scorer.formats import bio, characters, flaws, quotes
 from scorer.formats.counting import Entry, Ruler, Sample
 from scorer.formats.marks import UNMARKED, Marks
 from scorer.formats.records.declared import DeclaredFile
 from scorer.formats.records.documents import Item
 from scorer.formats.records.entries import entries_of
 from scorer.formats.records.fields import Record
+from scorer.formats.records.pipeline import without_blanks
 from scorer.formats.records.relation_entries import RelationEntry
 from scorer.problem import Problem, quoted
 from scorer.relation import Flaw, Relation
@@ -22,18 +23,20 @@ class Marker:
     """Serves one pass over a file. Its methods raise ValueError for a record that cannot be read.
 
     Of the file's `mention_count` mentions, the `flawed` ones are kept as they are written. Those of them that nothing
-    explains are `doubtful`, since many of those would mean that the file belongs to another text.
+    explains are `doubtful`, since many of those would mean that the file belongs to another text. The lines
+    `in_two_places` have an entity whose offsets and quote leave two places open in the gold's tokens.
     """
 
     file: DeclaredFile
     flawed: list[tuple[Flaw, Entry]] = field(default_factory=list)
     doubtful: list[Problem] = field(default_factory=list)
     mention_count: int = 0
+    in_two_places: list[int] = field(default_factory=list)
 
     def marks(self, item: Item, words: Sample, given: Document | None) -> Marks | None:
         """Return None if nobody has annotated the record. `given` has the entities of a file that lists none."""
         file = self.file
-        entries = file.entries(item)
+        entries = self._entries(item, words)
         if entries is None:
             return None
         candidates = self._candidates(item.record)
@@ -56,6 +59,22 @@ class Marker:
             if not file.lists_entities and not (given and file.options.blind):
                 marks.spans += marks.arguments
         return marks
+
+    def _entries(self, item: Item, words: Sample) -> list[Entry] | None:
+        """Return the entities, with offsets that count in these words."""
+        file, text = self.file, words.words
+        if not isinstance(text, str) or not (file.is_from_a_pipeline or file.counts_joined_tokens):
+            return file.entries(item)
+        entries = file.quoted_entries(item)
+        if file.tokenised_texts and not file.tokenised_texts.has_single_spaces:
+            entries, doubtful = quotes.respaced(entries, text)
+            self.in_two_places += [item.line] * doubtful
+        elif file.texts and (wrong := [entry for entry in entries if not quotes.is_at_its_offsets(entry, text)]):
+            start, end = wrong[0].pieces[0]
+            message = f"characters {start} to {end} in {file.texts.path} are {quoted(text[start:end])}, not"
+            raise ValueError(f"{message} {quoted(wrong[0].quote or '')}. Predict that very text.")
+        entries = [entry._replace(quote=None) for entry in entries]
+        return [without_blanks(entry, text) for entry in entries] if file.is_from_a_pipeline else entries
 
     def _needs_relations(self, given: Document | None) -> bool:
         """Even where they are not to be seen, the relations may be all that names the entities."""

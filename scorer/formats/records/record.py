@@ -1,5 +1,6 @@
 """A file of records, read into documents as its declaration says."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import msgspec
 
 from scorer.corpus import Sentence
-from scorer.declaration import Declaration
+from scorer.declaration import VALUE, Declaration
 from scorer.formats import flaws
 from scorer.formats.answers import Answers
 from scorer.formats.counting import Counting, Entry
@@ -24,6 +25,7 @@ from scorer.formats.texts import Texts
 from scorer.problem import Problem, quoted
 from scorer.relation import Flaw
 
+log = logging.getLogger(__name__)
 # Real gold has a few entities whose quote is not what their offsets say. More than this share is another text.
 MISQUOTED_SHARE = 0.02
 
@@ -62,6 +64,11 @@ class RecordFile(DeclaredFile):
             yield item, sentences
         if len(marker.doubtful) > MISQUOTED_SHARE * marker.mention_count:
             raise marker.doubtful[0]
+        if lines := marker.in_two_places:
+            message = "%s: entities whose words stand twice near their offsets: %d (first at line %d). Usual spacing"
+            log.warning(
+                f"{message} decides. To be sure, give each line its text.", self.source.name, len(lines), lines[0]
+            )
 
     def sentences(self) -> Iterator[Sentence]:
         if not self.opening and not self.declared.by_rows:
@@ -92,10 +99,21 @@ class RecordFile(DeclaredFile):
             fields = " and ".join(map(repr, declared.words))
             words = f"{'tokens' if declared.tokens else 'texts'} in the field {fields}"
         if scheme:
-            labels = f"{scheme.name} tags in {field!r}"
+            labels = (
+                f"{scheme.name} tags in {field!r}" if field != VALUE else f"a list of {scheme.name} tags for each text"
+            )
         elif field or entities.listing == "rows":
             labels = f"entities in {field!r}" if field else "an entity in each row"
-            labels += ", counted in tokens" if declared.tokens else "" if self.texts else ", counted in characters"
+            if field == VALUE:
+                labels = "a list of entities for each text"
+            if self.tokenised_texts:
+                labels += ", counted in characters" if self.counts_joined_tokens else ", counted in tokens"
+            elif not self.texts:
+                labels += ", counted in tokens" if declared.tokens else ", counted in characters"
+            if self.is_from_a_pipeline and entities.type == "entity":
+                labels += ", joined from tagged sub-words"
+            if self.counts_joined_tokens and self.tokenised_texts and not self.tokenised_texts.has_single_spaces:
+                labels += ", found by their words because the text was spaced otherwise"
             if not self.options.blind and self.counting != Counting():
                 labels += f", with {self.counting}"
         else:
