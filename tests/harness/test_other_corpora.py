@@ -67,7 +67,7 @@ def files(file, root):
 @pytest.fixture
 def team(files, file):
     file("task.toml", f"name = 't'\ntypes = {list(NAMES)}\nform = 'test'\n")
-    keys = "task = 'task.toml'\ntrain = ['train.txt', 'news.txt']\ndev = 'dev.txt'\ntest = 'test.txt'\n"
+    keys = "team = 'T'\ntask = 'task.toml'\ntrain = ['train.txt', 'news.txt']\ndev = 'dev.txt'\ntest = 'test.txt'\n"
     file("harness.toml", f"{keys}[members.a]\nsystem = 'listener:Listener'\n")
     return files
 
@@ -123,8 +123,9 @@ def test_a_file_that_lacks_common_types_is_not_learnt_as_if_they_were_absent(tea
 def test_two_files_of_one_corpus_need_no_table(team, caplog):
     caplog.set_level("INFO")
     corpus("news.txt", 60, {kind: kind for kind in NAMES if kind != "LOC"})
+    append('[files."new.txt"]\nstage = "early"\n')
     assert team.train(name="a").manifest.treatments == []
-    assert "news.txt has no LOC" in caplog.text
+    assert "news.txt has no LOC" in caplog.text and '[files."new.txt"], but there is no such file' in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -251,3 +252,52 @@ def test_the_early_stage_ends_halfway_also_after_a_stop(team, encoder, stopped_a
     whole, stopped = (load_file(f"runs/{name}/model.safetensors") for name in ("whole", "stopped"))
     assert all(whole[name].equal(stopped[name]) for name in whole)
     assert [text.data.path for text in team.knn("whole").read] == ["train.txt", "dev.txt"]
+    team.export("stopped", output="published")
+    assert "PER as PERS; LOC dropped; DATE, GPE, LOC unknown" in Path("published/README.md").read_text("utf-8")
+
+
+def test_a_sweep_and_a_self_training_follow_the_table(team):
+    append(TABLE)
+    team.train("listener:Listener")
+    Path("raw.txt").write_text("pers1 went to gpe2 today\n")
+    teacher = team.predict("runs/Listener", "raw.txt", system="listener:Listener", output="raw.jsonl")
+    taught = team.train("listener:Listener", name="b", self_train=[teacher])
+    assert taught.manifest.treatments[1].unknown and states(team) == {"current"}
+    team.sweep("listener:Listener", vary={"seed": [1, 2]}, trials=1)
+    append('stage = "all"\n')
+    assert states(team) == {"stale"}
+    with pytest.raises(Problem, match=r"the table in harness\.toml of news\.txt has changed"):
+        team.sweep("listener:Listener", vary={"seed": [1, 2]}, trials=2)
+
+
+def test_run_uploads_with_another_corpus_and_trains_again_when_its_table_changes(team):
+    append(TABLE)
+    first = team.run().members[0].manifest
+    append('stage = "all"\n')
+    assert [each.treatments[1].stage for each in (first, team.run().members[0].manifest)] == ["early", "all"]
+
+
+def test_a_relation_system_passes_over_entities_alone_and_refuses_unknown_labels(files, file):
+    def documents(name, labels, person="PERS"):
+        entities = [
+            {"id": 0, "label": person, "start_offset": 0, "end_offset": 3},
+            {"id": 1, "label": "GPE", "start_offset": 7, "end_offset": 11},
+        ]
+        records = [
+            {"id": f"{name}{at}", "text": f"Ann in Oslo {name}{at}", "entities": entities}
+            | {"relations": [{"id": 0, "from_id": 0, "to_id": 1, "type": label}] if label else []}
+            for at, label in enumerate(labels)
+        ]
+        file(f"{name}.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+
+    documents("own", ["leads", "visits"] * 2)
+    documents("val", ["leads", "visits"])
+    documents("more", [None, None], "PER")
+    append('[files."more.jsonl"]\nrename = { PER = "PERS" }\n')
+    files.init(train=["own.jsonl", "more.jsonl"], dev="val.jsonl")
+    manifest = files.train("guesser:Guesser", learn="relations").manifest
+    assert manifest.relations.labels and manifest.treatments[1].unknown == ("leads", "visits")
+    assert files.train("guesser:Guesser", name="entities", learn="entities").manifest.treatments[1].stage == "all"
+    documents("more", ["leads"], "PER")
+    with pytest.raises(Problem, match="does not annotate visits"):
+        files.train("guesser:Guesser", learn="relations", force=True)

@@ -81,6 +81,11 @@ class Workspace:
         return self.config.train_files
 
     @property
+    def own_train_files(self) -> list[str]:
+        """The training files that show what the task is like, which other corpora do not."""
+        return [file for file in self.train_files if not self.is_other_corpus(file, self.train_files)]
+
+    @property
     def named_task(self) -> str | None:
         """The task that the call itself named."""
         return self.reading.get("task")
@@ -122,7 +127,7 @@ class Workspace:
             return task
         from scorer.task_inference import auto_task_of
 
-        train = [self.labelled(file) for file in self.config.train_files if self.path(file).exists()]
+        train = [self.labelled(file) for file in self.own_train_files if self.path(file).exists()]
         return auto_task_of(train, types) if train and train[0].kind == "entities" else None
 
     def reading_as(self, arguments: Mapping[str, Any]) -> "Workspace":

@@ -87,7 +87,7 @@ def _require_shape_of_example(space: Workspace, upload: StagedUpload, test: Corp
         return
     others = {role: layout for role, layout in task.layouts.items() if role != "upload"}
     options: dict[str, Any] = space.reader_options | {"layouts": others}
-    options["splits"] = [*options["splits"], *map(space.path, config.train_files)]
+    options["splits"] = [*options["splits"], *map(space.path, space.own_train_files)]
     with quiet_readers():
         example = Reader(space.path(config.example), task=task, **options)
         wanted = with_example(structs.replace(task, layouts=others), example, test)

@@ -72,7 +72,7 @@ def members(space: Workspace, *, vote: bool = False) -> Members:
     if kept := _kept_members(space):
         requests, why = kept, f"this folder's last `run` had them. To choose anew, delete {RECORD} and {MERGE}"
     else:
-        requests = default_members(space.joined(config.train_files))
+        requests = default_members(space.joined(space.own_train_files))
         why = _why_by_default(requests)
     if requests == CASE_ROBUST and "lowercase" in config.training:
         return Members(PLAIN, f"{CONFIG} sets `lowercase` for every run")

@@ -31,6 +31,9 @@ class TypeCheck:
             self.require_fit()
 
     def require_fit(self) -> None:
+        for path in self.space.config.files if self.files else ():
+            if "*" not in path and not self.space.path(path).exists():
+                log.warning("%s has the table %s, but there is no such file.", CONFIG, heading_of(path))
         for file in self.files:
             if file != self._main:
                 self._require_like_main(file)
