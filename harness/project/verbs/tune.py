@@ -157,7 +157,8 @@ def _own_vote(
     space: Workspace, names: Sequence[str], known: Mapping[str, Corpus], gold: Corpus, ignore_tokens: bool
 ) -> Corpus:
     """Return what `ensemble` writes for these names. It reads the column files, which may hold less than the .jsonl."""
-    found = [predictions.find(space, name) for name in names]
+    # The .ann files of a brat folder have no text to be cut alike by, so `run` votes on the .jsonl beside it.
+    found = [predictions.find(space, name, scores=space.path(name).is_dir()) for name in names]
     corpora = [known.get(member.path) or member.answering(gold, ignore_tokens) for member in found]
     voted = vote(corpora, task=space.task, ignore_tokens=ignore_tokens)
     if voted.kind == "relations" or voted.relation_labels:
