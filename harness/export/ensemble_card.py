@@ -81,12 +81,21 @@ def ensemble_card(release: Release) -> str:
             for member in release.members
         ],
         versions=card.versions_table(manifests[0]),
-        precisions=sorted({member.precision for member in design.members} - {"float32"}),
+        precisions=sorted(set(_precisions(release).values()) - {"float32"}),
     )
 
 
+def _precisions(release: Release) -> dict[str, str]:
+    """Return each member's precision, by its name. An adapter predicts in the one that it was trained in."""
+    asked = {member.name: member.precision for member in release.design.members}
+    return {
+        name: manifest.precision if usage.library == "peft" and manifest.precision else asked[name]
+        for name, manifest, usage, _ in release.members
+    }
+
+
 def _members_table(release: Release) -> Table:
-    precisions = {member.name: member.precision for member in release.design.members}
+    precisions = _precisions(release)
     rows: list[list[Cell]] = [
         [name, manifest.task.kind, manifest.system, manifest.settings.get("encoder") or "", precisions[name]]
         for name, manifest, _, _ in release.members

@@ -278,6 +278,23 @@ def test_entities_with_their_relations(folder, root, given, vote, monkeypatch, c
         assert loaded.tag("") and not caplog.text
 
 
+def test_a_brat_task_goes_from_run_to_the_export_of_its_upload(file, root):
+    shutil.copy(root / "tests/harness/gambler.py", ".")
+    for split in ("train", "dev", "test"):
+        for number, record in enumerate(map(json.loads, as_documents(made_up(split, 12)).splitlines())):
+            file(f"{split}/{number}.txt", text := record["text"])
+            rows = [f"T{start}\t{kind} {start} {end}\t{text[start:end]}\n" for start, end, kind in record["label"]]
+            if split != "test":
+                file(f"{split}/{number}.ann", "".join(rows))
+    project = Project()
+    project.init(train="train", dev="dev", test="test", team="T")
+    file("harness.toml", Path("harness.toml").read_text() + members(names="ab"))
+    upload = project.run().path
+    found = systems.load(project.export(upload), GAMBLER).predict(scorer.read("test", task="task.toml", blind=True))
+    ours, wanted = scorer.align(scorer.read(upload), scorer.Corpus(list(found)))
+    assert answers(ours) == answers(wanted) and wanted.types
+
+
 def test_all_members_that_cannot_be_exported_are_named_at_once(team, file):
     project = predicted(team(), "abcde")
     project.train("gambler:Hermit", name="hermit")

@@ -44,6 +44,7 @@ def export_ensemble(
         dev = [one.manifest.dev.path for one in tracing.runs if one.manifest.dev and one.home.folder == space.folder]
         golds = gold_sets(space, gold, dev, design.task, relates_entities=relates)
         exported.save(design)
+        log.info("Checking that the exported files give the answers of %s.", subject.file.path)
         ensemble, text = exported.load(systems, space.folder), tracing.text.corpus()
         _require_same_answers(ensemble, text, subject, tracing.commands)
         release = Release(

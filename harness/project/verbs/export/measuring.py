@@ -11,7 +11,7 @@ from harness.project.lineage import leaks
 from harness.project.lineage.inputs import MERGE_FILE, PREDICTION, TEXT, has_relation_run, held_out_files, text_input
 from harness.project.lineage.models import model_of
 from harness.project.lineage.staleness import home_of
-from harness.project.verbs.export.scores import caveat, questions_of, score_of
+from harness.project.verbs.export.scores import WHOSE, caveat, questions_of, score_of
 from harness.project.verbs.export.tracing import Stage, Tracing
 from harness.project.verbs.tune import TunedMerge
 from scorer import Corpus, Score, Task, score
@@ -36,7 +36,9 @@ def measured(tracing: Tracing, ensemble: Ensemble, gold: Corpus) -> MeasuredEnse
         for stage, answers in zip(stages, of_stages, strict=True)
         if relates or not stage.traced.relates_entities
     }
-    scored = score(Corpus(list(whole)), gold, task=task) if relates else score_of(whole, gold, task, of_relations=False)
+    scored = (
+        score(Corpus(whole, WHOSE), gold, task=task) if relates else score_of(whole, gold, task, of_relations=False)
+    )
     exposures = list(leaks.of_result(last.home, last.record))
     return MeasuredEnsemble(Measured(Path(gold.path).name, scored, caveat(exposures, gold)), parts)
 

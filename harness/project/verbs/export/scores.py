@@ -12,6 +12,9 @@ from scorer.fingerprint import shared
 from scorer.metric.definition import View
 from systems.runs.model import Answerer
 
+# What a warning of the scorer calls the answers.
+WHOSE = "A prediction for the card"
+
 
 def gold_sets(
     space: Workspace, named: Sequence[str], dev: Iterable[str], task: Task, *, relates_entities: bool
@@ -40,7 +43,7 @@ def questions_of(space: Workspace, model: Answerer, gold: Corpus) -> Iterable[Se
 
 def score_of(answers: Iterable[Sentence], gold: Corpus, task: Task, *, of_relations: bool) -> Score:
     """Score the relations between the entities, or else the entities or the given pairs alone."""
-    found = Corpus(list(answers))
+    found = Corpus(list(answers), WHOSE, vetted=True)
     if of_relations:
         view: View = "strict_relations" if task.metric.rank_by == "strict_relations" else "relations"
         scored = score(found, gold, task=task, rank_by=view)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from harness.project.files import predictions
 from harness.project.files.predictions import Prediction, short_names
-from harness.project.files.uploads import UploadRecord, fingerprint_of, packed_in
+from harness.project.files.uploads import UploadRecord, fingerprint_of, packed_as, packed_in
 from harness.project.files.workspace import ENSEMBLE, SUBMISSIONS, Workspace
 from scorer import Problem
-from systems.runs.step import Input
+from systems.runs.step import Input, Step, changes
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ def subject_named(space: Workspace, name: str) -> Subject | None:
     """Return None if the name is neither a prediction's nor an upload's."""
     uploads = _uploads(space)
     for path, record in uploads:
-        if any(space.same(path, given) for given in (name, SUBMISSIONS / name)):
+        places = path, packed_as(path, record).path
+        if any(space.same(place, given) for place in places for given in (name, SUBMISSIONS / name)):
             return _of_upload(space, path, record, path.stem)
     prediction = _prediction(space, name)
     if name == Path(ENSEMBLE).stem and (not prediction or prediction.stale) and uploads:
@@ -47,11 +48,16 @@ def tell_uploads(space: Workspace, subject: Subject) -> None:
     uploads = _uploads(space)
     if subject.is_upload or not uploads:
         return
-    if same := [path for path, record in uploads if record.prediction.fingerprint == subject.record.fingerprint]:
+    if same := [path for path, record in uploads if _is_same(record.prediction, subject.record)]:
         log.info("This is the system of the upload %s.", space.relative(same[-1]))
     else:
         message = "No upload here was packed from %s as it is now. To release what was submitted, export its upload: %s"
         log.warning(message, subject.file.path, space.relative(uploads[-1][0]))
+
+
+def _is_same(packed: Input, now: Input) -> bool:
+    """Two systems may give the same answers, so what made the two files counts as well."""
+    return not changes(Step("submit", inputs=[packed]), Step("submit", inputs=[now]))
 
 
 def _uploads(space: Workspace) -> list[tuple[Path, UploadRecord]]:
