@@ -136,4 +136,8 @@ def load_adapted(run: Run, settings: Any) -> AdaptedModel:
     provenance.require_same_weights(name, run)
     weights = load_file(run.folder / ADAPTER_FILES[0])
     peft.set_peft_model_state_dict(model.encoder.model, {k.removeprefix(WRAPPED): v for k, v in weights.items()})
+    # Merging saves a sixth of the time. In fewer bits than float32's, it would round away much of the adapter.
+    for layer in model.modules():
+        if isinstance(layer, peft.tuners.lora.Linear) and layer.weight.dtype == torch.float32:
+            layer.merge()
     return model.eval()

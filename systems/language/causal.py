@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 from torch import Tensor, nn
+from transformers import Cache, DynamicCache
 from transformers.models.auto import modeling_auto
 
 from scorer import Problem
@@ -46,21 +47,6 @@ class Branch(NamedTuple):
     prompt: int
     fork: Tokens
     probability: float
-
-
-class Context(NamedTuple):
-    """The keys and values of the first `length` tokens of each row."""
-
-    length: int = 0
-    cache: Any = None
-
-    def for_rows(self, rows: list[int]) -> "Context":
-        """Return a copy with these rows, in this order. A model adds to the cache that it is given."""
-        if self.cache is None:
-            return self
-        cache = copy.deepcopy(self.cache)
-        cache.reorder_cache(torch.tensor(rows))
-        return Context(self.length, cache)
 
 
 class LanguageModel(nn.Module):
@@ -102,10 +88,9 @@ class LanguageModel(nn.Module):
     def label_probabilities(self, prompts: Sequence[Tokens], tree: LabelTree) -> list[dict[str, float]]:
         """Return every label's probability for each prompt."""
         self.eval()
-        prefix = common_prefix([prompt[:-1] for prompt in prompts])
-        shared = self._read([prefix], Context()) if len(prefix) >= SHARED_PREFIX else Context()
+        shared = self._read_shared_prefix(prompts)
         found: list[dict[str, float]] = [{} for _ in prompts]
-        sizes = [len(prompt) - shared.length for prompt in prompts]
+        sizes = [len(prompt) - _length_of(shared) for prompt in prompts]
         for batch in padded_batches(sizes, BATCH_TOKENS, BATCH_TOKENS // 8):
             for at, probabilities in zip(batch, self._follow([prompts[at] for at in batch], tree, shared), strict=True):
                 found[at] = probabilities
@@ -113,38 +98,54 @@ class LanguageModel(nn.Module):
             raise Problem(None, None, "this model's numbers overflow. Set precision to float32.")
         return found
 
-    def _follow(self, prompts: Sequence[Tokens], tree: LabelTree, shared: Context) -> list[dict[str, float]]:
-        """Read a batch of prompts once. Each round then reads one more fork of every open branch."""
+    def _follow(self, prompts: Sequence[Tokens], tree: LabelTree, shared: Cache | None) -> list[dict[str, float]]:
+        """Read a batch of prompts up to the first fork. The open branches then go on from their keys and values."""
         found = [dict.fromkeys(tree.paths, 1 / len(tree.paths)) for _ in prompts]
         if not tree.forks:
             return found
-        # All are read up to the same place, so the cache holds no padding, and needs no mask or positions of ours.
-        length = min(map(len, prompts)) - 1
-        context = self._read([prompt[:length] for prompt in prompts], shared.for_rows([0] * len(prompts)))
-        at_once = max(len(prompts), (CACHED_TOKENS if context.length else BATCH_TOKENS) // max(map(len, prompts)))
         first_fork = tree.fork_between(list(tree.paths))
-        waiting = [Branch(number, first_fork, 1.0) for number in range(len(prompts))]
+        branches = [Branch(number, first_fork, 1.0) for number in range(len(prompts))]
+        cache = _rows_of(shared, [0] * len(prompts))
+        waiting = self._take_forks(branches, prompts, tree, cache, found)
+        shortest, longest = min(map(len, prompts)), max(map(len, prompts))
+        if cache is not None and shortest < longest:
+            cache.crop(shortest - longest)  # without padding, it needs no mask or positions, which families differ in
+        at_once = max(len(prompts), (BATCH_TOKENS if cache is None else CACHED_TOKENS) // longest)
         while waiting:
             branches, waiting = waiting[:at_once], waiting[at_once:]
-            rows = [prompts[branch.prompt][context.length :] + branch.fork for branch in branches]
-            decisions = [Decision(at, len(rows[at]) - 1, list(tree.forks[b.fork])) for at, b in enumerate(branches)]
-            logits = self._logits(rows, decisions, context.for_rows([branch.prompt for branch in branches]).cache)
-            for branch, shares in zip(branches, logits.softmax(1).tolist(), strict=True):
-                for labels, share in zip(tree.forks[branch.fork].values(), shares, strict=False):  # then padding
-                    probability = branch.probability * share
-                    found[branch.prompt].update(dict.fromkeys(labels, probability / len(labels)))
-                    if len(labels) > 1 and probability >= FOLLOWED:
-                        waiting.append(Branch(branch.prompt, tree.fork_between(labels), probability))
+            waiting += self._take_forks(branches, prompts, tree, _rows_of(cache, [b.prompt for b in branches]), found)
         return found
 
-    def _read(self, texts: Sequence[Tokens], context: Context) -> Context:
-        """Extend a context to the end of these equally long texts, if this model can go on from a cache."""
-        if len(texts[0]) == context.length or not self._continues_from_cache:
-            return context
-        ids = self._tensor([text[context.length :] for text in texts])
-        with hardware.autocast(self.device, self.precision):
-            output = self.model.base_model(input_ids=ids, **self._cache_arguments(context.cache), use_cache=True)
-        return Context(len(texts[0]), output[1])
+    def _take_forks(
+        self,
+        branches: list[Branch],
+        prompts: Sequence[Tokens],
+        tree: LabelTree,
+        cache: Cache | None,
+        found: list[dict[str, float]],
+    ) -> list[Branch]:
+        """Divide each branch's probability among its labels in `found`, and return the branches to follow next."""
+        rows = [(prompts[branch.prompt] + branch.fork)[_length_of(cache) :] for branch in branches]
+        decisions = [Decision(at, len(rows[at]) - 1, list(tree.forks[b.fork])) for at, b in enumerate(branches)]
+        followed = []
+        for branch, shares in zip(branches, self._logits(rows, decisions, cache).softmax(1).tolist(), strict=True):
+            for labels, share in zip(tree.forks[branch.fork].values(), shares, strict=False):  # the rest is padding
+                probability = branch.probability * share
+                found[branch.prompt].update(dict.fromkeys(labels, probability / len(labels)))
+                if len(labels) > 1 and probability >= FOLLOWED:
+                    followed.append(Branch(branch.prompt, tree.fork_between(labels), probability))
+        return followed
+
+    def _read_shared_prefix(self, prompts: Sequence[Tokens]) -> Cache | None:
+        """Return the keys and values of the tokens that all prompts begin with, if the model can go on from them."""
+        if not self._continues_from_cache:
+            return None
+        cache = DynamicCache()  # without a config it keeps what has left a sliding window, so it can be cropped
+        prefix = common_prefix([prompt[:-1] for prompt in prompts])
+        if len(prefix) >= SHARED_PREFIX:
+            with hardware.autocast(self.device, self.precision):
+                self.model.base_model(input_ids=self._tensor([prefix]), **self._cache_arguments(cache))
+        return cache
 
     @cached_property
     def _continues_from_cache(self) -> bool:
@@ -154,24 +155,25 @@ class LanguageModel(nn.Module):
         with hardware.autocast(self.device, self.precision):
             output = self.model.base_model(input_ids=self._tensor([[0, 0]]), use_cache=True)
         cache: Any = output[1] if len(output) > 1 else None
-        if type(cache) is not transformers.DynamicCache:
+        if type(cache) is not DynamicCache:
             return False
         return all(type(layer).__name__ in PLAIN_LAYERS for layer in cache.layers)
 
-    def _cache_arguments(self, cache: Any) -> dict[str, Any]:
+    def _cache_arguments(self, cache: Cache | None) -> dict[str, Any]:
         # Within transformers 5 the argument was renamed.
         name = "cache" if "cache" in signature(self.model.forward).parameters else "past_key_values"
-        return {} if cache is None else {name: cache}
+        return {"use_cache": False} if cache is None else {"use_cache": True, name: cache}
 
-    def _logits(self, rows: Sequence[Tokens], decisions: Sequence[Decision], cache: Any = None) -> Tensor:
+    def _logits(self, rows: Sequence[Tokens], decisions: Sequence[Decision], cache: Cache | None = None) -> Tensor:
         """Return the logits (decisions, most tokens) of each decision's tokens, padded with minus infinity.
 
-        The rows go on from `cache`. The whole model runs, since many families scale or cap their output layer's values.
+        The rows go on from `cache`, and are added to it. The whole model runs, since many families scale or cap what
+        their output layer gives.
         """
         longest = max(map(len, rows))
         # No token sees the padding, which comes after it.
         ids = self._tensor([row + row[-1:] * (longest - len(row)) for row in rows])
-        inputs = {"input_ids": ids, "use_cache": cache is not None, **self._cache_arguments(cache)}
+        inputs = {"input_ids": ids, **self._cache_arguments(cache)}
         with self._output_only_for(decisions, longest), hardware.autocast(self.device, self.precision):
             if self.unscaled_logits:
                 logits = self.model.get_output_embeddings()(self.model.base_model(**inputs)[0])
@@ -206,3 +208,15 @@ class LanguageModel(nn.Module):
 
     def _tensor(self, integers: Sequence[Any]) -> Tensor:
         return hardware.sent(torch.tensor(integers), self.device)
+
+
+def _length_of(cache: Cache | None) -> int:
+    return 0 if cache is None else cache.get_seq_length()
+
+
+def _rows_of(cache: Cache | None, rows: list[int]) -> Cache | None:
+    """Return a copy of the cache with these rows, in this order."""
+    if cache is not None:
+        cache = copy.deepcopy(cache)
+        cache.reorder_cache(torch.tensor(rows))
+    return cache
