@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from scorer.alignment import align, require_aligned
-from scorer.corpus import Corpus, Layout, Sentence
+from scorer.corpus import Corpus, Layout, Nesting, Sentence
 from scorer.placing import is_text
 from scorer.problem import Problem
 from scorer.spans import Span
@@ -53,13 +53,13 @@ def _common_sentence(versions: Sequence[Sentence]) -> Sentence:
     return replace(versions[0], tokens=tokens, domain=min((v.domain for v in versions if v.domain), default=None))
 
 
-def probabilities(version: Sentence) -> dict[Span, float]:
+def probabilities(version: Sentence, nesting: Nesting = "outer") -> dict[Span, float]:
     """Return the probability of each span that a member lists. A predicted span with no score is certain."""
     for score in version.scores.values():
         if not 0 <= score <= 1.0001:
             message = f"the score {score} is not a probability. Give scores from 0 to 1, or none."
             raise Problem(version.path, version.line(), message)
-    return {**dict.fromkeys(version.spans, 1.0), **version.scores}
+    return {**dict.fromkeys(version.view(nesting), 1.0), **version.scores}
 
 
 def whole_votes(weights: Sequence[float], members: int, min_votes: float | None) -> tuple[list[int], int]:

@@ -39,6 +39,7 @@ AIMING_ROUNDS_IN_DOCUMENTS = 2
 PRIOR_PAIRS = 10
 LEAST_NEGATIVE_FACTOR = 0.1
 LEAST_THRESHOLD = 0.1
+BOLDER_SHARES = (0.5, 0.25, 0.1)
 
 
 class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -56,7 +57,8 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     With `cutoffs`, the answer is instead the label with the highest margin above its own threshold, or the negative
     label if no margin is positive. A label that has no cutoff has `threshold`. With `several_labels`, a pair that has
-    a relation also gets every other label whose probability is above its threshold.
+    a relation also gets every other label whose probability is above its threshold. With `votes`, no thresholds did
+    as well on dev as the plain vote, so that is the answer.
     """
 
     format_version: Literal[1] = 1
@@ -65,6 +67,7 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     threshold: Share | msgspec.UnsetType = msgspec.UNSET
     cutoffs: dict[str, Cutoff] | msgspec.UnsetType = msgspec.UNSET
     several_labels: bool | msgspec.UnsetType = msgspec.UNSET
+    votes: bool | msgspec.UnsetType = msgspec.UNSET
     members: list[Member]
     tuned_on: DataFile | msgspec.UnsetType = msgspec.UNSET
 
@@ -93,6 +96,8 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
 
     def merged(self, opinions: Opinions, at: int) -> Sentence:
         """Return the answer for the given pair or the sentence with this number."""
+        if self.votes and self.of_documents:
+            return opinions.corpus[at]
         answers = {ends: self.answer(versions, opinions) for ends, versions in opinions.rows[at].items()}
         return opinions.answered(at, answers)
 
@@ -152,6 +157,9 @@ def tune(
         numbers = sorted(answers)
         return evaluate([answers[at] for at in numbers], [gold[at] for at in numbers], task, of="relations")
 
+    def value_of(merge: Merge, places: Sequence[int]) -> float:
+        return scored({at: merge.merged(opinions, at) for at in places}).value
+
     def chance_of_truth(ends: Ends, chances: Chances) -> float:
         right = truth.get(ends) or filter(opinions.is_negative, chances)
         return sum(chances.get(label, 0.0) for label in right)
@@ -170,7 +178,15 @@ def tune(
             reached = scored({at: merge.merged(opinions, at) for at in places})
             tried.append((reached.value, merge))
             merge = _aimed(merge, reached, has_several)
-        return max(reversed(tried[1:]), key=itemgetter(0))[1]
+        best = max(reversed(tried[1:]), key=itemgetter(0))
+        if not merge.of_documents:
+            return best[1]
+        voting = replace(untuned, members=named, votes=True)
+        if (voted := value_of(voting, places)) <= best[0]:
+            return best[1]
+        # The thresholds rest on calibrated probabilities. Losing to the vote shows that the members are too timid.
+        bolder = [_bolder(best[1], share) for share in BOLDER_SHARES]
+        return max([(voted, voting), *((value_of(each, places), each) for each in bolder)], key=itemgetter(0))[1]
 
     held_out: dict[int, Sentence] = {}
     for fold in range(folds):
@@ -200,6 +216,17 @@ def _aimed(merge: Merge, reached: Score, several_labels: bool) -> Merge:
     # Where one label competes with the negative one, it wins exactly when its probability passes the threshold.
     factor = max(threshold / (1 - threshold), LEAST_NEGATIVE_FACTOR)
     return replace(merge, negative_factor=round(factor, 4))
+
+
+def _bolder(merge: Merge, share: float) -> Merge:
+    """Return the merge with this share of each threshold."""
+    merge = replace(merge, negative_factor=round(share * merge.negative_factor, 4))
+    if merge.threshold:
+        merge = replace(merge, threshold=round(share * merge.threshold, 4))
+    if merge.cutoffs:
+        lowered = {label: Cutoff(round(share * own.threshold, 4), own.weight) for label, own in merge.cutoffs.items()}
+        merge = replace(merge, cutoffs=lowered)
+    return merge
 
 
 def _weights(chances: Sequence[Sequence[float]]) -> list[float]:

@@ -59,11 +59,12 @@ class Merge(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     def chances(self, versions: Sequence[Sentence]) -> dict[Span, float]:
         """Return the probability of each span that any member lists for one sentence."""
         silent = self.bias + fsum(member.log_probability for member in self.members) * log(UNLISTED)
+        nesting = self.nesting or "outer"
         terms: dict[Span, list[float]] = {span: [] for v in versions for span in (*v.view("all"), *v.scores)}
         for member, version in zip(self.members, versions, strict=True):
-            for span, stated in probabilities(version).items():
+            for span, stated in probabilities(version, nesting).items():
                 terms[span].append(member.log_probability * log(1 + stated / UNLISTED))
-            for span in version.spans:
+            for span in version.view(nesting):
                 terms[span].append(member.predicted)
         chances = {}
         for span, opinions in terms.items():

@@ -42,6 +42,14 @@ class Fit(NamedTuple):
     merge: Merge
 
 
+class Opinions(NamedTuple):
+    """The rows of the spans that a member lists, their probabilities, and the rows of those that it predicts."""
+
+    rows: list[int]
+    chances: list[float]
+    predicted: list[int]
+
+
 class Candidates:
     """Every span that a member lists, as one row of features. They are made once, and each fold takes its rows."""
 
@@ -55,7 +63,8 @@ class Candidates:
         sentence_of: list[int] = []
         # Partial credit can teach a merge to prefer fragments, so a fit for exact spans competes with it.
         credit: dict[Metric, list[float]] = {replace(metric, match="exact"): [], metric: []}
-        opinions: list[tuple[list[int], list[float], list[int]]] = [([], [], []) for _ in members]
+        # A member predicts a span within one of its own type only to a merge that may keep such spans.
+        opinions = {nesting: [Opinions([], [], []) for _ in members] for nesting in self.nestings}
         for number, (truth, *versions) in enumerate(zip(gold, *members.values(), strict=True)):
             listed = dict.fromkeys(span for version in versions for span in (*version.view("all"), *version.scores))
             row = {span: at for at, span in enumerate(listed, len(self.spans))}
@@ -63,11 +72,12 @@ class Candidates:
             sentence_of += [number] * len(row)
             for target, shares in credit.items():
                 shares += _credit(listed, truth, target)
-            for version, (rows, chances, predicted) in zip(versions, opinions, strict=True):
-                stated = probabilities(version)
-                rows += map(row.__getitem__, stated)
-                chances += stated.values()
-                predicted += map(row.__getitem__, version.spans)
+            for nesting, own in opinions.items():
+                for version, (rows, chances, predicted) in zip(versions, own, strict=True):
+                    stated = probabilities(version, nesting)
+                    rows += map(row.__getitem__, stated)
+                    chances += stated.values()
+                    predicted += map(row.__getitem__, version.view(nesting))
         self.sentence_of = np.array(sentence_of, int)  # (spans,)
         self.credit = {target: np.array(shares, float) for target, shares in credit.items()}  # each (spans,)
         self.repeats = Repeats(
@@ -77,14 +87,19 @@ class Candidates:
         self.types = sorted({span.type for span in self.spans})
         terms = ["bias", "several_words", *["log_probability", "predicted"] * len(members), *["type"] * len(self.types)]
         self.penalties = np.array([PENALTY[term] for term in terms])
-        self.features = np.zeros((len(self.spans), len(terms)))  # (spans, terms)
-        self.features[:, 0], self.features[:, 1] = 1, [span.length > 1 for span in self.spans]
-        for column, (rows, chances, predicted) in zip(range(2, len(terms), 2), opinions, strict=False):
-            self.features[:, column] = log(UNLISTED)
-            self.features[rows, column] = np.log(np.array(chances) + UNLISTED)
-            self.features[predicted, column + 1] = 1
-        column_of = {kind: column for column, kind in enumerate(self.types, len(terms) - len(self.types))}
-        self.features[range(len(self.spans)), [column_of[span.type] for span in self.spans]] = 1
+        self.features = {nesting: self._features(own) for nesting, own in opinions.items()}
+
+    def _features(self, opinions: list[Opinions]) -> np.ndarray:
+        width = len(self.penalties)
+        features = np.zeros((len(self.spans), width))  # (spans, terms)
+        features[:, 0], features[:, 1] = 1, [span.length > 1 for span in self.spans]
+        for column, (rows, chances, predicted) in zip(range(2, width, 2), opinions, strict=False):
+            features[:, column] = log(UNLISTED)
+            features[rows, column] = np.log(np.array(chances) + UNLISTED)
+            features[predicted, column + 1] = 1
+        column_of = {kind: column for column, kind in enumerate(self.types, width - len(self.types))}
+        features[range(len(self.spans)), [column_of[span.type] for span in self.spans]] = 1
+        return features
 
     def fit(self, chosen: np.ndarray, start: np.ndarray | None = None) -> Fit:
         """Fit a merge on the sentences that the mask `chosen` (sentences,) marks."""
@@ -92,8 +107,8 @@ class Candidates:
         fits = []
         for target, credit in self.credit.items():
             if credit[rows].any():
-                weights = logistic_regression(self.features[rows], credit[rows], self.penalties, start).round(4)
-                for nesting in self.nestings:
+                for nesting, features in self.features.items():
+                    weights = logistic_regression(features[rows], credit[rows], self.penalties, start).round(4)
                     merge = self._aimed(weights, chosen, target, nesting)
                     fits += [Fit(weights, replace(merge, repeats=share)) for share in REPEATS]
         if not fits:
@@ -104,7 +119,7 @@ class Candidates:
     def answers(self, chosen: np.ndarray, fit: Fit) -> dict[int, Sentence]:
         """Return the merge's answer for each chosen sentence, by its number."""
         merge = fit.merge
-        alone = sigmoid(self.features @ fit.weights)
+        alone = sigmoid(self.features[merge.nesting or "outer"] @ fit.weights)
         chances = self.repeats.mixed(alone, merge.repeats, merge.overlap, merge.nesting or "outer")
         rows = np.flatnonzero(chosen[self.sentence_of_place] & (chances > merge.lowest_threshold))
         likely: dict[int, dict[Span, float]] = defaultdict(dict)

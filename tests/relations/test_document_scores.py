@@ -256,6 +256,21 @@ def test_tuning_finds_the_timid_members_relations(metric, several, right):
     assert [sentence.spans for sentence in merged] == [sentence.spans for sentence in members["good"]]
 
 
+@pytest.mark.parametrize("metric", [Metric(), Metric(average="macro")])
+@pytest.mark.parametrize("chances", [(0.6, 0.3), (0.3, 0.25), (0.02, 0.01)])
+def test_a_merge_of_timid_members_keeps_all_the_labels_that_the_vote_keeps(metric, chances):
+    true = [("likes", ONE, TWO), ("owns", ONE, TWO), ("likes", THREE, FOUR)]
+    scores = dict(zip((Relation(*each) for each in true), (*chances, 0.9), strict=True))
+    documents = [document([ONE, TWO, THREE, FOUR], true, name=f"d{number}") for number in range(10)]
+    gold, stated = corpus(*documents), task(metric=metric)
+    members = {name: corpus(*(each.with_relations(scores, scores) for each in documents)) for name in "abc"}
+    tuned = any_merge.tune(members, gold, stated)
+    merged = any_merge.apply(
+        msgspec.toml.decode(msgspec.toml.encode(tuned.merge), type=Merge), [*members.values()], stated
+    )
+    assert tuned.score.value == scorer.score(merged, gold, task=stated).value == 1
+
+
 def test_a_merge_hears_only_a_members_last_label_where_the_task_does():
     member = corpus(document([ONE, TWO], [("likes", ONE, TWO), ("owns", ONE, TWO)]))
     merge = Merge(of_documents=True, negative_factor=1, members=[Member("only", False, 1)])

@@ -177,6 +177,16 @@ def test_a_type_nested_in_itself_is_kept_where_it_counts_and_can_be_uploaded(cou
     assert result.score.value == pytest.approx(estimate)
 
 
+def test_a_member_without_scores_gets_credit_for_a_type_nested_in_itself():
+    _, gold = nested_in_itself()
+    wrong = Corpus([one.with_spans([Span("X", 0, 3), Span("X", 2, 3)]) for one in gold])
+    task = Task("t", ("X",), form="stacked", metric=Metric(nesting="all"))
+    result = tune({"right": gold, "wrong": wrong}, gold, task)
+    merged = through_its_file(result.merge).apply([gold, wrong])
+    assert [sentence.view("all") for sentence in merged] == [sentence.view("all") for sentence in gold]
+    assert result.score.value == 1
+
+
 def test_a_merge_file_from_before_nesting_keeps_the_outer_spans_and_its_content():
     found, gold = nested_in_itself()
     table = msgspec.to_builtins(tune({"one": found}, gold, Task("t", ("X",), form="stacked", nesting="all")).merge)
