@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from scorer.formats.options import Options
 from scorer.formats.sources import Source
 from scorer.problem import Problem, choices, quoted
 from scorer.relations import records
-from scorer.relations.negative import is_negative, look_alike, possible_negative
+from scorer.relations.negative import is_negative, look_alike, possible_negative, used_like_a_negative
 from scorer.relations.pair import Pair
 from scorer.relations.records import ROLES, SHAPE
 from scorer.relations.records import is_record as is_record
@@ -40,7 +41,7 @@ class PairFile(File):
         negative = task.negative if task and self.options.negative is None else self.options.negative
         known = {*task.labels, negative, None} if task else set()
         lines: dict[str, int | None] = {}
-        labels: dict[str | None, None] = {}
+        uses: dict[str, Counter[tuple[str | None, str | None]]] = defaultdict(Counter)
         for pair in self.pairs():
             if not pair.triple_id or re.search(r"[\t\r\n]", pair.triple_id + (pair.label or "")):
                 raise Problem(source.name, pair.line(), "needs a triple_id and a label with no tab or line break.")
@@ -49,13 +50,17 @@ class PairFile(File):
                 raise Problem(source.name, pair.line(), message)
             if task and (unknown := {pair.label, *pair.probabilities} - known):
                 raise unknown_label(replace(pair, path=source.name), str(unknown.pop()), task.labels, task.name)
-            lines[pair.triple_id], labels[pair.label] = pair.line(), None
+            lines[pair.triple_id] = pair.line()
+            if pair.label and self.options.gold:
+                uses[pair.label][pair.subject.type, pair.object.type] += 1
             placed = replace(pair, negative=negative, path=source.name, domain=pair.domain or source.domain)
             yield _with_edit_applied(placed, task)
         if self.options.gold:
-            self._check_negative([label for label in labels if label], negative, is_of_task=bool(task))
+            self._check_negative(list(uses), used_like_a_negative(uses), negative, is_of_task=bool(task))
 
-    def _check_negative(self, labels: Sequence[str], negative: str | None, is_of_task: bool) -> None:
+    def _check_negative(
+        self, labels: Sequence[str], by_use: str | None, negative: str | None, is_of_task: bool
+    ) -> None:
         """Refuse gold whose real negative label would earn points, because it was mistyped or is not recognised."""
         stated = self.options.negative
         if stated and stated not in labels and (meant := look_alike(stated, labels)):
@@ -64,7 +69,7 @@ class PairFile(File):
             return
         if usual := [label for label in labels if is_negative(label, None)]:
             self.note = f"relations, with {usual[0]} as the negative label"
-        elif not is_of_task and (doubtful := possible_negative(labels)):
+        elif not is_of_task and (doubtful := possible_negative(labels) or by_use):
             message = (
                 f"has the label {doubtful}, which may mean that there is no relation, and would then earn nothing."
             )

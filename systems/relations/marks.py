@@ -69,7 +69,8 @@ def marked(pair: Pair, with_types: bool, subject_first: bool = False) -> Marked:
 
 def tell_placing(pairs: Sequence[Pair]) -> None:
     """Log how many mentions had no offsets and were found in their sentence by each rule."""
-    counts = Counter(case for pair in pairs for case in placed(pair).cases)
+    searched = (pair for pair in pairs if pair.subject.start is None or pair.object.start is None)
+    counts = Counter(case for pair in searched for case in placed(pair).cases)
     if counts:
         cases = ", ".join(f"{case} {counts[case]:,}" for case in CASES if counts[case])
         log.info("Mentions of %d pairs that were placed by rule: %s.", len(pairs), cases)

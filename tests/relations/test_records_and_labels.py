@@ -8,8 +8,10 @@ import pytest
 
 import scorer
 from harness import Project
-from scorer import Counts, Problem
+from scorer import Counts, Problem, score
 from scorer.merge.relation_tuning import Member, Merge
+from scorer.relations.pair import Mention, Pair, pair_of
+from systems.relations.marks import tell_placing
 
 CASES = Path(__file__).parent.parent / "data/cases/pairs"
 
@@ -130,3 +132,36 @@ def test_tacred():
 def test_wrong_opennre_offsets_are_refused(file, name, right, wrong):
     with pytest.raises(Problem, match=r":1: .*offsets"):
         scorer.read(file(name, (CASES / name).read_text().replace(right, wrong)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "types", "doubtful"),
+    [
+        (["zilch"] * 7 + ["owns", "leads", "visits"], False, "zilch"),
+        (["zilch", "owns", "leads"], True, "zilch"),
+        (["aucune", "owns", "leads"], False, "aucune"),
+        (["owns", "owns", "leads", "visits"], False, None),
+    ],
+)
+def test_a_label_that_is_used_as_a_negative_one_must_be_settled(file, labels, types, doubtful):
+    records = []
+    for number in range(60):
+        label = labels[number % len(labels)]
+        record = {"triple_id": number, "sentence": "Ann met Bo", "subject": "Ann", "object": "Bo", "relation": label}
+        kinds = {"subject_type": "ABCD"[number % 4] if label == "zilch" else "A", "object_type": "A"}
+        records.append(json.dumps(record | kinds if types else record) + "\n")
+    gold = file("gold.jsonl", "".join(records))
+    if doubtful:
+        with pytest.raises(Problem, match=f"negative='{doubtful}'"):
+            score(gold, gold)
+    right = sum(labels[number % len(labels)] != doubtful for number in range(60))
+    assert score(gold, gold, negative=doubtful).overall.tp == right
+
+
+def test_only_mentions_without_offsets_are_said_to_be_placed_by_rule(caplog):
+    caplog.set_level("INFO")
+    nested = Pair(("Oslo", "Bank"), text="Oslo Bank", subject=Mention("Oslo Bank", 0, 9), object=Mention("Oslo", 0, 4))
+    tell_placing([nested])
+    assert not caplog.text
+    tell_placing([pair_of("Oslo Bank", "Oslo Bank", "Oslo")])
+    assert "nested 1" in caplog.text
