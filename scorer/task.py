@@ -90,6 +90,9 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The relation labels that hold in both directions."""
     layouts: dict[Role, Declaration] = {}
     """The tables `[layouts.train]`, `[layouts.test]` and `[layouts.upload]`, which describe files of records."""
+    keep_fields: tuple[str, ...] = ()
+    """The fields, columns and comments of a labelled test set that hold no label, and that an upload needs. Its ids,
+    words and usual descriptions stay anyway, and all else is emptied."""
     relations: tuple[TypeName, ...] = ()
     """The labels of the relations between the entities of a document. Without this key the task asks for entities
     alone."""

@@ -30,6 +30,8 @@ class Template:
             _ = like.sources  # opened before the copy, so that both can read a pipe
         self.reader = copy(like) if isinstance(like, Reader) else Reader(like, task=task, **reading)
         self.reader.gold, self.reader.blind = False, True
+        splits = [Path(split).resolve() for split in self.reader.splits if not isinstance(split, Corpus)]
+        self.reader.is_test = is_upload or Path(self.reader.path).resolve() in splits
         self.task = task or self.reader.task
         self.is_upload = is_upload
         self.entities: dict[str, int] = {}

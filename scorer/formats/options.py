@@ -56,7 +56,8 @@ class Options:
     A file that has offsets but no texts finds them by its ids: in one of the `splits` that it may answer, or else in
     one of the folders or files of `texts`. `layouts` replace those of the task. `hook` is a Python file with the user's
     own `read` and `write`. A table of relations has its entities in one of the tables of `entities`, each of which is
-    read with `is_entity_table`. A `blind` text keeps the entities or pairs that its task gives.
+    read with `is_entity_table`. A `blind` text keeps the entities or pairs that its task gives. A file that
+    `is_test` is about to be answered, so if it is labelled, it shows no field that could hold a label.
     """
 
     path: str | Path
@@ -81,6 +82,7 @@ class Options:
     hook: Path | None = None
     entities: Sequence[str | Path] = ()
     is_entity_table: bool = False
+    is_test: bool = False
 
     @property
     def declarations(self) -> list[Declaration]:

@@ -157,3 +157,13 @@ def test_scoring_columns_imports_no_heavy_library(nested):
     subprocess.run(
         [sys.executable, "-c", f"import scorer, sys; scorer.score(*[{str(nested)!r}] * 2); {check}"], check=True
     )
+
+
+@pytest.mark.parametrize("title", ["Export of 3 May\n", "Export,,\n,,\n", "Export, final\n\n"])
+def test_a_title_above_a_tables_header_is_passed_over(file, title):
+    table = 'id,text,entities\na,Ada left Oslo,"[[0, 3, ""PER""]]"\nb,Bo stays at home,"[[0, 2, ""PER""]]"\n'
+    plain, titled = read(file("plain.csv", table)), read(file("titled.csv", title + table))
+    assert [(s.id, s.tokens, s.spans) for s in titled] == [(s.id, s.tokens, s.spans) for s in plain]
+    assert titled[0].line() == 2 + title.count("\n")
+    write_like(titled, "titled.csv", "out.csv")
+    assert Path("out.csv").read_text() == title + table

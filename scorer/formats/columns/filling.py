@@ -12,10 +12,12 @@ from scorer.formats.columns.rows import DOCSTART
 from scorer.formats.columns.sentence_flags import joined_at
 from scorer.formats.columns.survey import TAGS
 from scorer.formats.columns.table import Table
+from scorer.formats.harmless import is_harmless, tell_emptied
 from scorer.spans import continuous
 
 # Columns that link entities to a knowledge base, such as HIPE's NEL-LIT.
 LINK_NAME = re.compile(r"(nel|links?|wikidata|qid)([ _:.-].*)?", re.I)
+COMMENT = re.compile(r"#\s*(?P<key>\w[\w:. -]{0,60}?)\s*(=|:\s)\s*(?P<value>\S[^\r\n]*)")
 
 
 class Filling:
@@ -30,6 +32,10 @@ class Filling:
         self.scheme = bio.Scheme(layout.scheme, layout.spelling, layout.tag_names if labelled else model.scheme.names)
         self.inner_first = layout.inner_first
         self.other_labels = self._other_labels() if (labelled or model.sides) and not model.stacked else {}
+        self.is_labelled_test = labelled and table.options.is_test
+        self.emptied: set[str] = set()
+        if self.is_labelled_test and not model.stacked:
+            self.other_labels |= self._doubtful_columns()
         # One or two types in as many columns may be levels that happen to look so.
         self.typed = model.form == "columns" and (all(model.types) or len(set(model.types) - {""}) > 2)
 
@@ -58,6 +64,24 @@ class Filling:
                 found[at] = "O"
         return found
 
+    def _doubtful_columns(self) -> dict[int, str]:
+        """Return the named columns that could hold a label of any kind, such as the topic of each token's text."""
+        model, found = self.model, {}
+        for at, name in enumerate(model.names[: len(self.table.survey.columns)]):
+            is_known = at in (model.token, *self.targets, *model.sides, *self.other_labels) or SYNTAX_NAME.search(name)
+            if not (is_known or self.table.survey.columns[at].is_blank or is_harmless(name, self.table.options)):
+                found[at] = "_"
+                self.emptied.add(name)
+        return found
+
+    def _without_a_label(self, line: str) -> str:
+        """A comment such as `# intent = complaint` may label its sentence."""
+        comment = COMMENT.match(line) if self.is_labelled_test else None
+        if not comment or is_harmless(comment["key"], self.table.options):
+            return line
+        self.emptied.add(comment["key"])
+        return line[: comment.start("value")] + "_" + line[comment.end("value") :]
+
     def encoded(self) -> Iterator[bytes]:
         return self.table.source.encoded(self._lines(), self.table.options.encoding)
 
@@ -80,10 +104,13 @@ class Filling:
             for number, line in lines:
                 if number in with_other_labels:
                     line = self._without_other_labels(line)
+                elif self.is_labelled_test and line.startswith("#") and number not in sentence.lines:
+                    line = self._without_a_label(line)
                 yield self._rewritten(line, rows[number]) if number in rows else self._widened(line, number)
                 if number == sentence.lines[-1]:
                     break
-        yield from (self._widened(line, number) for number, line in lines)
+        yield from (self._widened(self._without_a_label(line), number) for number, line in lines)
+        tell_emptied(self.table.source.name, self.emptied)
 
     def _cells(self, answer: Sentence) -> list[list[str]]:
         """Return each token's tag cells."""

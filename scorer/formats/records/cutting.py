@@ -22,6 +22,7 @@ from scorer.formats.records.documents import Item, words_in, words_of
 from scorer.formats.records.entries import is_skipped
 from scorer.formats.records.fields import Record, get, without
 from scorer.formats.records.marking import Marker
+from scorer.formats.records.other_labels import with_emptied
 from scorer.formats.records.own import BARE_KEYS, usual_parts
 from scorer.formats.records.presets import named
 from scorer.problem import Problem
@@ -96,6 +97,8 @@ class Cutter:
             is_document = is_text or self._has_sentences
             group = (name or item.number) if is_document else None
         domain = record.get("domain")
+        if file.is_labelled_test:
+            record = with_emptied(record, file.doubtful_fields(record))
         return Sentence(
             ("",),
             domain=file.source.domain if domain in (None, "") else str(domain),

@@ -16,14 +16,15 @@ from scorer.declaration import KEY, VALUE, Declaration, Entities
 from scorer.formats import bio, quotes
 from scorer.formats.counting import SAMPLE_ENTITIES, Counting, Entry, Sample, sampled, settled, shows_units
 from scorer.formats.file import File
+from scorer.formats.harmless import is_harmless
 from scorer.formats.options import Options
 from scorer.formats.records import pipeline, tags
 from scorer.formats.records.borrowing import TokenisedTexts, text_of
 from scorer.formats.records.documents import Item, id_of, words_in, words_of
 from scorer.formats.records.entries import entries_of, listed
-from scorer.formats.records.fields import Record, get, without
+from scorer.formats.records.fields import Record, get, leaves, without
 from scorer.formats.records.inference.declaring import Inference
-from scorer.formats.records.inference.shapes import has_content
+from scorer.formats.records.inference.shapes import has_content, listing_of
 from scorer.formats.records.inference.survey import Survey
 from scorer.formats.records.other_labels import label_fields
 from scorer.formats.records.presets import is_named, known
@@ -31,6 +32,7 @@ from scorer.formats.records.relation_entries import RelationEntry, listed_relati
 from scorer.formats.sources import Source
 from scorer.formats.texts import Line, Texts, texts_for
 from scorer.problem import Problem
+from scorer.relation import UNLABELLED
 
 OWN_KEYS = "tokens", "spans", "candidates", "domain", "text", "offsets", "text_start", "relation_candidates", "flaws"
 # The declaration and the tag scheme are learnt from this many records.
@@ -171,7 +173,11 @@ class DeclaredFile(File):
     @cached_property
     def types(self) -> set[str]:
         """The task's types, and those of the file's first entities."""
-        found = set(self.options.task.labels if self.options.task else ())
+        return self._own_types.union(self.options.task.labels if self.options.task else ())
+
+    @cached_property
+    def _own_types(self) -> set[str]:
+        found: set[str] = set()
         for item in islice(self.items(), OPENING_RECORDS if self.has_entities else 0):
             with suppress(ValueError, Problem):
                 if self.declared.entities.listing == "tags":
@@ -186,6 +192,32 @@ class DeclaredFile(File):
         if record.keys() <= set(read):
             return []
         return label_fields(record, read, self.types, self.has_entities and bool(self.types))
+
+    @cached_property
+    def is_labelled_test(self) -> bool:
+        """Whether this is a test set that has the answers which its task asks for."""
+        if not self.options.is_test or not self.opening:
+            return False
+        if not self.options.given_entities:
+            return bool(self._own_types)
+        for item in self.items() if self.has_relations else ():
+            with suppress(ValueError, Problem):
+                if any(relation.label != UNLABELLED for relation in self.relation_entries(item)):
+                    return True
+        return False
+
+    def doubtful_fields(self, record: Record) -> list[str]:
+        """Return the fields of a labelled test set that are not read, and that could hold a label of any kind."""
+        if not self.is_labelled_test:
+            return []
+        needed = [*self.read_fields, str(self.declared.id), *self.declared.skip, KEY]
+        needed += OWN_KEYS if self.is_own else ()
+        return [
+            path
+            for path, value in leaves(record, listing_of).items()
+            if has_content(value) and not any(path == each or path.startswith(f"{each}.") for each in needed)
+            if not is_named("inputs", path) and not is_harmless(path, self.options)
+        ]
 
     @cached_property
     def withheld(self) -> set[str]:

@@ -19,14 +19,29 @@ TEXT_COLUMN = re.compile(r"text|content|sentence", re.I)
 START_COLUMN = re.compile(r".*(start|begin).*", re.I)
 TYPE_COLUMN = re.compile(r"(entity[ _]?)?(label|type|class|category)", re.I)
 OFFSET_COLUMN = re.compile(r".*(start|begin|span|offset).*|off0", re.I)
+HEADER_WORD = re.compile("start|begin|text|content|sentence", re.I)
+TITLE_LINES = 10
 
 
 def is_pubtator(opening: Sequence[str]) -> bool:
     return bool(PUBTATOR_TEXT.fullmatch(next((line for line in opening if line.strip()), "")))
 
 
+def title_lines(opening: Sequence[str]) -> int:
+    """Return how many lines stand above the header of a table of records, such as a title and an empty row."""
+    for number, line in enumerate(opening[:TITLE_LINES]):
+        for delimiter in "\t,;" if number and len(line) < 1000 and HEADER_WORD.search(line) else "":
+            header, *above = ([cell.strip(' "') for cell in row.split(delimiter)] for row in (line, *opening[:number]))
+            is_known = _names_entities(header) or any(map(TEXT_COLUMN.fullmatch, header))
+            fewer = all(sum(map(bool, row)) < sum(map(bool, header)) for row in above)
+            if is_known and fewer and _is_header(header) and not any(map(TAG.fullmatch, header)):
+                return number
+    return 0
+
+
 def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> Declaration | None:
     """Return the dialect of a table whose rows are documents or entities, or None for any other file."""
+    opening = opening[title_lines(opening) :]
     if not opening or options.expects_relations or (opening[0].startswith("#") and "end" not in opening[0].casefold()):
         return None
     for delimiter in "\t,;":

@@ -11,10 +11,11 @@ from scorer.declaration import Declaration, Entities
 from scorer.formats import jsonl
 from scorer.formats.answers import Answers
 from scorer.formats.counting import PART_BREAK, Sample
+from scorer.formats.harmless import tell_emptied
 from scorer.formats.records.documents import words_in
 from scorer.formats.records.fields import Record, get, is_whole_number, nested, with_field
 from scorer.formats.records.labels import Labels
-from scorer.formats.records.other_labels import emptied, label_fields
+from scorer.formats.records.other_labels import label_fields, with_emptied
 from scorer.formats.records.presets import is_named
 from scorer.formats.records.record import RecordFile
 from scorer.problem import Problem
@@ -36,6 +37,7 @@ def filled_records(file: RecordFile, answers: Answers) -> Iterator[tuple[Record,
     written = replace(declared, entities=Entities()) if keeps_entities else declared
     # A reader takes such a field for the prediction, so it must not stay empty.
     beside = [path for path in file.survey.lists if is_named("predicted", path) and not entities.under]
+    doubtful: set[str] = set()
     for item, asked in file.documents():
         record = item.record
         answer = answers.take_document(asked) if asked else None
@@ -46,11 +48,14 @@ def filled_records(file: RecordFile, answers: Answers) -> Iterator[tuple[Record,
             own = relations.field if is_named("relations", path) else entities.field
             if own in values:
                 values[path] = values[str(own)]
-        for path in file.other_labels(record):
-            record = with_field(record, path, emptied(get(record, path)))
+        labels = file.other_labels(record)
+        others = [path for path in file.doubtful_fields(record) if path not in labels and path not in values]
+        doubtful.update(others)
+        record = with_emptied(record, labels + others)
         for path, value in values.items():
             record = with_field(record, path, value)
         yield item.record, record
+    tell_emptied(file.source.name, doubtful)
 
 
 def _own_relations(answer: Document, answers: Answers) -> Record:

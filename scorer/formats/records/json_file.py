@@ -137,6 +137,7 @@ class JsonFile(RecordFile):
         records = filled_records(self, answers)
         for piece in self._pieces():
             yield _changed(piece.text, *next(records)) if piece.is_record else piece.text
+        next(records, None)  # which ends the pass, and gives its notes
 
 
 def _is_one_list_of_entities(text: str) -> bool:

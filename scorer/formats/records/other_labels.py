@@ -1,11 +1,11 @@
 """The fields of a record that hold labels beside its entities. None of them may reach a prediction or an upload."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from scorer.formats.records.entries import pieces_in
-from scorer.formats.records.fields import Record, leaves
+from scorer.formats.records.fields import Record, get, leaves, with_field
 from scorer.formats.records.inference.shapes import has_content, holds_relations, is_tag, listing_of, scalars_in
 from scorer.formats.records.presets import is_named, is_under
 
@@ -32,6 +32,12 @@ def label_fields(record: Record, read: Collection[str], types: Collection[str], 
         if is_label or holds_relations(path, value):
             found.append(path)
     return found
+
+
+def with_emptied(record: Record, paths: Iterable[str]) -> Record:
+    for path in paths:
+        record = with_field(record, path, emptied(get(record, path)))
+    return record
 
 
 def emptied(value: Any) -> Any:

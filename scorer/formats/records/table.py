@@ -7,13 +7,13 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from scorer.declaration import Declaration
 from scorer.formats.answers import Answers
 from scorer.formats.records.declared import OPENING_RECORDS
-from scorer.formats.records.detection import LIST, is_quoted
+from scorer.formats.records.detection import LIST, TITLE_LINES, is_quoted, title_lines
 from scorer.formats.records.fields import Record, numbered
 from scorer.formats.records.filling import filled_records
 from scorer.formats.records.record import RecordFile
@@ -23,15 +23,22 @@ from scorer.problem import Problem, quoted
 class TableFile(RecordFile):
     family = "table"
 
+    @cached_property
+    def title(self) -> list[str]:
+        """The lines above the header."""
+        opening = list(islice(self.source.whole_lines(self.options.encoding), TITLE_LINES))
+        return opening[: title_lines([line.rstrip("\r\n") for line in opening])]
+
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        lines, delimiter = list(self.source.whole_lines(self.options.encoding)), str(self.container.delimiter)
+        above, delimiter = len(self.title), str(self.container.delimiter)
+        lines = list(islice(self.source.whole_lines(self.options.encoding), above, None))
         quoting: Any = csv.QUOTE_MINIMAL if is_quoted(lines, delimiter) else csv.QUOTE_NONE
-        reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting), 1
+        reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting), above + 1
         try:
             for row in reader:
                 if any(map(str.strip, row)):
                     yield line, row
-                line = reader.line_num + 1
+                line = above + reader.line_num + 1
         except csv.Error as error:
             raise Problem(self.source.name, line, f"is no valid row: {error}. Check its quotation marks.") from None
 
@@ -63,7 +70,7 @@ class TableFile(RecordFile):
     def filled(self, answers: Answers) -> Iterator[bytes]:
         records = (record for _, record in filled_records(self, answers))
         lines = _lines(records, self.declared, self.source.newline)
-        return self.source.encoded(lines, self.options.encoding)
+        return self.source.encoded(chain(self.title, lines), self.options.encoding)
 
 
 def _parsed(cell: str) -> Any:
