@@ -24,7 +24,7 @@ class EncoderPredictor:
 
 
 class ParallelPredictor:
-    """A predictor that can divide one text between the processes. It reads only tokens, and checks its own spans."""
+    """A predictor that can divide one text between the processes. It ignores the labels, and checks its own answers."""
 
     def predict(self, sentences: Iterable[Sentence], *, shared: bool = False) -> Iterator[Sentence]:
         raise NotImplementedError

@@ -10,7 +10,7 @@ import msgspec
 from scorer.problem import Problem
 from systems.runs.checksums import checksum
 from systems.runs.manifest import Adaptation, Manifest, SeenText
-from systems.runs.run import Run
+from systems.runs.run import ENSEMBLE_CHECKSUMS, ENSEMBLE_FILE, Run
 
 ADAPTATIONS_FILE = "adaptations.json"
 
@@ -43,6 +43,8 @@ def weights_fingerprint(encoder: str) -> str | None:
     folder = Path(encoder) if Path(encoder).is_dir() else _snapshot(encoder)
     if not folder:
         return None
+    if (folder / ENSEMBLE_CHECKSUMS).is_file() and (folder / ENSEMBLE_FILE).is_file():
+        return checksum(folder / ENSEMBLE_CHECKSUMS)
     files = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
     stamps = [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)]
     return _fingerprint(tuple(map(Path.resolve, files)), tuple(stamps)) if files else None

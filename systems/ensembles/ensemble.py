@@ -11,13 +11,14 @@ from scorer import Corpus, Problem, Sentence
 from scorer.corpus import documents_of
 from scorer.relations.pair import Pair
 from systems.ensembles.parts import AnyPart, Design, Member
+from systems.predictor import ParallelPredictor
 from systems.runs.model import Answerer, Model
 
 # Where no answer depends on other documents, whole documents are merged about this many sentences at a time.
 CHUNK_SENTENCES = 1_000
 
 
-class Ensemble(Answerer):
+class Ensemble(Answerer, ParallelPredictor):
     """Members and their vote or merge, which answer as the upload did. `members` has each one's `Model`, by name.
 
     If `depends_on_context`, all that one call is given counts as one test set, and is read before the first answer.

@@ -17,10 +17,10 @@ from systems.runs.exporting import require_exportable
 from systems.runs.loading import Named, load_run, system_of
 from systems.runs.manifest import FORMAT_VERSION
 from systems.runs.model import Model
-from systems.runs.run import ENSEMBLE_FILE, Run, Versioned
+from systems.runs.run import ENSEMBLE_CHECKSUMS, ENSEMBLE_FILE, Run, Versioned
 from systems.runs.training_step import ENCODER
 
-CHECKSUMS, MEMBERS = "checksums.json", "members"
+MEMBERS = "members"
 COPY_AGAIN = "Copy the whole folder again, or export it again."
 # What a file manager or a reader may add to a member's folder, and no library reads.
 HARMLESS = ("README.md", "LICENSE", "Thumbs.db", "desktop.ini", "encoder.int8.onnx")
@@ -37,7 +37,7 @@ class EnsembleFolder:
     def exists(self) -> bool:
         """Whether the folder is meant to be an ensemble, even if a file of it is missing."""
         is_run = Run(self.folder).manifest_path.is_file()
-        return not is_run and any((self.folder / name).is_file() for name in (ENSEMBLE_FILE, CHECKSUMS))
+        return not is_run and any((self.folder / name).is_file() for name in (ENSEMBLE_FILE, ENSEMBLE_CHECKSUMS))
 
     def member(self, name: str) -> Run:
         return Run(self.folder / MEMBERS / name)
@@ -45,19 +45,20 @@ class EnsembleFolder:
     def save(self, design: Design) -> None:
         """Write the design, once its members are in their folders."""
         self._write(ENSEMBLE_FILE, design)
-        self._write(CHECKSUMS, checksums(self.folder, _covered(design)))
+        self._write(ENSEMBLE_CHECKSUMS, checksums(self.folder, _covered(design)))
 
     def load(self, systems: Named = None, base: Path = Path()) -> Ensemble:
         """Load every member. A `module:Class` is imported only if it is among `systems`, from the folder `base`."""
-        design = self._intact_design()
+        design = self.design()
         members = {at: part for at, part in enumerate(design.parts) if isinstance(part, Member)}
         return Ensemble(design, {at: self._model(member, systems, base) for at, member in members.items()})
 
-    def _intact_design(self) -> Design:
+    def design(self) -> Design:
+        """Return the design, unless it or a member's manifest fails its checksum."""
         if (version := self._read(ENSEMBLE_FILE, Versioned).format_version) > FORMAT_VERSION:
             message = f"has format version {version}, from a later release. Upgrade nested-ner-harness."
             raise Problem(self.folder / ENSEMBLE_FILE, None, message)
-        design, recorded = self._read(ENSEMBLE_FILE, Design), self._read(CHECKSUMS, dict[str, str])
+        design, recorded = self._read(ENSEMBLE_FILE, Design), self._read(ENSEMBLE_CHECKSUMS, dict[str, str])
         for member in design.members:
             if not (folder := self.member(member.name).folder).resolve().is_relative_to(self.folder.resolve()):
                 raise Problem(folder, None, f"is a link that leads out of the export. {COPY_AGAIN}")

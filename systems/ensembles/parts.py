@@ -15,6 +15,7 @@ from scorer.merge.opinions import has_probabilities
 from scorer.merge.vote import vote
 from scorer.relations.pair import Pair
 from scorer.type_names import Renaming
+from systems.runs.manifest import SeenText
 
 # One folder's name, which therefore cannot lead out of the export.
 FolderName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.+=@ -]*\Z")]
@@ -119,11 +120,15 @@ AnyPart = Member | Vote | Merge | Renamed | Stored
 
 
 class Design(msgspec.Struct, frozen=True, kw_only=True):
-    """The contents of ensemble.json. The last of the `parts` gives the ensemble's answer."""
+    """The contents of ensemble.json. The last of the `parts` gives the ensemble's answer.
+
+    `seen` names the texts that its members and merges have read, and says whether one was the task's test set.
+    """
 
     format_version: int
     task: Task
     parts: Annotated[list[AnyPart], msgspec.Meta(min_length=1)]
+    seen: list[SeenText] = []
 
     def __post_init__(self) -> None:
         for number, part in enumerate(self.parts):

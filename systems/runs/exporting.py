@@ -77,7 +77,7 @@ def _public_manifest(manifest: Manifest, base: Path) -> Manifest:
     paths = [given.path for given in manifest.step.inputs if given.role not in ("task", ENCODER)]
 
     def shortened(settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: last_part(value) if value in paths else value for name, value in settings.items()}
+        return {name: _last_part(value) if value in paths else value for name, value in settings.items()}
 
     step = msgspec.structs.replace(manifest.step, arguments={}, settings=shortened(manifest.step.settings))
     public = msgspec.structs.replace(manifest, settings=shortened(manifest.settings), step=step, knn=None, replaces=[])
@@ -96,14 +96,18 @@ def _without_paths(value: Any, base: Path, key: str = "", parent: str = "") -> A
     if not isinstance(value, str):
         return value
     if key == "path":
-        return " + ".join(map(last_part, value.split(" + ")))
+        return file_names(value)
     is_absolute = bool(PureWindowsPath(value).root)
     if key == ENCODER or key.endswith("name_or_path"):
         is_local = is_absolute or value.count("/") != 1 or value.startswith(".") or (base / value).exists()
-        return last_part(value) if is_local else value
-    return last_part(value) if parent == "settings" and is_absolute else value
+        return _last_part(value) if is_local else value
+    return _last_part(value) if parent == "settings" and is_absolute else value
 
 
-def last_part(path: str) -> str:
-    """Return the name of a file or a folder without the folders that it lies in."""
+def file_names(paths: str) -> str:
+    """Return a data file's path without its folders. Several files that were read as one are joined by " + "."""
+    return " + ".join(map(_last_part, paths.split(" + ")))
+
+
+def _last_part(path: str) -> str:
     return PureWindowsPath(path).name  # which splits at both kinds of slash

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 COPY_AGAIN = "Copy the whole run again, or train it again with `force=True`."
 BUILD_AGAIN = "Build it again, or predict with `no_knn=True`."
 SPLITTING = "splitting.json"
-ENSEMBLE_FILE = "ensemble.json"  # which an exported ensemble has in place of a manifest
+# An exported ensemble has these two in place of a manifest.
+ENSEMBLE_FILE, ENSEMBLE_CHECKSUMS = "ensemble.json", "checksums.json"
 
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -61,8 +62,8 @@ class Run:
     def manifest(self) -> Manifest:
         if not self.exists():
             if (self.folder / ENSEMBLE_FILE).is_file():
-                message = "is an exported ensemble, and not one run. Load it in Python with `systems.load`"
-                raise Problem(self.folder, None, f"{message}, or give one of the runs in its folder members/.")
+                message = "is an exported ensemble, and one run is needed here. Give one of those in its members/."
+                raise Problem(self.folder, None, message)
             others = sorted(path.parent.name for path in self.folder.parent.glob("[!.]*/manifest.json"))
             hint = f" {choices(self.folder.name, others)}" if others else ""
             raise Problem(self.folder, None, f"is not a trained run. Train it first.{hint}")

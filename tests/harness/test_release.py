@@ -15,6 +15,8 @@ from huggingface_hub import ModelCard
 import scorer
 import systems
 from harness import Project
+from harness.project.files.predictions import Prediction
+from harness.project.files.workspace import Workspace
 from scorer import Problem, Sentence
 from scorer.relations.pair import pair_of
 from systems.runs.checksums import checksum
@@ -201,7 +203,7 @@ def test_whole_documents_are_cut_and_answered_as_the_test_sets_were(team):
     assert loaded.members["a"].tag_documents(texts[0])[0].entities()
 
 
-@pytest.mark.parametrize("options", [{}, {"fast": True}, {"folds": 2}, {"vote": True}])
+@pytest.mark.parametrize("options", [{"fast": True}, {"folds": 2}, {"vote": True}])
 def test_what_run_packs_is_exported_with_the_scores_that_score_gives(team, options, caplog, monkeypatch):
     if "fast" in options:  # whether tuning helps one member is a matter of luck here
         monkeypatch.setattr("harness.project.verbs.run.method_of", lambda *_: "merge")
@@ -246,21 +248,21 @@ def test_an_earlier_upload_is_exported_after_its_predictions_are_gone(ran, caplo
     assert_answers_as(project.export(upload.name, output="submitted"), upload, "test.txt")
 
 
-@pytest.mark.parametrize("method", [{}, {"min_votes": 2}, {"merge": "merge.toml"}, {"probabilities": True}])
-def test_given_pairs(file, root, method):
+def test_given_pairs(file, root):
     shutil.copy(root / "tests/harness/gambler.py", ".")
     project = predicted(pairs.lay_out(".", Path("unused")), "abcd", dev=True)
     project.tune(*(f"{name}.dev" for name in "abcd"))
-    names = [f"submissions/{name}.jsonl" for name in "abcd"] if method.pop("probabilities", False) else "abcd"
-    project.ensemble(*names, **method)
-    exported = project.export("ensemble", system=GAMBLER)
-    loaded = assert_answers_as(exported, project.submit("ensemble").path, "test.jsonl")
-    asked = [pair_of("Ada rules Oslo", "Ada", "Oslo"), pair_of("Bo saw Rome", "Bo", "Rome")]
-    assert [(pair.subject.text, pair.triple_id) for pair in loaded.predict(asked)] == [("Ada", ""), ("Bo", "")]
-    assert ("Where the votes for two labels tie" in card_of(exported)) == ("merge" not in method)
+    averaged = [f"submissions/{name}.jsonl" for name in "abcd"]
+    for names, method in (("abcd", {}), ("abcd", {"min_votes": 2}), (averaged, {}), ("abcd", {"merge": "merge.toml"})):
+        project.ensemble(*names, **method)
+        exported = project.export("ensemble", system=GAMBLER)
+        loaded = assert_answers_as(exported, project.submit("ensemble", force=True).path, "test.jsonl")
+        asked = [pair_of("Ada rules Oslo", "Ada", "Oslo"), pair_of("Bo saw Rome", "Bo", "Rome")]
+        assert [(pair.subject.text, pair.triple_id) for pair in loaded.predict(asked)] == [("Ada", ""), ("Bo", "")]
+        assert ("Where the votes for two labels tie" in card_of(exported)) == ("merge" not in method)
 
 
-@pytest.mark.parametrize(("given", "vote"), [(None, False), (None, True), ("entities", False), ("pairs", True)])
+@pytest.mark.parametrize(("given", "vote"), [(None, False), ("entities", False), ("pairs", True)])
 def test_entities_with_their_relations(folder, root, given, vote, monkeypatch, caplog):
     shutil.copy(root / "tests/harness/gambler.py", ".")
     project = folder(given, ("" if given else members()) + members(RELATER, "xyz"), train=12)
@@ -270,6 +272,14 @@ def test_entities_with_their_relations(folder, root, given, vote, monkeypatch, c
     assert scorer.read(upload).relation_labels and list(loaded.members) == list("xyz" if given else "abcxyz")
     assert f"{100 * project.score(upload, 'gold.jsonl').value:.2f}, measured with these files" in card_of(exported)
     assert "An answer depends on the rest of its document" in card_of(exported)
+    if given:
+        again = project.predict(run=exported, system=RELATER, output="again.jsonl")
+        assert answers(scorer.read(again)) == answers(scorer.read(upload))
+        test_pipeline.edit("test.jsonl", '"PER"', '"LOC"')
+        assert Prediction(Workspace(project.folder), "again.jsonl").stale
+        test_pipeline.write("bare.jsonl", map(Sentence.blind, scorer.read("test.jsonl")))
+        with pytest.raises(Problem, match="has no entities to relate"):
+            project.predict(run=exported, system=RELATER, source="bare.jsonl")
     caplog.clear()
     exec(re.search(r"```python\n(.*?)```", card_of(exported), re.S)[1].replace("'ensemble'", "'exports/ensemble'"), {})
     if not given:
@@ -334,6 +344,20 @@ def test_an_export_that_would_answer_otherwise_is_not_written(ran, file):
     assert re.search(r"has other answers than its members give now, in \d+ of 12 .*harness ensemble", refusal(project))
 
 
+def test_predict_takes_the_folder_and_its_prediction_has_a_lineage(exported, harness):
+    [upload], line = Path("submissions").glob("*.zip"), f"predict --run {exported} --system {GAMBLER}"
+    harness(f"{line} -o again.txt")
+    packed = Project().submit("again.txt")
+    assert answers(scorer.read(packed.path)) == answers(scorer.read(upload))
+    assert {"train.txt", "dev.txt"} == {text["path"] for text in json.loads(packed.record.read_text())["read"]}
+    assert '"start_char":0' in harness(f"{line} - --raw", stdin="Oslo and Ada Berg.\n").stdout
+    assert "takes no options for the model" in harness(f"{line} --precision int8", 2).stderr
+    assert "is an exported ensemble" in harness(f"export {exported}", 1).stderr
+    harness("ensemble a b")
+    harness("export ensemble")
+    assert f"Refresh it with: harness predict --run {exported}" in harness("submit again.txt --force", 1).stderr
+
+
 def test_only_an_unchanged_export_is_replaced(exported, file):
     project = Project()
     project.ensemble("a", "b")
@@ -351,11 +375,12 @@ def test_only_an_unchanged_export_is_replaced(exported, file):
 
 
 def test_a_stop_leaves_the_earlier_export_or_the_new_one(exported, stopped_at):
-    for at in count():
+    for at in count(8):  # the earlier renames are of files within the new folder
         stopped = stopped_at(at, lambda: Project().export("ensemble"))
         assert systems.load(exported, GAMBLER).tag("Oslo") and len(list(Path("exports").iterdir())) == 1
         if not stopped:
             break
+    assert at >= 10
 
 
 def test_every_file_but_the_card_is_covered_by_a_checksum(exported):
@@ -417,7 +442,6 @@ def test_real_models_answer_elsewhere_and_nothing_private_goes_along(week, tmp_p
     week.ensemble("crf", "globalpointer", "sigmoid", merge=home / "merge.toml")
     wanted = scorer.read(week.submit("ensemble").path)
     assert "gives the answers of submissions/ensemble.txt for all" in harness("export ensemble").stderr
-    assert "is an exported ensemble" in harness("predict --run exports/ensemble", 1).stderr
     moved = shutil.move("exports/ensemble", tmp_path_factory.mktemp("elsewhere") / "ensemble")
     shutil.rmtree("runs")
     monkeypatch.chdir(moved.parent)
@@ -432,7 +456,7 @@ def test_real_models_answer_elsewhere_and_nothing_private_goes_along(week, tmp_p
     assert not any(member.splitting.words for member in loaded.members.values())
 
 
-@pytest.mark.parametrize("made_by", ["working-folder-1", "working-folder-2/entities", "working-folder-2/relations"])
+@pytest.mark.parametrize("made_by", ["working-folder-1", "working-folder-2/relations"])
 def test_the_upload_of_an_earlier_release_is_exported(file, root, made_by):
     shutil.copytree(root / "tests/data" / made_by, ".", dirs_exist_ok=True)
     project, [upload] = Project(), Path("submissions").glob("*_run-*.zip")

@@ -29,6 +29,8 @@ PREDICTION = "prediction"
 ANSWER = "prediction's other file"  # the answer that was written along with the probabilities
 MERGE_FILE = "merge file"
 TEMPLATE = "template"
+# In the content of a released model that is an exported ensemble, this key has the texts that it has seen.
+SEEN = "seen"
 # With a prediction's path, this names a setting.
 RENAMING = "the renaming of "
 

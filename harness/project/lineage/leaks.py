@@ -9,7 +9,16 @@ import msgspec
 from msgspec.structs import replace
 
 from harness.project.files.workspace import Workspace
-from harness.project.lineage.inputs import MERGE_FILE, PREDICTION, RUN, behind, is_held_out, manifest_of
+from harness.project.lineage.inputs import (
+    MERGE_FILE,
+    PREDICTION,
+    RELEASED_MODEL,
+    RUN,
+    SEEN,
+    behind,
+    is_held_out,
+    manifest_of,
+)
 from harness.project.lineage.staleness import home_of
 from scorer import Corpus, Problem, Sentence
 from scorer.fingerprint import DataFile, has_runs, mostly_among, sentence_key, shared, text_keys
@@ -91,6 +100,8 @@ def of_result(space: Workspace, result: Input, *, held_out: bool = True) -> Iter
     for given in step.inputs:
         if given.role == RUN and (held_out or not is_held_out(step)):
             yield from of_run(home, given.path, manifest_of(given))
+        elif given.role == RELEASED_MODEL and given.content:
+            yield from recalled(home, given.path, msgspec.convert(given.content[SEEN], list[SeenText]))
         elif given.role == PREDICTION:
             yield from of_result(home, given, held_out=held_out)
         elif given.role == MERGE_FILE and (gold := (given.content or {}).get("tuned_on")):
@@ -102,7 +113,8 @@ def of_result(space: Workspace, result: Input, *, held_out: bool = True) -> Iter
 
 def compares_sentences(result: Input) -> bool:
     """Whether a merge behind a prediction let a sentence's tags depend on the rest of the text."""
-    return any((merge.content or {}).get("repeats") for merge in behind(result.step, MERGE_FILE))
+    merges = (*behind(result.step, MERGE_FILE), *behind(result.step, RELEASED_MODEL))
+    return any((merge.content or {}).get("repeats") for merge in merges)
 
 
 def without_lineage(result: Input) -> list[str]:

@@ -159,6 +159,8 @@ def _given_now(space: Workspace, step: Step, given: Input) -> Input:
     if not space.path(path).exists():
         return given
     task = space.task if space.named_task or space.config.task else None
+    if not task and not step.input_as(RUN):  # an exported ensemble read it by a task of its own
+        return given
     task = task or inputs.manifest_of(step.inputs_as(RUN)[0]).stated_task
     return inputs.given_input(replace(given, path=space.relative(path)), space.reader(path, task=task), task)
 

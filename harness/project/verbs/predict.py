@@ -2,12 +2,14 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+import msgspec
 
 from harness.project.files.given_entities import Entities, candidates_for, entities_in
 from harness.project.files.outputs import LIKE, InTheWay, Output, Written, layout_for
@@ -21,13 +23,24 @@ from harness.project.files.workspace import (
     run_name,
     scores_beside,
 )
-from harness.project.lineage.inputs import RELEASED_MODEL, RUN, TEXT, manifest_of, run_input, text_input, texts_behind
+from harness.project.lineage.inputs import (
+    RELEASED_MODEL,
+    RUN,
+    SEEN,
+    TEXT,
+    manifest_of,
+    run_input,
+    text_input,
+    texts_behind,
+)
 from scorer import Layout, Problem, Sentence, Task
 from scorer.corpus import Form
 from scorer.formats.like import Template
 from scorer.formats.reader import Reader
 from scorer.formats.writer import Writer
+from scorer.relations.candidates import Candidates
 from systems.encoding.provenance import located, weights_fingerprint
+from systems.ensembles.folder import EnsembleFolder
 from systems.predictor import EncoderPredictor, Predictor, related, tagged
 from systems.runs.loading import load_run
 from systems.runs.run import Run
@@ -42,6 +55,7 @@ class Maker(NamedTuple):
     predictor: Predictor
     task: Task
     record: Input
+    splitting: Callable[[str], Sentence] | None = None
 
 
 def predict(
@@ -62,6 +76,11 @@ def predict(
     if bool(model) == bool(system or run):
         raise WrongCall("Give `system=...` or `run=...` for a run of yours, or `model=...` for a released model.")
     saved = None if model else Run(space.run_folder(run or run_name(str(system))))
+    ensemble = EnsembleFolder(saved.folder if saved else space.path(str(model)))
+    if design := ensemble.design() if ensemble.exists() else None:
+        if precision != "float32" or batch_subwords or no_knn or normalise_arabic:
+            raise WrongCall("An exported ensemble predicts as its members did, so it takes no options for the model.")
+        saved = None
     if saved and (candidates := candidates_for(space, saved.manifest())):
         if raw or to not in (None, "jsonl") or not (output or "-").lower().endswith((".jsonl", "-")):
             message = "Relations are found between given entities and written as .jsonl, which `submit` converts."
@@ -71,16 +90,22 @@ def predict(
         precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
         return _relate(space, maker, entities, output, precision, system)
     source = space.data(required(source or space.config.test, "the input", "test"))
-    reading = {"task": answer_task(space, saved.manifest().task)} if saved else {}
+    trained_for = saved.manifest().task if saved else design.task if design else None
+    reading = {"task": answer_task(space, trained_for)} if trained_for else {}
     reader = space.reader(source, raw, **reading)
-    if saved:
-        saved.manifest().task.require_kind(next(iter(reader)), f"the run {saved.folder}")
+    if trained_for:
+        trained_for.require_kind(next(iter(reader)), f"the run {saved.folder}" if saved else "this ensemble")
     counter = count()  # of the sentences in this first pass, which finds a bad row before the model is loaded
     given = text_input(space, source, (sentence for sentence, _ in zip(reader, counter, strict=False)))
-    total = next(counter)
+    total, read = next(counter), [given]
+    if design and design.task.given and source != "-":  # its entities are checked, and are an input too
+        read = entities_in(space, source, Candidates(design.task)).inputs
 
-    maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
-    task, reader.splitting = answer_task(space, maker.task), saved.splitting() if saved else None
+    if design:
+        maker = _exported(space, ensemble, system)
+    else:
+        maker = _saved(space, saved, system, no_knn) if saved else _released(space, str(model), normalise_arabic)
+    task, reader.splitting = answer_task(space, maker.task), maker.splitting
     precision = _tuned_to_the_machine(space, maker, precision, batch_subwords)
     usual, suffix = (to, ".jsonl" if to == "jsonl" else ".txt") if to else usual_answer(reader, task)
     if not output:
@@ -89,7 +114,7 @@ def predict(
     layout = layout_for(output, to, replace(task.layout(), newline=reader.layout.newline), task)
     form = layout.form if to or output.lower().endswith(".jsonl") else usual
     options = {"to": to, "raw": raw, "no_knn": no_knn, "normalise_arabic": normalise_arabic}
-    step = prediction_step(space, maker.record, [given], output, form, precision, system=system, **options)
+    step = prediction_step(space, maker.record, read, output, form, precision, system=system, **options)
     target = Output(space, output, lambda earlier: _repeats(space, earlier, step), [source])
 
     found = tagged(maker.predictor, reader, maker.task, shared=True)
@@ -146,7 +171,7 @@ def prediction_step(
 ) -> Step:
     """`maker` is the run or the released model, and `read` begins with its input. `options` go to `predict` too."""
     arguments: dict[str, Any] = {"source": None if read[0].key == "test" else read[0].path}
-    if maker.role == RELEASED_MODEL:
+    if maker.role == RELEASED_MODEL and not maker.content:
         arguments["model"] = maker.path
     else:
         arguments["run"] = Path(maker.path).name if Path(maker.path).parent == RUNS else maker.path
@@ -188,7 +213,15 @@ def _saved(space: Workspace, run: Run, system: str | None, no_knn: bool) -> Make
         raise Problem(run.folder, None, f"is a {trained_as} run, not {system}. Name it with `run=...` alone.")
     predictor, manifest = load_run(run, system, knn=not no_knn, base=space.folder)
     record = run_input(space.relative(run.folder), manifest, knn=not no_knn)
-    return Maker(run.folder.name or run.folder.resolve().name, predictor, manifest.task, record)
+    return Maker(run.folder.name or run.folder.resolve().name, predictor, manifest.task, record, run.splitting())
+
+
+def _exported(space: Workspace, folder: EnsembleFolder, system: str | None) -> Maker:
+    """An exported ensemble is recorded as a released model, with the texts that it has seen."""
+    ensemble, place = folder.load(system, space.folder), folder.folder
+    content = {SEEN: msgspec.to_builtins(ensemble.design.seen), "repeats": "repeats" in ensemble.design.contexts}
+    record = Input(RELEASED_MODEL, space.relative(place), weights_fingerprint(str(place)), content=content)
+    return Maker(place.resolve().name, ensemble, ensemble.task, record, ensemble.splitting)
 
 
 def _released(space: Workspace, model: str, normalise_arabic: bool) -> Maker:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.export.ensemble_card import ExportedMember, Release, ensemble_card
 from harness.project.files import predictions
 from harness.project.files.workspace import Workspace
@@ -20,7 +22,8 @@ from scorer.task_inference import language_of
 from systems.ensembles.ensemble import Ensemble
 from systems.ensembles.folder import EnsembleFolder
 from systems.ensembles.parts import Stored
-from systems.runs.exporting import export_run
+from systems.runs.exporting import export_run, file_names
+from systems.runs.manifest import SeenText
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,8 @@ def export_ensemble(
         relates = tracing.stages[-1].traced.relates_entities
         dev = [one.manifest.dev.path for one in tracing.runs if one.manifest.dev and one.home.folder == space.folder]
         golds = gold_sets(space, gold, dev, design.task, relates_entities=relates)
-        exported.save(design)
+        exposures = [exposure.against(space.test_text) for exposure in leaks.of_result(space, subject.record)]
+        exported.save(replace(design, seen=list(dict.fromkeys(_public(exposure.text) for exposure in exposures))))
         log.info("Checking that the exported files give the answers of %s.", subject.file.path)
         ensemble, text = exported.load(systems, space.folder), tracing.text.corpus()
         _require_same_answers(ensemble, text, subject, tracing.commands)
@@ -78,6 +82,10 @@ def _export_members(tracing: Tracing, exported: EnsembleFolder, systems: Sequenc
         lost_words = bool(member.run.splitting().words)
         members.append(ExportedMember(member.name, target.manifest(), usage, lost_words))
     return members
+
+
+def _public(text: SeenText) -> SeenText:
+    return replace(text, data=replace(text.data, path=file_names(text.data.path)))
 
 
 def _require_same_answers(ensemble: Ensemble, text: Corpus, subject: Subject, commands: Sequence[str]) -> None:

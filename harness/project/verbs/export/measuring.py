@@ -17,7 +17,7 @@ from harness.project.verbs.tune import TunedMerge
 from scorer import Corpus, Score, Task, score
 from systems.ensembles.ensemble import Ensemble
 from systems.ensembles.parts import title_of
-from systems.runs.exporting import last_part
+from systems.runs.exporting import file_names
 from systems.runs.step import Step
 
 
@@ -50,7 +50,7 @@ def tunings(tracing: Tracing) -> list[Tuning]:
         file = stage.record.step.input_as(MERGE_FILE) if stage.record.step else None
         if file and file.step and not file.edited and (tuned_on := (file.content or {}).get("tuned_on")):
             tuned, home = TunedMerge.of(Path(file.path), file.step), home_of(stage.home, stage.record) or stage.home
-            data = " + ".join(map(last_part, tuned_on["path"].split(" + ")))
+            data = file_names(tuned_on["path"])
             held_out = dict(_held_out_scores(home, file.step, stage.traced.task))
             title = title_of(tracing.parts, stage.traced.number)
             found.append(Tuning(title, data, tuned.metric, tuned.merged_score, tuned.voted_score, held_out))

@@ -128,7 +128,7 @@ class Tracing:
 
     def _member_run(self, home: Workspace, record: Input, step: Step) -> MemberRun:
         if not (given := step.input_as(RUN)):
-            message = f"was predicted by the released model {step.inputs[0].path}, which is not this team's to publish."
+            message = f"was predicted by {step.inputs[0].path}, which is released already, and no run. Leave it out."
             raise Problem(record.path, None, message)
         run, uses_knn = Run(home.path(given.path)), manifest_of(given).knn
         if not run.exists():
