@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cache, lru_cache
 from hashlib import blake2b, sha256
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -29,10 +29,10 @@ WORDS_MARK, RUN_MARK = "w", "r"
 
 # Thai and Lao, Myanmar, Khmer, kana, and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
-WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 # Arabic writers add the tatweel, and exchange these letters, freely.
-ARABIC_SPELLINGS = str.maketrans({"ـ": None, "ى": "ي", "ة": "ه", "ٱ": "ا", "ی": "ي", "ک": "ك"})
+ARABIC_SPELLINGS = {"ـ": "", "ى": "ي", "ة": "ه", "ٱ": "ا", "ی": "ي", "ک": "ك"}
+# One command compares the same few texts many times, so the hashes of the last ones are kept.
+KEPT_TEXTS = 4
 
 
 class DataFile(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -72,14 +72,58 @@ def sentence_key(sentence: Sentence) -> str:
     return _hash(_normalised(sentence.identity))
 
 
-def text_keys(sentences: Iterable[Sentence]) -> set[str]:
+class _Wording(NamedTuple):
+    """All of a sentence that its hashes depend on."""
+
+    identity: str
+    running_text: str
+
+    @classmethod
+    def of(cls, sentence: Sentence) -> "_Wording":
+        """A pair has no running text, since two pairs of one sentence give nothing of each other away."""
+        return cls(sentence.identity, "" if sentence.kind == "relations" else " ".join(sentence.tokens))
+
+
+class _Hashes(NamedTuple):
+    """What is looked up of a sentence: its `sentence_key`, the key of format version 1, and that of its words alone.
+
+    `start` and `end` count the running words of the whole text.
+    """
+
+    name: str
+    first_name: str
+    words: str
+    start: int
+    end: int
+
+
+def text_keys(sentences: Iterable[Sentence]) -> frozenset[str]:
     """Return the hashes by which a copy of this text can be found, even when the text itself is gone."""
-    keys, words = set(), []
-    for sentence in sentences:
-        keys |= {sentence_key(sentence), _words_key(sentence)}
-        words += _running_words(sentence)
+    return _stored_keys(tuple(map(_Wording.of, sentences)))
+
+
+@lru_cache(KEPT_TEXTS)
+def _stored_keys(text: tuple[_Wording, ...]) -> frozenset[str]:
+    keys: list[str] = []
+    words: list[str] = []
+    for identity, running_text in text:
+        keys += _names(identity)
+        words += _words(_normalised(running_text))
     starts = [*range(0, len(words), RUN_STRIDE), max(len(words) - RUN_WORDS, 0)] if words else []
-    return keys.union(_run_key(run) for start in starts if (run := _run_at(words, start)))
+    return frozenset(keys + [key for key, _, _ in _runs(words, starts)])
+
+
+@lru_cache(KEPT_TEXTS)
+def _sought_keys(text: tuple[_Wording, ...]) -> tuple[list[_Hashes], list[tuple[str, int, int]]]:
+    """Return the hashes of each sentence, and the run that begins at each word."""
+    hashes = []
+    words: list[str] = []
+    for identity, running_text in text:
+        start, (name, words_key) = len(words), _names(identity)
+        words += _words(_normalised(running_text))
+        # Format version 1 hashed a sentence with its accents and vowel marks.
+        hashes.append(_Hashes(name, _hash(identity.casefold()), words_key, start, len(words)))
+    return hashes, list(_runs(words, range(len(words))))
 
 
 def has_runs(keys: Iterable[str]) -> bool:
@@ -100,15 +144,15 @@ def shared(keys: Set[str], corpus: Iterable[Sentence]) -> SharedText:
     the corpus's words, or an unbroken row.
     """
     sentences = list(corpus)
-    names = list(map(sentence_key, sentences))
+    hashes, runs = _sought_keys(tuple(map(_Wording.of, sentences)))
+    names = [own.name for own in hashes]
     sizes = {name: len(sentence.tokens) for name, sentence in zip(names, sentences, strict=True)}
-    # Format version 1 hashed a sentence with its accents and vowel marks.
-    found = {
-        name for name, s in zip(names, sentences, strict=True) if name in keys or _hash(s.identity.casefold()) in keys
-    }
-    alike = {name for name, is_alike in zip(names, _resembling(keys, sentences), strict=True) if is_alike}
+    found = {own.name for own in hashes if own.name in keys or own.first_name in keys}
+    alike = _resembling(keys, hashes, runs)
     if sum(sizes[name] for name in found | alike) >= FEW_WORDS:
         found |= alike
+    if not found:
+        return SharedText(0, False)
     domains: dict[str | None, set[str]] = defaultdict(set)
     for name, sentence in zip(names, sentences, strict=True):
         domains[sentence.domain].add(name)
@@ -122,38 +166,42 @@ def shared(keys: Set[str], corpus: Iterable[Sentence]) -> SharedText:
     return SharedText(len(found), most or many)
 
 
-def _resembling(keys: Set[str], sentences: Sequence[Sentence]) -> list[bool]:
-    """Tell for each sentence whether the other text has its words, in one sentence or across sentence breaks."""
-    own_words = list(map(_running_words, sentences))
-    words = [word for own in own_words for word in own]
-    covered = bytearray(len(words))
-    for start in range(len(words)):
-        if (run := _run_at(words, start)) and _run_key(run) in keys:
-            covered[start : start + len(run)] = b"\1" * len(run)
-    edges = pairwise(accumulate(map(len, own_words), initial=0))
-    return [
-        _words_key(sentence) in keys or (start < end and sum(covered[start:end]) >= COVERED * (end - start))
-        for sentence, (start, end) in zip(sentences, edges, strict=True)
-    ]
+def _resembling(keys: Set[str], hashes: Sequence[_Hashes], runs: Iterable[tuple[str, int, int]]) -> set[str]:
+    """Return the names of the sentences whose words the other text has, in one sentence or across sentence breaks."""
+    covered = bytearray(hashes[-1].end if hashes else 0)
+    for key, start, end in runs:
+        if key in keys:
+            covered[start:end] = b"\1" * (end - start)
+    return {
+        name
+        for name, _, words_key, start, end in hashes
+        if words_key in keys or (start < end and covered.count(1, start, end) >= COVERED * (end - start))
+    }
 
 
-def _running_words(sentence: Sentence) -> list[str]:
-    """A pair has none, since two pairs of one sentence give nothing of each other away."""
-    return [] if sentence.kind == "relations" else WORD.findall(_normalised(" ".join(sentence.tokens)))
+def _names(identity: str) -> tuple[str, str]:
+    """Return a sentence's key, and the key of its words without the punctuation."""
+    normalised = _normalised(identity)
+    return _hash(normalised), WORDS_MARK + _hash("".join(_words(normalised)))
 
 
-def _words_key(sentence: Sentence) -> str:
-    return WORDS_MARK + _hash("".join(WORD.findall(_normalised(sentence.identity))))
+def _runs(words: Sequence[str], starts: Iterable[int]) -> Iterator[tuple[str, int, int]]:
+    """Yield the key, the start and the end of the run that begins at each start, unless the text ends too soon."""
+    is_unspaced = re.compile(f"[{UNSPACED}]").match
+    for start in starts:
+        end = start + (RUN_CHARACTERS if is_unspaced(words[start]) else RUN_WORDS)
+        if end <= len(words):
+            yield RUN_MARK + _hash(" ".join(words[start:end])), start, end
 
 
-def _run_at(words: Sequence[str], start: int) -> Sequence[str]:
-    """Return the run that begins at this word, or no words if the text ends too soon."""
-    length = RUN_CHARACTERS if UNSPACED_CHARACTER.match(words[start]) else RUN_WORDS
-    return words[start : start + length] if start + length <= len(words) else ()
+def _words(text: str) -> list[str]:
+    return _word().findall(text)
 
 
-def _run_key(run: Sequence[str]) -> str:
-    return RUN_MARK + _hash(" ".join(run))
+@cache
+def _word() -> re.Pattern[str]:
+    """It is slow to compile, and scoring does not need it."""
+    return re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 
 
 def _sentence_keys(keys: Set[str]) -> set[str]:
@@ -163,7 +211,10 @@ def _sentence_keys(keys: Set[str]) -> set[str]:
 def _normalised(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return _invisible().sub("", unicodedata.normalize("NFKD", text)).casefold().translate(ARABIC_SPELLINGS)
+    text = _invisible().sub("", unicodedata.normalize("NFKD", text)).casefold()
+    for spelling, usual in ARABIC_SPELLINGS.items():  # many times quicker than `translate`
+        text = text.replace(spelling, usual)
+    return text
 
 
 @cache

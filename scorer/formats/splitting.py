@@ -57,11 +57,12 @@ class Splitting(msgspec.Struct, frozen=True, dict=True):
     def of(cls, sentences: Iterable[Sentence]) -> "Splitting":
         rows = [sentence.tokens for sentence in sentences]
         text, counts = "\n".join(map(" ".join, rows)), Counter(token for row in rows for token in row)
+        marked = {token: count for token, count in counts.items() if not token.isalnum()}  # every habit needs a mark
 
         def has(habit: Habit) -> bool:
             kept = regex.compile(habit.kept)
-            inside = sum(count for token, count in counts.items() if kept.search(token))
-            return inside > len(regex.findall(habit.cut, text))
+            inside = sum(count for token, count in marked.items() if kept.search(token))
+            return inside > 0 and inside > len(regex.findall(habit.cut, text))
 
         habits = [name for name, habit in (WHOLE | JOINTS | PARTS).items() if has(habit)]
         plain = cls((*habits, "characters"))
