@@ -12,6 +12,7 @@ import msgspec
 from harness.project.files.workspace import READING_OPTIONS, WrongCall
 from scorer import Problem
 from scorer.formats.options import ReadingOptions
+from systems.encoding.kept_tokenizers import keeping_tokenizers
 
 # A path, a name such as "crf" or "dev", or a result that stands for a file or a run.
 File = str | os.PathLike[str]
@@ -46,6 +47,7 @@ def command(method: Callable[P, R]) -> Callable[P, R]:
     options = (ReadingPredictions if is_given_predictions else Reading).__annotations__
 
     @wraps(method)
+    @keeping_tokenizers()
     def checked(*positional: P.args, **keywords: P.kwargs) -> R:
         for name, value in keywords.items():
             if name not in declared.parameters:

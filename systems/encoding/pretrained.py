@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch
 import transformers
 
 from scorer.problem import Problem
+from systems.encoding.kept_tokenizers import kept_tokenizer
 from systems.runtime import hardware
 
 # The keys of the encoder's dropout rates, whatever a family calls them. The excluded ones belong to its own heads.
@@ -32,7 +34,8 @@ def load_pretrained(
         _set_dropout(name, text_config(config), dropout)
     with _quietly_or_problem(name, "tokenizer"):
         spacing = {"add_prefix_space": True} if subwords == "separate" else {}
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **spacing)
+        load = partial(transformers.AutoTokenizer.from_pretrained, name, trust_remote_code=False, **spacing)
+        tokenizer = kept_tokenizer(name, subwords, load)
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise Problem(name, None, "has no fast tokenizer. Save its tokenizer.json beside it, or choose another model.")
     with _quietly_or_problem(name, "weights"):

@@ -4,8 +4,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from systems.encoding.arabic import normalise
+
+# The sub-words of this many words are remembered, since epochs, members and the parts of a long text repeat most words.
+KNOWN_WORDS = 200_000
+# By tokenizer, for as long as that lives, and then by a splitter's settings.
+_KNOWN: WeakKeyDictionary[Any, dict[tuple[int, bool, bool], dict[str, list[int]]]] = WeakKeyDictionary()
 
 
 class Window(NamedTuple):
@@ -40,6 +46,7 @@ class SubwordSplitter:
         self.prefix: list[int] = probe["input_ids"][:first]
         self.suffix: list[int] = probe["input_ids"][first + count :]
         self.room = limit - len(self.prefix) - len(self.suffix)
+        self._known = _KNOWN.setdefault(tokenizer, {})
 
     def __call__(
         self, sentences: Sequence[Sequence[str]], varied: Callable[[list[int]], list[int]] | None = None
@@ -51,11 +58,19 @@ class SubwordSplitter:
 
     def pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """Return each distinct word's sub-words. A word with none gets the unknown token, so that no word shifts."""
-        distinct = list(dict.fromkeys(words))
-        if not distinct:
-            return {}
+        distinct = dict.fromkeys(words)
+        way = self.room, self.normalise_arabic, self.running
+        known = self._known.get(way)
+        if known is None or len(known) > KNOWN_WORDS:
+            known = self._known[way] = {}
+        if new := [word for word in distinct if word not in known]:
+            known |= self._tokenised(new)
+        return {word: known[word] for word in distinct}
+
+    def _tokenised(self, distinct: Sequence[str]) -> dict[str, list[int]]:
         texts = [normalise(word) if self.normalise_arabic else word for word in distinct]
-        options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
+        options = {"add_special_tokens": False, "verbose": False}
+        options |= {"return_attention_mask": False, "return_token_type_ids": False}
         if self.running:  # tokenizers differ in how they mark a space, but each does it rightly after another word
             anchor, *rows = self.tokenizer(["a", *(f"a {text}" for text in texts)], **options)["input_ids"]
             found = [row[len(anchor) :] for row in rows]
@@ -67,6 +82,9 @@ class SubwordSplitter:
     def _windows(self, words: list[list[int]]) -> Windows:
         """Neighbouring windows share a quarter of their room, and split the words in it down the middle."""
         ids = list(chain.from_iterable(words))
+        if 0 < len(ids) <= self.room:
+            edges = list(accumulate(map(len, words), initial=len(self.prefix)))
+            return [Window(self.prefix + ids + self.suffix, edges[:-1], edges[1:])]
         ends = list(accumulate(map(len, words)))
         firsts = [0, *ends[:-1]]
         margin = self.room // 8

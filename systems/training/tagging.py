@@ -31,6 +31,7 @@ class Tagging:
         self.model = new_tagger(head_class, data)
         share = data.settings.resplit
         self.resplitter = Resplitter(self.model.encoder.tokenizer, share) if share else None
+        self.last_windows: dict[tuple[str, ...], Windows] = {}
         # Where there is an early stage, these are the means over the epochs.
         early_share = early_epochs(data.settings.epochs) / data.settings.epochs
         shares = [early_share if at in data.early else 1 for at in range(len(data.train))]
@@ -41,9 +42,19 @@ class Tagging:
         sentences = self.augmenter.epoch(rng)
         if len(self.data.manifest.epochs) >= early_epochs(self.data.settings.epochs):
             sentences = [sentence for at, sentence in enumerate(sentences) if at not in self.data.early]
-        varied = partial(self.resplitter, rng) if self.resplitter else None
-        windows = self.model.encoder.split([sentence.tokens for sentence in sentences], varied)
+        windows = self._windows([sentence.tokens for sentence in sentences], rng)
         return list(zip(windows, sentences, strict=True)), [subword_count(sentence) for sentence in windows]
+
+    def _windows(self, texts: Sequence[tuple[str, ...]], rng: random.Random) -> list[Windows]:
+        """Split only the sentences that the epoch before did not have, unless each epoch splits in its own way."""
+        split, earlier = self.model.encoder.split, self.last_windows
+        if self.resplitter:
+            return split(texts, partial(self.resplitter, rng))
+        new = [text for text in texts if text not in earlier]
+        earlier |= zip(new, split(new), strict=True)
+        windows = [earlier[text] for text in texts]
+        self.last_windows = dict(zip(texts, windows, strict=True))
+        return windows
 
     def score(self) -> Score | None:
         return self.data.dev_score(self.model, shared=True)

@@ -1,4 +1,7 @@
 import random
+import shutil
+from functools import partial
+from itertools import product
 
 import pytest
 import torch
@@ -7,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scorer import Problem
+from systems.encoding import subwords
 from systems.encoding.arabic import normalise
 from systems.encoding.batching import padded_batches, training_batches
 from systems.encoding.encoder import Encoder
+from systems.encoding.kept_tokenizers import keeping_tokenizers
 from systems.encoding.pretrained import load_pretrained
 from systems.encoding.subwords import SubwordSplitter
 from systems.settings import Encoding
@@ -78,3 +83,28 @@ def test_batches_hold_every_sentence_once(sizes):
     for batch in padded:
         area = len(batch) * max(sizes[index] for index in batch)
         assert area <= min(500, 30 + sum(sizes[index] for index in batch))
+
+
+def test_remembered_words_are_split_as_each_splitter_would_split_them(encoder, monkeypatch):
+    monkeypatch.setattr(subwords, "KNOWN_WORDS", 3)
+    texts = [["نَابُلْس", "a"], ["a", "spelledoutatlength", "b"], ["نَابُلْس", "c", "spelledoutatlength"]]
+    load = partial(transformers.AutoTokenizer.from_pretrained, encoder)
+    common = load()
+    for text, limit, normalises in product(texts, (8, 40), (False, True)):
+        assert SubwordSplitter(common, limit, normalises)([text]) == SubwordSplitter(load(), limit, normalises)([text])
+    assert all(len(known) <= 3 + 3 for known in subwords._KNOWN[common].values())
+
+
+def test_a_command_shares_a_tokenizer_only_while_it_is_the_same(encoder, tmp_path):
+    def tokenizer_of(folder):
+        return load_pretrained(str(folder), transformers.AutoModel)[1]
+
+    copy = shutil.copytree(encoder, tmp_path / "copy")
+    with keeping_tokenizers():
+        first = tokenizer_of(encoder)
+        assert tokenizer_of(copy) is first
+        first.add_tokens(["brandnew"])
+        assert "brandnew" not in tokenizer_of(encoder).get_vocab()
+        first.save_pretrained(copy)
+        assert "brandnew" in tokenizer_of(copy).get_vocab()
+    assert tokenizer_of(encoder) is not tokenizer_of(encoder)
