@@ -78,3 +78,6 @@ def main() -> None:
 
 for command in (command for commands in STAGES.values() for command in commands):
     main.add_command(command)
+
+# The modules live as long as the process. Searching them for cycles as Python exits would take a tenth of a `score`.
+gc.freeze()

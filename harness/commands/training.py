@@ -1,6 +1,5 @@
 """Commands that train: train, sweep, holdout, knn and adapt."""
 
-import statistics
 from typing import Any
 
 import click
@@ -87,6 +86,8 @@ def train(**arguments: Any) -> None:
     if len(scores := [100 * run.dev_score for run in runs if run.dev_score is not None]) > 1:
         name = runs[0].folder.name.rpartition("-seed")[0]
         figure = f"{runs[0].chosen_on} {runs[0].manifest.metric.name}"
+        import statistics  # which scoring starts quicker without
+
         echo(f"{name}: {figure} {statistics.mean(scores):.2f} ± {statistics.stdev(scores):.2f}")
 
 
