@@ -72,7 +72,8 @@ class Stream:
 
     def words_from(self, position: int) -> str:
         number, token = self.token_at(position)
-        return quoted(" ".join(self.corpus[number].tokens[token:])[:SHOWN_CHARACTERS])
+        sentence = self.corpus[number]
+        return quoted(sentence.mention(Span("", token, len(sentence.tokens)))[:SHOWN_CHARACTERS])
 
 
 def placed(corpus: Corpus, reference: Corpus, ignore_tokens: bool = False) -> Corpus:

@@ -147,7 +147,8 @@ def _require_same_capitals(ours: Typed, theirs: Typed) -> None:
     for name in sorted(ours.types - theirs.types):
         if other := spelled.get(name.casefold()):
             message = f"the type {name} is spelled {other} in {theirs.corpus.path}. Give both files the same capitals."
-            message += f" {_how_to_rename(ours, {name: other})}"
+            names = {own: spelled[own.casefold()] for own in ours.types - theirs.types if own.casefold() in spelled}
+            message += f" {_how_to_rename(ours, dict(_names_for_the_same_words(ours, theirs).keys()) | names)}"
             raise _problem_at(ours, name, message)
 
 

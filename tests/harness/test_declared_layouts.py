@@ -272,7 +272,7 @@ def test_init_asks_for_the_text_among_two_and_keeps_the_answer(harness, file):
     flags = f"--train {file('train.jsonl', split('train')).name} --dev {file('dev.jsonl', split('dev')).name}"
     assert "--token-column story" in harness(f"init {flags}", 1).stderr
     harness(f"init {flags} --token-column copy")
-    assert "texts in copy" in Project().inspect().readings["dev"]
+    assert "texts in the field 'copy'" in Project().inspect().readings["dev"]
 
 
 def test_init_stops_without_evidence_and_completes_a_task_file_that_states_the_key(file):

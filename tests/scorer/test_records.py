@@ -167,3 +167,19 @@ def test_a_title_above_a_tables_header_is_passed_over(file, title):
     assert titled[0].line() == 2 + title.count("\n")
     write_like(titled, "titled.csv", "out.csv")
     assert Path("out.csv").read_text() == title + table
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,text,entities\na,Ada left Oslo,"[[0, 3, ""PER""]]"\n\n  \nb,Bo stays at home,"[[0, 2, ""PER""]]"\n',
+        "id, text, start, end, label\na, Ada left Oslo, 0, 3, PER\nb, Bo stays at home, 0, 2, PER\n",
+        "id;text;start;end;label;score\na;Ada left Oslo;0;3;PER;0,75\nb;Bo stays at home;0;2;PER;0,75\n",
+    ],
+)
+def test_tables_as_spreadsheets_and_people_save_them(file, table):
+    corpus = read(file("t.csv", table))
+    assert [(s.text, s.spans) for s in corpus] == [
+        (text, (Span("PER", 0, 1),)) for text in ("Ada left Oslo", "Bo stays at home")
+    ]
+    assert list(corpus[0].scores.values()) == ([0.75] if "score" in table else [])

@@ -46,7 +46,7 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
         return None
     for delimiter in "\t,;":
         rows = _rows(opening, delimiter) if delimiter in opening[0] else []
-        filled = [row for row in rows if any(row)]
+        filled = [row for row in rows if any(map(str.strip, row))]
         width = len(filled[0]) if filled else 0
         body = [row for row in filled if len(row) == width]
         if width < 2 or len(body) < 0.8 * len(filled):
@@ -65,9 +65,9 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
             return Declaration(container="table", delimiter=delimiter, header=has_header)
         is_parted = any(any(row) and not any(before) for before, row in pairwise(rows))
         lists = [cell for column in columns if column and all(map(LIST.fullmatch, column)) for cell in column]
-        if is_declared or (
-            not is_parted and (lists or _has_offsets(header, columns, options) or _has_texts(header, columns, suffix))
-        ):
+        has_texts = _has_texts(header, columns, suffix)
+        has_records = lists or has_texts or _has_offsets(header, columns, options)
+        if is_declared or (lists and has_texts) or (has_records and not is_parted):
             python_lists = any(re.match(r"""[^"]*?['(]""", cell) for cell in lists)
             return Declaration(container="table", delimiter=delimiter, header=bool(header), python_lists=python_lists)
     return None

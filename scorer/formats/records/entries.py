@@ -96,7 +96,7 @@ def entries_of(item: Any, declared: Entities, names: Sequence[str] = (), line: i
     quote = get(item, declared.quote) if declared.quote and declared.check_quote else None
     score = get(item, declared.score) if declared.score else None
     part = _part(item, declared) if declared.part or declared.restart_by_sentence else None
-    quote, score = quote if isinstance(quote, str) else None, None if score in (None, "") else number_in(score)
+    quote, score = quote if isinstance(quote, str) else None, None if score in (None, "") else _score_in(score)
     name = get(item, declared.id) if declared.id else None
     name = None if name is None else id_text(name)
     if type(kind) is str and not declared.type_by_number:
@@ -178,6 +178,14 @@ def whole_number(value: Any) -> int:
     if not (number := number_in(value)).is_integer():
         raise ValueError(f"{quoted(str(value))} is not a position. Give a whole number.")
     return int(number)
+
+
+def _score_in(value: Any) -> float:
+    """A spreadsheet may write a decimal comma."""
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"the score {quoted(str(value))} is not a number. Give one from 0 to 1, or none.") from None
 
 
 def number_in(value: Any) -> float:

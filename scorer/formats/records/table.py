@@ -33,7 +33,9 @@ class TableFile(RecordFile):
         above, delimiter = len(self.title), str(self.container.delimiter)
         lines = list(islice(self.source.whole_lines(self.options.encoding), above, None))
         quoting: Any = csv.QUOTE_MINIMAL if is_quoted(lines, delimiter) else csv.QUOTE_NONE
-        reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting), above + 1
+        # A space after each separator of the header belongs to the separator. In a text it would shift the offsets.
+        is_spaced = self.container.header and all(cell.startswith(" ") for cell in lines[0].split(delimiter)[1:])
+        reader, line = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=is_spaced), above + 1
         try:
             for row in reader:
                 if any(map(str.strip, row)):
