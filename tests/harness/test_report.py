@@ -1,270 +1,178 @@
-"""The report in a real browser."""
+"""What the report says, as far as that can be checked without a browser."""
 
 import base64
+import html
 import json
-import os
-import shutil
-import sys
-from itertools import combinations, pairwise
+import random
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from harness import Project
-from scorer import Relation, Sentence, Span, write
+from harness.report import charts
+from harness.report.page import report_page
+from scorer import read, score
+from scorer.analysis.errors import analyse_errors
+from scorer.relations.mentions import placed
+from tests.harness.browsers import program
 
-SCRIPT = "</script><script>window.ran=1</script>"
-LONG = "-and-the-same-long-ending-after-many-more-characters"
-# Each is a sentence, and what stands in it from left to right.
-MIXED = [
-    ("اشترى الولد الصغير iPhone 15 Pro Max من السوق أمس", "أمس السوق من iPhone 15 Pro Max الصغير الولد اشترى"),
-    ("قالت شركة AT & T ذلك", "ذلك AT & T شركة قالت"),
-    ("في موقع الخبر http : / / a . org / 7 نص آخر", "آخر نص http : / / a . org / 7 الخبر موقع في"),
-    ("بلغ 13 . 2 مليون", "مليون 13 . 2 بلغ"),
-    ("al jazeera channel قناة الجزيرة $#$", "al jazeera channel الجزيرة قناة $#$"),
-    ("see the page of بلغ 13 . 2 مليون now", "see the page of مليون 13 . 2 بلغ now"),
-]
+GUESSER = "guesser:Guesser"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not chromium and not (os.environ.get("CI") and sys.platform == "linux"):
-        pytest.skip("needs Chromium or Chrome on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def opened(browser):
-    context, trouble = browser.new_context(offline=True), []
-
-    def open_page(path):
-        page = context.new_page()
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
-        page.goto(Path(path).resolve().as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert trouble == []
-
-
-@pytest.fixture(scope="module")
-def report(tmp_path_factory, nested):
-    folder, arabic = tmp_path_factory.mktemp("report"), nested.read_text("utf-8").strip()
-    hostile = f"{SCRIPT} B-<img/src=x/onerror=window.ran=1>\n<!-- B-$\\frac$\nword O\n\n" * 60
-    mixed = "".join("".join(f"{word} O\n" for word in text.split()) + "\n" for text, _ in MIXED)
-    mixed += "قالت O\nشركة B-ORG\nApple I-ORG\nInc I-ORG\nPro O\nفي O\nالأردنّ B-GPE\nثم O\nTrump B-PERS\nمرة O\n\n"
-    mixed += "long B-LAW\n" + "again I-LAW\n" * 60
-    (folder / "gold").mkdir()
-    whole = f"{arabic}\n\n{mixed}\n{hostile}"
-    weaker = whole.replace("B-DATE", "O").replace("B-CURR", "B-UNIT").replace("<!-- B-$\\frac$", "<!-- O")
-    weaker = (
-        weaker.replace("الأردنّ B-GPE", "الأردنّ O").replace("Trump B-PERS", "Trump O").replace("مرة O", "مرة B-TIME")
-    )
-    files = {"gold/Arabic.txt": arabic, "gold/Mixed.txt": mixed, "gold/Web&.txt": hostile}
-    for name, text in (files | {f"perfect{LONG}.txt": whole, f"weaker{LONG}.txt": weaker}).items():
-        (folder / name).write_text(text, "utf-8")
-    return Project(folder).report(f"weaker{LONG}.txt", f"perfect{LONG}.txt", gold="gold")
-
-
-@pytest.fixture
-def page(opened, report):
-    return opened(report)
-
-
-def choose(page, **choices):
-    for name, value in choices.items():
-        value += LONG * (name in ("system", "versus") and bool(value))
-        (page.fill if name == "text" else page.select_option)(f"#{name}", value)
-    return page.locator(".count").first.inner_text()
+def words_of(markup):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
 
 
 def svg_of(image):
-    return base64.b64decode(image.get_attribute("src").partition(",")[2]).decode()
+    return base64.b64decode(image.partition(",")[2]).decode()
 
 
-def boxes(found):
-    return found.evaluate_all("all => all.map(e => ({text: e.textContent, ...e.getBoundingClientRect().toJSON()}))")
+def texts_of(chart):
+    return [html.unescape(text) for text in re.findall("<text[^>]*>(.*?)</text>", svg_of(chart.image))]
 
 
-def test_text_stays_text_and_every_chart_draws_and_names_its_system(page):
-    assert page.evaluate("window.ran") is None
-    assert SCRIPT in page.locator(".token").all_text_contents()
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
-    for panel, name in zip(page.locator(".panel").all(), ("perfect", "weaker"), strict=True):
-        assert all(f">{name}{LONG}: " in svg_of(image) for image in panel.locator("img").all())
-    intervals = svg_of(page.locator("img").first)
-    assert ">perfect" in intervals and ">weaker" in intervals
-    assert f"leads weaker{LONG} by" in (verdict := page.inner_text(".verdict")) and "That is significant" in verdict
+def sentences_of(page):
+    return json.loads(re.search('id="data">(.*?)</script>', page)[1])
 
 
-def test_back_reload_and_the_address_keep_the_view(page, opened, report):
-    def view(page):
-        controls = [page.input_value(f"#{name}") for name in ("system", "error")]
-        return controls, page.locator(".panel:visible h2").inner_text(), page.inner_text("#browser")
-
-    choose(page, system="weaker", error="missed")
-    page.locator(".next").last.click()
-    before, address = view(page), page.url
-    assert before[1].startswith("weaker") and "26–50 of" in before[2]
-    page.goto("about:blank")
-    page.go_back()
-    assert view(page) == before
-    page.reload()
-    assert view(page) == before
-    (other := opened(report)).goto(address)
-    other.wait_for_selector("text=26–50 of")
-    assert view(other) == before
+@pytest.fixture
+def without_charts(monkeypatch):
+    """Drawing takes most of a small report's time."""
+    monkeypatch.setattr(charts, "_image", lambda axes: "")
 
 
-def test_the_keyboard_pages_and_another_system_keeps_the_sentence(page):
-    for key in ("ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft"):
-        page.keyboard.press(key)
-    place = page.locator(".place").first.inner_text()
-    assert choose(page, system="weaker") == "51–75 of 76 sentences"
-    assert page.locator(".place").first.inner_text() == place
+def test_the_leaderboard_and_the_verdict_are_those_of_compare_under_the_tasks_metric(file, without_charts):
+    chance = random.Random(1)
+    file("task.toml", 'name = "lenient"\ntypes = ["X"]\n[metric]\nmatch = "overlap"\n')
+    versions = {"gold": ["B-X I-X"], "exact": ["B-X I-X"] * 5 + ["O O"], "sloppy": ["B-X O"] * 4 + ["O O"]}
+    for name, choices in versions.items():
+        file(f"{name}.txt", "".join("a {}\nb {}\n\n".format(*chance.choice(choices).split()) for _ in range(60)))
+    arguments = {"gold": "gold.txt", "task": "task.toml", "resamples": 500}
+    best, other = Project().compare("exact.txt", "sloppy.txt", **arguments).systems
+    said = words_of(Project().report("exact.txt", "sloppy.txt", **arguments).read_text("utf-8"))
+    assert other.score > 0.8 and f"{other.name} {100 * other.score:.2f}" in said
+    assert f"{best.name} leads {other.name} by {100 * (best.score - other.score):.2f} F1 by overlap" in said
+    assert f"is not significant, and could be chance (p = {other.p_value:.4f})" in said
+    assert "Errors are counted on exact spans here" in said
 
 
-def test_mixed_scripts_stand_in_reading_order(page):
-    choose(page, domain="Mixed")
-    for at, (_, expected) in enumerate(MIXED):
-        tokens = boxes(page.locator(".sentence").nth(at).locator(".token"))
-        assert " ".join(token["text"] for token in sorted(tokens, key=lambda token: token["left"])) == expected
+def test_a_tie_is_called_a_tie(nested, without_charts):
+    gold = read(nested)
+    said = words_of(report_page({"a": gold, "b": gold}, gold, resamples=100))
+    assert "a and b tie in F1." in said and " leads " not in said
 
 
-def test_a_span_is_one_bar_with_a_label_on_each_line(page):
-    choose(page, domain="Mixed")
-    crossing, wrapped = (page.locator(".sentence").nth(len(MIXED) + at) for at in (0, 1))
-    [bar], words = (
-        boxes(crossing.locator("[title^='gold ORG']")),
-        {t["text"]: t for t in boxes(crossing.locator(".token"))},
-    )
-    assert (bar["left"], bar["right"]) == pytest.approx((words["Apple"]["left"], words["شركة"]["right"]), abs=2)
-    [gap] = boxes(crossing.locator(".gold .gap"))
-    assert (gap["left"], gap["right"]) == pytest.approx((words["Pro"]["left"], words["Pro"]["right"]), abs=2)
-    for width in (1200, 390):
-        page.set_viewport_size({"width": width, "height": 800})
-        page.wait_for_function(
-            "width => innerWidth == width && document.documentElement.scrollWidth <= width", arg=width
-        )
-        lines = {round(token["top"]) for token in boxes(wrapped.locator(".token"))}
-        assert len(lines) > 1 and wrapped.locator(".gold").all_text_contents() == ["LAW"] * len(lines)
+def test_a_run_on_its_own_training_file_has_the_warning_on_the_page(file, guessing, without_charts):
+    project = guessing(".")
+    project.train(GUESSER, name="a")
+    warning = "Warning: runs/a was trained on train.txt, so this score flatters a."
+    for gold, warnings in (("train.txt", [warning]), ("gold", [])):
+        project.predict(run="a", system=GUESSER, source=gold, output=f"on-{gold}/a.jsonl")
+        page = project.report(f"on-{gold}/a.jsonl", gold=gold, resamples=100).read_text("utf-8")
+        assert list(map(words_of, re.findall('<p role="alert">.*?</p>', page))) == warnings
 
 
-def test_nested_spans_lie_in_lanes(page):
-    word = boxes(page.locator(".sentence").first.locator(".token"))[3]
-    over = [
-        b for b in boxes(page.locator(".sentence").first.locator(".gold")) if b["left"] < word["left"] + 5 < b["right"]
-    ]
-    over.sort(key=lambda bar: bar["top"])
-    assert [bar["text"] for bar in over] == ["OCC", "ORG", "GPE"]
-    assert all(upper["bottom"] <= lower["top"] for upper, lower in pairwise([*over, word]))
+def test_pairs_are_marked_as_their_run_reads_them_whatever_the_gold_suggests(file, guessing, without_charts):
+    project, labels = guessing(".", "relations"), ["leads", "visits"]
+
+    def write(name, records):
+        rows = [
+            record | {"triple_id": str(at), "relation": labels[at % len(labels)]} for at, record in enumerate(records)
+        ]
+        file(name, "".join(json.dumps(row) + "\n" for row in rows))
+
+    write("ordered.jsonl", [{"sentence": f"a{n} is by b", "subject": f"a{n}", "object": "b"} for n in range(60)])
+    write("one.jsonl", [{"sentence": "coil magnet and then a coil", "subject": "magnet", "object": "coil"}])
+    file("harness.toml", "")
+    file("by-hand.txt", "0\tleads\n")
+    project.train(GUESSER, name="a", train="ordered.jsonl", no_dev=True)
+    project.predict(run="a", system=GUESSER, source="one.jsonl", output="a.jsonl")
+    for prediction, place in (("a.jsonl", [5, 6]), ("by-hand.txt", [0, 1])):
+        [shown] = sentences_of(project.report(prediction, gold="one.jsonl", resamples=100).read_text("utf-8"))
+        assert shown["mentions"] == [["subject", [[1, 2]]], ["object", [place]]]
 
 
-def test_filters_count_sentences_and_errors_and_mark_them(page):
-    assert choose(page, domain="Arabic", error="any") == "none"
-    assert choose(page, system="weaker", error="wrong_type") == "1–1 of 1 sentences, with 1 error"
-    assert choose(page, domain="Mixed", error="missed") == "1–1 of 1 sentences, with 2 errors"
-    assert sorted(page.locator(".marked").all_text_contents()) == ["GPE", "PERS"]
-    missed = page.locator(".panel:visible tr", has_text="missed").inner_text().split()[-1]
-    assert choose(page, domain="").endswith(f"of 62 sentences, with {missed} errors")
+def test_semeval_has_the_mentions_that_training_reads_and_two_labels_on_each_wrong_pair(public, without_charts):
+    folder = public / "semeval2010"
+    gold = read(folder / "test.jsonl")
+    shown = sentences_of(report_page({"lstm": read(folder / "attention-lstm.txt")}, gold, resamples=10))
+    for pair, sentence in zip(gold, shown, strict=True):
+        words, *ranges = placed(pair, subject_first=True).words()
+        assert (sentence["tokens"], [tuple(pieces[0]) for _, pieces in sentence["mentions"]]) == (words, ranges)
+    assert shown[1722]["tokens"].index("coil") < shown[1722]["mentions"][1][1][0][0]
+    outcomes = [sentence["relations"][0][0] for sentence in shown]
+    assert sum(kind != "right" and true[0] != predicted[0] for kind, true, predicted in outcomes) == 552
 
 
-@pytest.mark.parametrize("typed", ["الاردن", "trump ", "Mixed.txt:62", "gold/mixed.txt:64"])
-def test_search_finds_what_people_type(page, typed):
-    assert choose(page, text=typed) == "1–1 of 1 sentences"
-    assert "Trump" in page.locator(".token").all_text_contents()
-
-
-def test_two_systems_stand_side_by_side_where_they_differ(page):
-    assert choose(page, versus="weaker", domain="Mixed") == "1–1 of 1 sentences where they differ"
-    left, right = boxes(page.locator(".side"))
-    assert left["top"] == right["top"] and left["right"] <= right["left"]
-    assert [sorted(side.locator(".marked").all_text_contents()) for side in page.locator(".side").all()] == [
-        ["GPE", "PERS"],
-        ["TIME"],
-    ]
-
-
-def test_the_heat_map_has_support_and_a_scale_and_tells_no_gold_from_a_miss(page):
-    figure = page.locator(".panel").nth(1).locator("figure").first
-    svg = svg_of(figure.locator("img"))
-    assert all(f">{text}<" in svg for text in ("1 FP", "(60)", "F1", "50"))
-    rows = {tuple(row.split()) for row in figure.locator("tr").all_text_contents()}
-    assert {("Mixed", "TIME", "0", "1"), ("Mixed", "PERS", "1", "0", "0.00")} <= rows
-
-
-def test_charts_are_saved_and_dark_mode_is_followed(page):
-    for form, start in (("svg", b"<?xml"), ("png", b"\x89PNG")):
-        with page.expect_download() as saving:
-            page.locator(f".panel:visible [data-format={form}]").first.click()
-        assert saving.value.suggested_filename.startswith("perfect") and saving.value.path().read_bytes()[
-            :5
-        ].startswith(start)
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 29)"
-
-
-def test_many_types_stay_readable_in_a_narrow_window(opened, file):
-    file("gold.txt", "".join(f"word B-A_LONG_TYPE_{kind}\n\n" for kind in range(52)))
-    page = opened(Project().report(file("same.txt", Path("gold.txt").read_text()), gold="gold.txt"))
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("[...document.images].every(image => image.width == image.naturalWidth)")
-    for number, image in enumerate(page.locator("img").all()):
-        chart = opened(file(f"{number}.svg", svg_of(image)))
-        edge, texts = boxes(chart.locator("svg"))[0], boxes(chart.locator("text"))
-        assert all(
-            edge["left"] <= t["left"] and t["right"] <= edge["right"] and t["bottom"] <= edge["bottom"] for t in texts
-        )
-        upright = boxes(chart.locator("text:not([transform*='rotate(-45'])"))
-        assert min(min(t["height"], t["width"] * 2) for t in upright) > 9
-        assert not any(
-            a["left"] < b["right"] and b["left"] < a["right"] and a["top"] < b["bottom"] and b["top"] < a["bottom"]
-            for a, b in combinations(upright, 2)
-        )
-
-
-def test_runs_get_learning_curves(week, opened):
-    page = opened(week.report("crf", "sigmoid", "ensemble", gold="gold"))
-    figure = page.locator("figure", has=page.locator("[alt='Dev F1 by epoch']"))
-    rows = [row.split() for row in figure.locator("tbody tr").all_text_contents()]
+def test_runs_get_learning_curves(week, without_charts):
+    page = week.report("crf", "sigmoid", "ensemble", gold="gold", resamples=100).read_text("utf-8")
+    table = re.search('alt="Dev F1 by epoch".*?<tbody>(.*?)</tbody>', page, re.DOTALL)[1]
+    rows = [words_of(row).split() for row in table.split("</tr>")[:-1]]
     epochs = json.loads(Path("runs/crf/manifest.json").read_text("utf-8"))["epochs"]
     assert {row[0] for row in rows} == {"crf", "sigmoid"}
     assert [row[3] for row in rows if row[0] == "crf"] == [f"{100 * epoch['dev']['f1']:.2f}" for epoch in epochs]
 
 
-def test_relations_are_shown_over_their_mentions(opened, file):
-    pair = {"sentence": "so Ada rules Oslo now", "subject": "Ada", "object": "Oslo"}
-    labels = {"1": "leads", "2": "Other", "3": "visits"}
-    file("gold.jsonl", "".join(json.dumps(pair | {"triple_id": k, "relation": v}) + "\n" for k, v in labels.items()))
-    page = opened(Project().report(file("answers.txt", "3\tleads\n2\tOther\n1\tleads\n"), gold="gold.jsonl"))
-    assert choose(page, error="wrong_type") == "1–1 of 1 pairs, with 1 error"
-    assert page.locator(".bar").all_text_contents() == ["subject", "object", "visits", "leads"]
-
-
-def test_relations_are_listed_with_gold_beside_the_prediction(opened, tmp_path):
-    ada, script, oslo = Span("PER", 0, 1), Span("ORG", 2, 3), Span("LOC", 2, 3)
-    first = Sentence(("Ada", "leads", SCRIPT), document="d").with_spans([ada, script])
-    second = Sentence(("It", "left", "Oslo"), document="d").with_spans([oslo])
-    label = "<img/src=x/onerror=window.ran=1>"
-    versions = {
-        "gold": [first.with_relations([Relation(label, ada, script), Relation("in", script, oslo, 1)]), second],
-        "guess": [first.with_relations([Relation("in", ada, script)]), second.blind()],
-    }
-    for name, sentences in versions.items():
-        write(sentences, tmp_path / f"{name}.jsonl", "jsonl")
-    page = opened(Project(tmp_path).report("guess.jsonl", gold="gold.jsonl", resamples=100))
-    rows = page.locator(".relations tbody tr")
-    assert [row.locator("td").all_inner_texts() for row in rows.all()] == [
-        ["Ada", SCRIPT, label, "in", "wrong label"],
-        [SCRIPT, "Oslo (1 sentence later)", "in", "none", "missed entity"],
+def test_a_run_without_dev_does_not_turn_the_other_curves_into_loss(without_charts):
+    drawn = charts.learning_curves({"a": [(2.0, 0.5), (1.0, 0.7)], "final": [(3.0, None), (1.5, None)]}, "F1")
+    assert [(chart.title, {row[0] for row in chart.table.rows}) for chart in drawn] == [
+        ("Dev F1 by epoch", {"a"}),
+        ("Training loss by epoch", {"final"}),
     ]
-    rows.first.hover()
-    assert page.locator(".pointed").all_inner_texts() == ["Ada", SCRIPT]
-    page.select_option("#error", "wrong_label")
-    assert page.locator(".count").first.inner_text() == "1–1 of 1 sentences, with 1 error"
-    assert page.evaluate("window.ran") is None
+
+
+@pytest.fixture
+def versions(file):
+    """Return a prediction and its gold. Their types have the characters that LaTeX and SVG treat specially."""
+    file("gold/Art.txt", "a B-WORK_OF_ART\nb B-R&D\nc B-$50%\nd O\n\n" * 3)
+    file("gold/Sport.txt", "a B-Größe\nb O\n")
+    file("guess.txt", "a B-WORK_OF_ART\nb B-$50%\nc O\nd O\n\n" * 3 + "a B-Größe\nb B-R&D\n")
+    return read("guess.txt"), read("gold")
+
+
+def test_the_heat_map_has_gold_counts_and_a_scale_and_tells_no_gold_from_a_miss(versions):
+    with charts.style():
+        chart = charts.domain_by_type("guess", score(*versions))
+    assert {"1 FP", "(3)", "F1", "50"} <= set(texts_of(chart))
+    rows = chart.table.cells(str)
+    assert ["Sport", "R&D", "0", "1", ""] in rows and ["Art", "R&D", "3", "0", "0.00"] in rows
+
+
+def test_the_confusion_table_has_every_cell_of_its_chart(versions, without_charts):
+    assert sorted(charts.confusions("guess", analyse_errors(*versions)).table.rows) == [
+        ["$50%", "(none)", 3],
+        ["(none)", "R&D", 1],
+        ["Größe", "Größe", 1],
+        ["R&D", "$50%", 3],
+        ["WORK_OF_ART", "WORK_OF_ART", 3],
+    ]
+
+
+def test_a_chart_says_when_it_leaves_out_types_or_domains(versions, monkeypatch):
+    monkeypatch.setattr(charts, "MOST", 1)
+    scored, types = score(*versions), "Only the 1 most frequent of 4 types are shown."
+    with charts.style():
+        assert types in texts_of(charts.by_type("guess", scored))
+        assert types in texts_of(charts.confusions("guess", analyse_errors(*versions)))
+        texts = texts_of(charts.domain_by_type("guess", scored))
+    assert {types, "Only the 1 most frequent of 2 domains are shown.", "Art"} <= set(texts) and "Sport" not in texts
+
+
+def test_a_saved_svg_keeps_its_text_in_a_latex_document(versions, file):
+    """The route is that of docs/report.md. A browser test shows that the saved file has these bytes."""
+    converter, latex, extractor = map(program, ("rsvg-convert", "pdflatex", "pdftotext"))
+    with charts.style():
+        drawn = [charts.by_type("my_run", score(*versions)), charts.confusions("my_run", analyse_errors(*versions))]
+    for number, chart in enumerate(drawn):
+        source = file(f"{number}.svg", svg_of(chart.image))
+        subprocess.run([converter, "--format=pdf", f"--output={number}.pdf", source], check=True)
+    figures = r"\includegraphics{0.pdf}\newpage\includegraphics{1.pdf}"
+    file("paper.tex", r"\documentclass{article}\usepackage{graphicx}\begin{document}" + figures + r"\end{document}")
+    subprocess.run([latex, "-halt-on-error", "-no-shell-escape", "paper"], input=b"", check=True)
+    printed = subprocess.run([extractor, "-raw", "paper.pdf", "-"], capture_output=True, check=True).stdout.decode()
+    for chart, page in zip(drawn, printed.split("\f")[:2], strict=True):
+        texts = texts_of(chart)
+        assert any("R&D" in text for text in texts)
+        assert [text for text in texts if "".join(text.split()) not in "".join(page.split())] == []

@@ -1,7 +1,7 @@
 """Judging predictions. A stale one is judged too, and marked as such in the result."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import scorer
 from harness.project.files.outputs import ELSEWHERE, protect
 from harness.project.files.predictions import Prediction, as_made, find, short_names
 from harness.project.files.workspace import Workspace, WrongCall, required
+from harness.project.lineage.inputs import RUN, behind, manifest_of
 from scorer import Corpus, Metric, Problem, Score
 from scorer.analysis import agreement
 from scorer.analysis.errors import ErrorAnalysis, analyse_errors
@@ -71,8 +72,16 @@ def report(space: Workspace, names: Sequence[str], gold: str | None, output: str
     protect(space, output, [truth.path, *(prediction.path for prediction in found.values())])
     if target.is_file() and target.stat().st_size and not is_report(target):
         raise Problem(target, None, f"is not a report, and would be lost. {ELSEWHERE}")
-    curves = _curves(found, ranked_metric(space.task))
-    page = report_page(_corpora(found, truth, method), truth, space.task, stale=_stale(found), curves=curves, **method)
+    page = report_page(
+        _corpora(found, truth, method),
+        truth,
+        space.task,
+        stale=_stale(found),
+        warnings=list(_warnings(space, truth, Path(truth.path).name, found)),
+        curves=_curves(found, ranked_metric(space.task)),
+        subject_first=_subject_first(found),
+        **method,
+    )
     with whole_file(target) as stream:
         stream.write(page.encode(errors="replace"))
     log.info("Wrote %s. It holds the gold file's text: share it only as that licence allows.", output)
@@ -91,15 +100,28 @@ def _corpora(found: Mapping[str, Prediction], gold: Corpus, view: Mapping[str, A
 
 def _gold(space: Workspace, path: str | None, found: Mapping[str, Prediction], argument: str = "`gold=...`") -> Corpus:
     gold = space.gold(required(path or space.config.test, argument, "test"))
+    for warning in _warnings(space, gold, gold.path, found):
+        log.warning("%s", warning)
+    return gold
+
+
+def _warnings(space: Workspace, gold: Corpus, gold_name: str, found: Mapping[str, Prediction]) -> Iterator[str]:
+    """Yield each reason why a score on this gold misleads."""
     if (task := space.task) and not task.test_has_negatives and not all(map(task.asks, gold)):
-        log.warning("%s has negative pairs, which runs for %s never answer, and so get wrong.", gold.path, task.name)
+        yield f"{gold_name} has negative pairs, which runs for {task.name} never answer, and so get wrong."
     for name, prediction in found.items():
         if prediction.has_lineage:
             from harness.project.lineage import leaks
 
             if learnt := leaks.trained_on(leaks.of_result(space, prediction.record, held_out=False), gold):
-                log.warning("%s has learnt %s, so this score flatters %s.", learnt.by, gold.path, name)
-    return gold
+                yield f"{learnt.by} was trained on {gold_name}, so this score flatters {name}."
+
+
+def _subject_first(found: Mapping[str, Prediction]) -> bool | None:
+    """Return whether the runs behind these predictions looked for a subject before its object, if they all agree."""
+    runs = [run for prediction in found.values() for run in behind(prediction.step, RUN)]
+    orders = {manifest_of(run).relations.subject_first for run in runs}
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _curves(found: Mapping[str, Prediction], metric: Metric) -> dict[str, list[tuple[float, float | None]]]:

@@ -1,43 +1,52 @@
-// A sentence's relations as a table: the two mentions, with gold's label beside the predicted one.
+// A sentence's relations as a table: the two mentions, with the gold label beside the predicted one.
 // Users' text only ever goes into textContent.
 
-// In the shape of a span, so that the filters treat both alike. An error's two sides share their last item.
-function relationMark(row, side) {
-  const ends = [row.head, row.tail].map((end) => `${end.reach}:${end.pieces}`);
-  const own = side === "predicted" && row.reversed ? [...ends].reverse() : ends;
-  return [row[side], ...own, row.verdict, [row.gold, row.predicted, ...ends].join("|")];
-}
-
-function mentionCell(end) {
+// A mention in another sentence comes with that sentence, which the filters may have left off the page.
+function mentionCell([number, pieces, words], sentence) {
   const cell = element("", "", "td");
-  cell.append(element("", end.text, "bdi"));
-  if (end.reach) cell.append(" ", element("faint", `(${end.reach} sentence${end.reach === 1 ? "" : "s"} later)`, "span"));
+  cell.append(element("", words, "bdi"));
+  if (!pieces.length && sentence.tokens.length) cell.append(" ", element("absent", "(not in the sentence)", "span"));
+  const other = sentences[number];
+  if (other && other !== sentence) {
+    const { text, tokens } = textOf(other);
+    for (const at of numbersIn(pieces)) tokens[at]?.classList.add("found");
+    const distance = counted(Math.abs(number - sentence.number), "sentence");
+    const summary = element("", `${distance} ${number > sentence.number ? "later" : "earlier"}`, "summary");
+    cell.appendChild(element("elsewhere", "", "details")).append(summary, text);
+  }
   return cell;
 }
 
-function labelCell(row, side, isMarked) {
+function labelCell(relation, classes) {
   const cell = element("", "", "td");
-  if (!row[side]) cell.append(element("faint", "none", "span"));
-  else cell.append(element(`key ${row.verdict}${isMarked(row, side) ? " marked" : ""}`, row[side], "bdi"));
-  if (side === "predicted" && row.reversed) cell.append(" ", element("faint", "reversed", "span"));
+  cell.append(relation?.[0] ? element(`key ${classes}`, relation[0], "bdi") : element("faint", "none", "span"));
   return cell;
 }
 
-function relationTable(rows, tokens, isMarked) {
+// Only one relation is pointed at, whether by the mouse or by the keyboard.
+function pointAt(tokens) {
+  for (const token of document.querySelectorAll(".pointed")) token.classList.remove("pointed");
+  for (const token of tokens) token?.classList.add("pointed");
+}
+
+// `tokensAt` gives the drawn tokens of the sentence with a number, and `classesOf` the classes of an outcome's labels.
+function relationTable(sentence, outcomes, tokensAt, classesOf) {
   const table = element("relations", "", "table");
-  const titles = ["Head", "Tail", "Gold", "Predicted", "Error"].map((title) => element("", title, "th"));
+  const roles = UNIT === "pairs" ? ["Subject", "Object"] : ["Head", "Tail"];
+  const titles = [...roles, "Gold", "Predicted", "Error"].map((title) => element("", title, "th"));
   table.createTHead().insertRow().append(...titles);
   const body = table.createTBody();
-  for (const row of rows) {
-    const line = Object.assign(body.insertRow(), { tabIndex: 0 });
-    const error = element("faint", row.verdict === "right" ? "" : row.verdict.replace("_", " "), "td");
-    line.append(mentionCell(row.head), mentionCell(row.tail));
-    line.append(labelCell(row, "gold", isMarked), labelCell(row, "predicted", isMarked), error);
-    const here = [row.head, row.tail].filter((end) => !end.reach).flatMap((end) => end.pieces);
-    const point = (isOn) => () => here.flatMap((piece) => tokens.slice(...piece)).forEach((token) => token.classList.toggle("pointed", isOn));
-    Object.assign(line, { onmouseenter: point(true), onfocus: point(true), onmouseleave: point(false), onblur: point(false) });
+  for (const outcome of outcomes) {
+    const { gold, predicted, verdict } = outcome;
+    const [, ...ends] = gold ?? predicted;
+    const labels = [gold, predicted].map((relation) => labelCell(relation, classesOf(outcome)));
+    if (predicted && !isSame(predicted.slice(1), ends)) labels[1].append(" ", element("faint", "reversed", "span"));
+    const error = element("faint", isError(outcome) ? className(verdict) : "", "td");
+    const row = Object.assign(body.insertRow(), { tabIndex: 0 });
+    row.append(...ends.map((end) => mentionCell(end, sentence)), ...labels, error);
+    row.onmouseenter = row.onfocus = () =>
+      pointAt(ends.flatMap(([number, pieces]) => numbersIn(pieces).map((at) => tokensAt(number)?.[at])));
+    row.onmouseleave = row.onblur = () => pointAt([]);
   }
-  const scroll = element("scroll");
-  scroll.append(table);
-  return scroll;
+  return table;
 }
