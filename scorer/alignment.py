@@ -44,6 +44,8 @@ def align(*corpora: Corpus, ignore_tokens: bool = False) -> list[Corpus]:
 
 def brought_to(corpus: Corpus, reference: Corpus, ignore_tokens: bool = False) -> Corpus:
     """Return the corpus in the reference's order, and as a text or as tokens, whichever the reference is."""
+    if "relations" in (corpus.kind, reference.kind):
+        return corpus
     return placed(_in_order_of(corpus, reference), reference, ignore_tokens)
 
 

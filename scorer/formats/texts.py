@@ -72,6 +72,11 @@ class Texts:
                 yield document
             seen[name] += 1
 
+    def of_domain(self, name: str) -> "Texts":
+        """Return the documents of one domain, which a file of that name answers. If it has none, return all."""
+        own = [each for each in self.documents() if each.sentences[0].domain == name] if self.is_split else []
+        return replace(self, order=[None] * len(own), by_id={None: [*own]}) if own else self
+
     def by_sentence(self) -> "Texts":
         """Return the sentences of a file of tokens as texts of their own. A tool is often given them one by one."""
         documents = list(self.documents()) if self.is_split else []

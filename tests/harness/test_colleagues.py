@@ -78,6 +78,8 @@ def test_the_cases_merge_outside_a_project(harness, root, file):
     for merged in "all.txt", "texts.jsonl", "two.jsonl":
         result = json.loads(harness(f"score {merged} gold.conll --format json").stdout)
         assert result["overall"]["tp"] == 4 and result["score"] == 1 and "stale" not in result
+    harness("convert gliner_bare.jsonl --like gold.conll -o like.txt")
+    assert Path("like.txt").read_bytes() == Path("gold.conll").read_bytes()
     harness("ensemble hyphen.jsonl hyphen-gold.txt -o hyphen.txt")
     assert read("hyphen.txt")[0].spans == read("hyphen-gold.txt")[0].spans
     for name in "hyphen.jsonl --against hyphen-gold.txt", "trainer.txt --against gold.conll":

@@ -152,6 +152,11 @@ def test_the_shapes_of_a_pipeline(file, lines, found, container):
     assert placed[1].scores == {Span("PER", 2, 4): pytest.approx(0.9)}
 
 
+def test_sub_words_that_are_spelled_as_bytes_are_found(file, lines):
+    found = [piece("J", 1, 2, "B-PER", 1), piece("Ã¼r", 2, 4, "I-PER", 2), piece("ÄŁ", 4, 5, "I-PER", 3)]
+    assert score(lines([found]), file("g.txt", columns("( Jürğ/B-PER )"))).overall == Counts(1, 0, 0)
+
+
 def test_a_gap_between_sub_words_ends_an_entity_and_none_is_added(file, lines):
     found = [piece("Ana", 0, 3, "B-PER", 1), piece("Bo", 6, 8, "I-PER", 3), piece("Ly", 9, 11, "B-LOC", 4)]
     assert score(lines([found]), file("g.txt", columns("Ana/B-PER , Bo/B-PER Lyon/B-LOC"))).overall == Counts(2, 1, 1)
@@ -261,6 +266,14 @@ def test_a_file_for_another_text_is_refused_at_its_line(file, layout, sentences,
     assert score(file("p.txt", written(layout, ART + SPORT)), "gold").overall == Counts(4, 0, 0)
     with pytest.raises(Problem, match=message):
         score(file("p.txt", written(layout, sentences)), "gold")
+
+
+@pytest.mark.parametrize("layout", ["bare", "tags", "text"])
+def test_a_folder_may_have_a_file_for_each_domain(file, layout):
+    for name, sentences in ("Art", ART), ("Sport", SPORT):
+        file(f"gold/{name}.txt", columns(*sentences))
+        file(f"theirs/{name}.out", written(layout, sentences))
+    assert score("theirs", "gold").by_domain == dict.fromkeys(("Art", "Sport"), Counts(2, 0, 0))
 
 
 def test_lines_may_be_the_sentences_of_documents(file):

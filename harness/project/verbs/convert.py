@@ -7,8 +7,9 @@ from harness.project.files import predictions
 from harness.project.files.outputs import Output, Written, layout_for
 from harness.project.files.workspace import Workspace, WrongCall
 from harness.project.lineage.inputs import TEMPLATE, renamings, sha256
-from scorer.corpus import Form
+from scorer.corpus import Corpus, Form
 from scorer.formats.like import Template
+from scorer.formats.texts import NoTexts
 from scorer.task_inference import answer_task
 from systems.runs.step import Input, Step
 
@@ -26,7 +27,7 @@ def convert(
         return earlier.verb == "convert" and space.same(earlier.inputs[0].path, source.path)
 
     target = Output(space, output, repeats, [source.path, like])
-    corpus, stated = source.read(any_order=True), space.task
+    corpus, stated = _read(space, source, like), space.task
     arguments: dict[str, Any] = {"file": source.record.path, "to": to, "like": like and space.relative(like)}
     arguments |= {"ignore_tokens": ignore_tokens, "output": space.relative(output)}
     inputs = [source.record]
@@ -49,3 +50,13 @@ def convert(
     if to == "columns" and task is not stated:
         log.info("The columns are: %s.", " ".join(task.labels))
     return written
+
+
+def _read(space: Workspace, source: predictions.Prediction, like: str | None) -> Corpus:
+    """A file without texts takes those of the file that it is written into."""
+    try:
+        return source.read(any_order=True)
+    except NoTexts:
+        if not like:
+            raise
+    return source.read(any_order=True, against=space.reader(like).corpus())

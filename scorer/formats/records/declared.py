@@ -256,7 +256,10 @@ class DeclaredFile(File):
         ids = [id_of(item.record, self.declared) for item in self.items()]
         is_checked = None in ids and self.has_entities and not self.options.given_entities
         lines = [self._line(item) for item in self.items()] if is_checked else []
-        return texts_for(self.source.name, ids, self.options.known_texts, self.samples, lines)
+        known_texts = self.options.known_texts
+        if self.source.domain and None in ids:
+            known_texts = [texts.of_domain(self.source.domain) for texts in known_texts]
+        return texts_for(self.source.name, ids, known_texts, self.samples, lines)
 
     def _line(self, item: Item) -> Line:
         with self.at(item.line):

@@ -11,6 +11,8 @@ from scorer.formats.counting import UNSPACED, Entry
 
 # What WordPiece puts before a sub-word that continues a word, and what other tokenizers put before one that begins it.
 CONTINUES, BEGINS = "##", " ▁Ġ"
+# GPT-2's tokenizer shows the bytes that are no visible character as the letters from U+0100 on.
+BYTES = dict(enumerate([*range(33), *range(127, 161), 173], 256))
 UNNAMED_LABEL = re.compile(r"LABEL_(\d{1,6})")
 
 
@@ -76,8 +78,18 @@ def _is_next(before: Entry, entry: Entry) -> bool:
     return str(entry.id).isdecimal() and before.id == str(int(str(entry.id)) - 1)
 
 
+def _decoded(words: str) -> str:
+    """Return the words that GPT-2's tokenizer spells as bytes, as in JÃ¼rgen. Any other words stay as they are."""
+    try:
+        return words.translate(BYTES).encode("latin-1").decode()
+    except UnicodeError:
+        return words
+
+
 def _whole(group: Group) -> Entry:
     first, last = group.parts[0], group.parts[-1]
     words = "".join((part.quote or "").lstrip(BEGINS).removeprefix(CONTINUES) for part in group.parts)
     pieces = ((first.pieces[0][0], last.pieces[0][1]),)
-    return Entry(group.type, pieces, words, first.part, fmean(group.scores) if group.scores else None, first.line)
+    return Entry(
+        group.type, pieces, _decoded(words), first.part, fmean(group.scores) if group.scores else None, first.line
+    )
