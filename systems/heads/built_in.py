@@ -53,6 +53,12 @@ class Released(System):
         save_pretrained(run.folder, encoder.tokenizer, encoder.model)
         data.manifest.subwords = "separate"
 
+    def takes_unknown_types(self) -> bool:
+        return True  # it learns nothing from any file
+
+    def takes_stages(self) -> bool:
+        return True
+
     def load(self, run: Run) -> Predictor:
         from systems.heads.released import load_released
 

@@ -44,9 +44,9 @@ class HeadSystem(System):
 
     def takes_unknown_types(self) -> bool:
         """A head that replaces `loss` must say so anew, since what its parent said was about another loss."""
-        if isinstance(self.head, str):  # a built-in head, whose module would import torch
+        if isinstance(self.head, str) and self.head.startswith(f"{__package__}."):  # whose module would import torch
             return True
-        for head in self.head.__mro__:
+        for head in self.head_class().__mro__:
             if "loss" in vars(head) or "takes_unknown_types" in vars(head):
                 return bool(vars(head).get("takes_unknown_types"))
         return False
