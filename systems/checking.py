@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Collection, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from scorer import Problem, Sentence, Span, Task
@@ -33,10 +34,24 @@ def checked_spans(
     spans: Iterable[Span], scores: Mapping[Span, Any], words: int, types: Collection[str]
 ) -> tuple[list[Span], dict[Span, float]]:
     """Return the spans and the probabilities of a sentence that is `words` long, or raise `WrongAnswer`."""
+    spans = list(spans)
+    if _need_no_change(spans, scores, words, types):
+        return spans, dict(scores)
     return (
         [_checked_span(span, words, types) for span in spans],
         {_checked_span(span, words, types): _checked_probability(score, span) for span, score in scores.items()},
     )
+
+
+def _need_no_change(spans: list[Span], scores: Mapping[Span, Any], words: int, types: Collection[str]) -> bool:
+    """This is only quicker than checking and converting each span, and true of all that the built-in heads find."""
+    for span in chain(spans, scores):
+        if type(span) is not Span:
+            return False
+        kind, start, end = span
+        if not (type(start) is type(end) is int and 0 <= start < end <= words and kind in types):
+            return False
+    return all(type(score) is float and 0 <= score <= 1 for score in scores.values())
 
 
 def _checked_span(span: Span, words: int, types: Collection[str]) -> Span:

@@ -1,9 +1,11 @@
 """The encoder: a vector for every word of a sentence of any length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from math import ceil
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,6 +34,7 @@ class Encoder(nn.Module):
             settings.normalise_arabic,
             subwords == "running",
         )
+        self.pad_id: int = tokenizer.pad_token_id or 0
         self.pooled = settings.word_vector == "pooled"
         self.precision = "float32"
         self.faster_states: Callable[[Tensor, Tensor], Tensor] | None = None
@@ -42,38 +45,41 @@ class Encoder(nn.Module):
 
     def forward(self, sentences: Sequence[Windows]) -> tuple[Tensor, Tensor]:
         """Return float32 vectors (batch, words, width), and the mask (batch, words) of the real words."""
-        windows = [window for sentence in sentences for window in sentence]
+        device, windows = self.device, [window for sentence in sentences for window in sentence]
         rows = max(1, CALL_BUDGET // max(len(window.ids) for window in windows))
-        vectors = torch.cat([self._word_vectors(windows[at : at + rows]) for at in range(0, len(windows), rows)])
-        lengths = [sum(len(window.firsts) for window in sentence) for sentence in sentences]
-        mask = torch.arange(max(lengths)) < torch.tensor(lengths).unsqueeze(1)
+        parts = [self._word_vectors(windows[at : at + rows], device) for at in range(0, len(windows), rows)]
+        mask = _mask([sum(len(window.firsts) for window in sentence) for sentence in sentences])
         # A padded place repeats the word before it; the mask keeps it out of every result.
-        source = sent(mask.flatten().cumsum(0) - 1, self.device)
-        return vectors.index_select(0, source).unflatten(0, mask.shape), sent(mask, self.device)
+        vectors = (torch.cat(parts) if len(parts) > 1 else parts[0]).index_select(0, _sent(mask.cumsum() - 1, device))
+        return vectors.view(*mask.shape, -1), _sent(mask, device)
 
-    def _word_vectors(self, windows: Sequence[Window]) -> Tensor:
-        """Return the vectors (words of all windows, width)."""
-        ids, attention = self.padded([window.ids for window in windows])
-        states = (self.faster_states or self.states)(sent(ids, self.device), sent(attention.long(), self.device))
+    def _word_vectors(self, windows: Sequence[Window], device: torch.device) -> Tensor:
+        """Return the vectors (words of all windows, width). NumPy finds the positions far quicker than torch."""
+        ids, attention = self._padded([window.ids for window in windows])
+        states = (self.faster_states or self.states)(_sent(ids, device), _sent(attention.astype(np.int64), device))
+        own_firsts = _joined(window.firsts for window in windows)
         # Positions count through all the rows, one after the other.
-        row_length = ids.shape[1]
-        firsts = torch.tensor([row * row_length + at for row, window in enumerate(windows) for at in window.firsts])
+        firsts = own_firsts + np.arange(0, ids.size, ids.shape[1]).repeat([len(window.firsts) for window in windows])
         if not self.pooled:
-            return states.flatten(0, 1).index_select(0, sent(firsts, self.device)).float()
-        sizes = torch.tensor([end - first for w in windows for first, end in zip(w.firsts, w.ends, strict=True)])
-        word_of = torch.repeat_interleave(sizes)  # (sub-words of all words,)
-        subwords_before = sizes.cumsum(0) - sizes  # (words,)
-        places = firsts[word_of] + torch.arange(len(word_of)) - subwords_before[word_of]
-        places, word_of, sizes = (sent(part, self.device) for part in (places, word_of, sizes))
-        pieces = states.flatten(0, 1).index_select(0, places).float()
-        return pieces.new_zeros(len(sizes), pieces.size(1)).index_add(0, word_of, pieces) / sizes.unsqueeze(1)
+            return states.flatten(0, 1).index_select(0, _sent(firsts, device)).float()
+        sizes = _joined(window.ends for window in windows) - own_firsts
+        word_of = np.arange(len(sizes)).repeat(sizes)  # (sub-words of all words,)
+        subwords_before = sizes.cumsum() - sizes  # (words,)
+        places = (firsts - subwords_before)[word_of] + np.arange(len(word_of))
+        pieces = states.flatten(0, 1).index_select(0, _sent(places, device)).float()
+        sums = pieces.new_zeros(len(sizes), pieces.size(1)).index_add_(0, _sent(word_of, device), pieces)
+        return sums / _sent(sizes[:, None].astype(np.float32), device)
 
     def padded(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         """Return the ids (rows, sub-words) on the CPU, and the mask of the real ones."""
-        longest = max(map(len, rows))
-        pad = [self.tokenizer.pad_token_id or 0]
-        ids = torch.tensor([row + pad * (longest - len(row)) for row in rows])
-        return ids, torch.arange(longest) < torch.tensor([len(row) for row in rows]).unsqueeze(1)
+        ids, real = self._padded(rows)
+        return torch.as_tensor(ids), torch.as_tensor(real)
+
+    def _padded(self, rows: Sequence[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+        real = _mask([len(row) for row in rows])
+        ids = np.full(real.shape, self.pad_id, np.int64)
+        ids[real] = _joined(rows)
+        return ids, real
 
     def states(self, ids: Tensor, attention: Tensor) -> Tensor:
         """Return the states (rows, sub-words, width) of the ids (rows, sub-words)."""
@@ -94,6 +100,19 @@ def states_of(model: Any, pooled: bool, **inputs: Tensor) -> Tensor:
     width = text_config(model.config).hidden_size
     # Where a model normalises before each layer, its states grow with depth.
     return torch.stack([nn.functional.layer_norm(layer, (width,)) for layer in chosen]).mean(0)
+
+
+def _mask(lengths: list[int]) -> np.ndarray:
+    """Return which places (rows, longest row) are no padding."""
+    return np.arange(max(lengths)) < np.array(lengths)[:, None]
+
+
+def _joined(rows: Iterable[list[int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(rows), np.int64)
+
+
+def _sent(array: np.ndarray, device: torch.device) -> Tensor:
+    return sent(torch.as_tensor(array), device)
 
 
 def _max_subwords(model: Any, tokenizer: Any) -> int:

@@ -60,10 +60,12 @@ class GlobalPointerHead(Head):
 
     def decode(self, words: Tensor, mask: Tensor) -> list[Found]:
         scores = self.scores(words, mask)
-        likely = scores >= log(CANDIDATE_FLOOR / (1 - CANDIDATE_FLOOR))
+        flat = scores.flatten()
+        likely = (flat >= log(CANDIDATE_FLOOR / (1 - CANDIDATE_FLOOR))).nonzero().squeeze(1)
         found = [Found([], {}) for _ in range(len(words))]
-        probabilities = scores[likely].sigmoid().tolist()
-        for (row, kind, start, extra), probability in zip(likely.nonzero().tolist(), probabilities, strict=True):
+        probabilities = flat[likely].sigmoid().tolist()
+        places = (part.tolist() for part in np.unravel_index(likely.numpy(force=True), scores.shape))
+        for row, kind, start, extra, probability in zip(*places, probabilities, strict=True):
             span = Span(self.labels[kind], start, start + extra + 1)
             found[row].scores[span] = probability
             if probability > 0.5:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from scorer import Sentence
-from scorer.spans import outermost, strongest_first
+from scorer.spans import any_overlap, outermost, reading_order, strongest_first
 from systems.heads.crf import CrfHead
 from systems.heads.globalpointer import GlobalPointerHead
 from systems.heads.head import CANDIDATE_FLOOR, Found, Head, HeadSpec
@@ -40,7 +40,7 @@ class HybridHead(Head):
 
 def _mean(one: Found, other: Found) -> Found:
     """Average the two heads' probabilities, and choose the spans whose mean is above a half."""
-    means = {span: (one.scores.get(span, 0) + other.scores.get(span, 0)) / 2 for span in one.scores | other.scores}
-    scores = {span: probability for span, probability in means.items() if probability >= CANDIDATE_FLOOR}
-    likely = [span for span in scores if scores[span] > 0.5]
-    return Found(outermost(strongest_first(likely, scores)), scores)
+    sums = one.scores | {span: one.scores.get(span, 0) + score for span, score in other.scores.items()}
+    scores = {span: total / 2 for span, total in sums.items() if total >= 2 * CANDIDATE_FLOOR}
+    likely = sorted((span for span, probability in scores.items() if probability > 0.5), key=reading_order)
+    return Found(outermost(strongest_first(likely, scores)) if any_overlap(likely) else likely, scores)

@@ -21,6 +21,10 @@ class Stretch(NamedTuple):
 
     def add(self, part: Found, whole: Found) -> None:
         """Add what was found in this stretch to what was found in the whole sentence."""
+        if not self.offset and len(self.tokens) <= len(self.own):  # the stretch is the whole sentence
+            whole.spans.extend(part.spans)
+            whole.scores.update(part.scores)
+            return
         for span in part.spans:
             if span.start + self.offset in self.own:
                 whole.spans.append(self._in_sentence(span))

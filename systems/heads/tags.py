@@ -129,36 +129,36 @@ def likely_spans(chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Foun
     return [Found([span for span, probability in scores.items() if probability > 0.5], scores) for _, scores in found]
 
 
-@torch.no_grad()
 def found_spans(tags: Tensor, chain: Chain, mask: Tensor, labels: Sequence[str]) -> list[Found]:
     """Decode `tags` (batch, words, types) as conlleval does, and score those spans and the candidates by `chain`."""
-    mask = mask.cpu()
-    tags, opens = tags.cpu() * mask.unsqueeze(2), chain.opens.cpu() * mask.unsqueeze(2)
-    before = torch.cat([torch.zeros_like(tags[:, :1]), tags[:, :-1]], dim=1)
-    starts = (tags == BEGIN) | ((tags == INSIDE) & (before == OUTSIDE))
-    tag, is_start, opening = tags.numpy(), starts.numpy(), opens.numpy()
+    real = mask.numpy(force=True)
+    tag, opening = (part.numpy(force=True) for part in (tags, chain.opens))
     first, later = chain.first_goes_on.numpy(force=True), chain.later_goes_on.numpy(force=True)
-    lengths = mask.sum(1).tolist()
+    rows, starts, kinds = places = np.unravel_index(
+        np.flatnonzero(((tag != OUTSIDE) | (opening >= CANDIDATE_FLOOR)) & real[..., None]), tag.shape
+    )
+    follows_outside = (starts == 0) | (tag[rows, starts - 1, kinds] == OUTSIDE)
+    is_start = (tag[places] == BEGIN) | ((tag[places] == INSIDE) & follows_outside)
+    columns = (column.tolist() for column in (*places, is_start, opening[places], first[places]))
+    lengths = real.sum(1).tolist()
 
     found = [Found([], {}) for _ in lengths]
-    for row, start, kind in (starts | (opens >= CANDIDATE_FLOOR)).nonzero().tolist():
-        chosen_end = 0
-        if is_start[row, start, kind]:
+    # `reaches_end` is the probability that the entity is at least this long.
+    for row, start, kind, is_chosen, reaches_end, goes_on in zip(*columns, strict=True):
+        (spans, scores), length, chosen_end = found[row], lengths[row], 0
+        if is_chosen:
             chosen_end = start + 1
-            while chosen_end < lengths[row] and tag[row, chosen_end, kind] == INSIDE:
+            while chosen_end < length and tag.item(row, chosen_end, kind) == INSIDE:
                 chosen_end += 1
-            found[row].spans.append(Span(labels[kind], start, chosen_end))
-        reaches_end = opening.item(row, start, kind)  # the probability that the entity is at least this long
-        for end in range(start + 1, lengths[row] + 1):
-            if end == lengths[row]:
+            spans.append(Span(labels[kind], start, chosen_end))
+        end = start + 1
+        while reaches_end >= CANDIDATE_FLOOR or end <= chosen_end:
+            if end == length:
                 goes_on = 0.0
-            elif end == start + 1:
-                goes_on = first.item(row, end - 1, kind)
-            else:
+            elif end > start + 1:
                 goes_on = later.item(row, end - 1, kind)
             if end == chosen_end or reaches_end * (1 - goes_on) >= CANDIDATE_FLOOR:
-                found[row].scores[Span(labels[kind], start, end)] = reaches_end * (1 - goes_on)
+                scores[Span(labels[kind], start, end)] = reaches_end * (1 - goes_on)
             reaches_end *= goes_on
-            if reaches_end < CANDIDATE_FLOOR and end >= chosen_end:
-                break
+            end += 1
     return found

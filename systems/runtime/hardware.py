@@ -51,6 +51,13 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any
     return torch.autocast(device.type, HALF_TYPES[precision]) if precision in HALF_TYPES else nullcontext()
 
 
+def seed(device: torch.device, number: int) -> None:
+    """Seed the CPU and this device. `torch.manual_seed` also records a traceback for each kind of GPU not in use."""
+    torch.default_generator.manual_seed(number)
+    if device.type != "cpu":
+        getattr(torch, device.type).manual_seed(number)
+
+
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
     """Return the tensor on the device. A plain `to` would make the host wait for all that a CUDA GPU has queued."""
     return tensor.to(device, non_blocking=device.type == "cuda")

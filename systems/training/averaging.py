@@ -15,12 +15,13 @@ class WeightAverage:
         self.horizon = horizon
         self.weights = {name: parameter.detach().clone() for name, parameter in self.parameters.items()}
 
-    @torch.no_grad()
     def update(self, steps_done: int) -> None:
+        if not self.parameters:
+            return
         # Early on it looks back over a quarter of the steps, so the untrained start fades quickly.
-        share = max(1 / max(self.horizon, 1), min(1, 4 / steps_done))
-        for name, parameter in self.parameters.items():
-            self.weights[name].lerp_(parameter, share)
+        share = max(1 / self.horizon, min(1, 4 / steps_done))
+        with torch.no_grad():
+            torch._foreach_lerp_(list(self.weights.values()), list(self.parameters.values()), share)
 
     @contextmanager
     def in_place(self) -> Iterator[None]:

@@ -45,7 +45,7 @@ class Stepper:
     def step(self, batch: list[int], examples: Sequence[Example], sizes: Sequence[int], seed: int) -> Tensor:
         """Take one step, and return this process's loss, which is not finite if the step has gone wrong."""
         while True:
-            torch.manual_seed(seed + self.accelerator.process_index)
+            hardware.seed(self.device, seed + self.accelerator.process_index)
             passes = self._passes(batch, sizes)
             try:
                 loss = self._gradients(passes, examples, takes_part=len(batch) > self.accelerator.process_index)
@@ -58,17 +58,22 @@ class Stepper:
                     or len(passes) == len(batch)
                 ):
                     raise
-            self.optimiser.zero_grad()
+            self._forget_gradients()
             self.largest_pass = max(_padded_size(part, sizes) for part in passes if len(part) > 1) / 2
             log.warning("Out of memory. Each batch now goes through in passes of %d sub-words.", self.largest_pass)
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.settings.max_grad_norm)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        self.optimiser.zero_grad()
+        self._forget_gradients()
         if self.scaler.is_enabled():  # under loss scaling, a gradient that overflows only skips the step
             return loss
         return loss + 0 * norm  # a norm that is not finite shows in the loss, without the host waiting for it
+
+    def _forget_gradients(self) -> None:
+        """The optimiser's `zero_grad` does the same, inside wrappers that take longer than the work."""
+        for parameter in self.parameters.values():
+            parameter.grad = None
 
     def _passes(self, batch: list[int], sizes: Sequence[int]) -> list[list[int]]:
         """Divide this process's share of the batch into forward passes, whose gradients add up to the share's."""
