@@ -54,7 +54,7 @@ def style() -> Iterator[None]:
 
 def intervals(board: Leaderboard) -> Chart:
     names = labels([system.name for system in board.systems])
-    title = f"{board.metric.full_name[0].upper()}{board.metric.full_name[1:]} of each system"
+    title = f"{board.metric.full_name[0].upper()}{board.metric.full_name[1:]}"
     axes = _axes(title, ["Lines are 95% confidence intervals."], 2.1, 0.3 * len(names), left=_width(names))
     for row, system in enumerate(board.systems):
         axes.plot([100 * system.ci_low, 100 * system.ci_high], [row, row], color=INK)

@@ -30,6 +30,8 @@ FIREFOX_SETTINGS = {
     "browser.download.folderList": 2,
     "browser.download.alwaysOpenPanel": False,
 }
+# The first has no window to draw, and takes the least time. Debian's script for it on PATH would leave it running.
+CHROMIUMS = "/usr/lib/chromium/chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
 CHROMIUM_FLAGS = (
     "--headless",
     "--no-sandbox",  # which root needs
@@ -55,8 +57,9 @@ CHOOSE = """
   for (const [id, value] of Object.entries(arguments[0])) {
     const control = Object.assign(document.getElementById(id), { value });
     if (control.value !== value || !control.checkVisibility()) throw Error(`${id} does not offer ${value}`);
-    control.dispatchEvent(new Event("input", { bubbles: true }));
   }
+  const [last] = Object.keys(arguments[0]).slice(-1);
+  document.getElementById(last)?.dispatchEvent(new Event("input", { bubbles: true }));
 """
 
 
@@ -71,16 +74,13 @@ def program(*names, required=False):
 def chromium(downloads):
     required = bool(os.environ.get("CI")) and sys.platform == "linux"
     options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium", "chromium-browser", "google-chrome", required=required)
+    options.binary_location = program(*CHROMIUMS, required=required)
     options.enable_bidi = True
     for flag in CHROMIUM_FLAGS:
         options.add_argument(flag)
-    saving = {
-        "download.default_directory": str(downloads),
-        "profile.default_content_setting_values.automatic_downloads": 1,
-    }
-    options.add_experimental_option("prefs", saving)
-    return webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver", required=required)))
+    driver = webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver", required=required)))
+    driver.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(downloads)})
+    return driver
 
 
 def firefox(downloads):

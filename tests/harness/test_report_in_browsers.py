@@ -78,7 +78,7 @@ def pairs(tmp_path_factory):
         "p1": (*plain, "leads", "Other", "leads"),
         "p2": (*plain, "Other", "leads", "visits"),
         "p3": (*plain, "Other", "Other", "leads"),
-        "p4": ("Bo left early", "Bo", "Rome", "visits", "leads", "visits"),
+        "p4": ("Bob left early", "Bo", "Rome", "visits", "leads", "visits"),
         "p5": (COIL, "magnet", "coil", "leads", "leads", "leads"),
     } | {f"q{number}": (*plain, "leads", "leads", "leads") for number in range(50)}
     keys = "triple_id", "sentence", "subject", "object", "relation"
@@ -214,12 +214,16 @@ def copied(tab, selector):
     return tab.value("document.body.removeChild(document.activeElement).value").strip()
 
 
+def finds(tab, phrase):
+    """Return whether the browser's own Find, started at the top, finds the phrase."""
+    return tab.value("getSelection().removeAllRanges(), window.find(arguments[0])", phrase)
+
+
 def test_a_sentence_can_be_copied_and_the_browser_finds_its_phrases(page):
     page.choose(domain="Mixed")
     assert copied(page, f"{sentence(len(MIXED))} .words") == "قالت شركة Apple Inc Pro في الأردنّ ثم Trump مرة"
-    find = "getSelection().removeAllRanges(), window.find(arguments[0])"
     phrases = "Apna Sangeet met", "قالت شركة Apple", "again again", "Apna met"
-    assert [page.value(find, phrase) for phrase in phrases] == [True, True, True, False]
+    assert [finds(page, phrase) for phrase in phrases] == [True, True, True, False]
 
 
 def test_two_systems_stand_side_by_side_and_only_their_differences_are_outlined(page):
@@ -371,11 +375,15 @@ def test_given_pairs_show_both_labels_their_ids_and_the_mentions_that_a_model_re
         ["Ada", "Oslo", "Other", "leads", "spurious"],
         ["Bo", "Rome (not in the sentence)", "visits", "leads", "wrong type"],
     ]
-    assert tab.texts(".text") == ["so Ada rules Oslo, now", "so Ada rules Oslo, now", "Bo left early"]
+    assert tab.texts(".text") == ["so Ada rules Oslo, now", "so Ada rules Oslo, now", "Bob left early"]
+    assert copied(tab, ".words") == "so Ada rules Oslo, now" and finds(tab, "rules Oslo, now")
     assert tab.texts(".bar") == ["subject", "object", "subject", "object", "subject"]
     assert tab.choose(error="", type="Other") == "1–3 of 3 pairs, with 3 of this type"
 
-    assert tab.choose(type="", text="P5") == "1–1 of 1 pairs" and tab.texts(".place") == ["gold.jsonl:5 · id p5"]
+    # The subject cuts "Bob" into two tokens, but the search goes by the text.
+    assert tab.choose(type="", text="b left") == "No pairs match."
+    assert tab.choose(text="bob l") == "1–1 of 1 pairs" and tab.texts(".found") == ["Bo", "b", "left"]
+    assert tab.choose(text="P5") == "1–1 of 1 pairs" and tab.texts(".place") == ["gold.jsonl:5 · id p5"]
     [bar], tokens = tab.boxes("[title=object]"), tab.boxes(".token")
     assert [token["text"] for token in tokens[-3:]] == ["second", "coil", "."]
     assert bar["left"] == pytest.approx(tokens[-2]["left"], abs=1)

@@ -80,7 +80,7 @@ function sideOf(sentence, system, outlined, allBars, now) {
   const own = (drawings[system] ??= new Map()).set(sentence.number, drawing);
   for (const at of now.search.tokens(sentence)) drawing.tokens[at].classList.add("found");
   const side = element("side");
-  if (now.isComparing) side.append(element("name", names[system], "bdi"));
+  if (now.isComparing) side.append(element(sentence.rtl ? "name over-rtl" : "name", names[system]));
   if (sentence.tokens.length) side.append(drawing.words);
   if (ofKind("relations").length && now.kind !== "entities") {
     side.append(relationTable(sentence, ofKind("relations"), (number) => own.get(number)?.tokens, classesOf));

@@ -13,7 +13,7 @@ const isError = (outcome) => Boolean(outcome) && outcome.verdict !== RIGHT;
 
 // Return a difference for each gold answer that two systems answer differently, and for each spurious answer that only
 // one of them gives. Its `change` says whether the second system has "fixed" an error, or made a "new" one.
-function differences(sentence, systems) {
+function findDifferences(sentence, systems) {
   const [first, second] = systems.map((system) => outcomesOf(sentence, system));
   const onlyIn = (own, other) =>
     own.filter(({ gold, predicted }) => !gold && !other.some((theirs) => isSame(theirs.predicted, predicted)));
@@ -24,9 +24,14 @@ function differences(sentence, systems) {
     ...onlyIn(second, first).map((outcome) => [null, outcome]),
   ];
   return couples
+    .filter((couple) => couple.some(isError))
     .filter(([before, after]) => !isSame(before?.predicted, after?.predicted))
     .map(([before, after]) => {
       const change = !isError(after) ? "fixed" : !isError(before) ? "new" : "other";
       return { outcomes: [before, after].filter(Boolean), change };
     });
 }
+
+// They are kept, since each key that is typed into the search asks for those of every sentence again.
+const differences = (sentence, systems) =>
+  ((sentence.differences ??= {})[systems] ??= findDifferences(sentence, systems));

@@ -12,6 +12,9 @@ function plain(text) {
   return bare.replace(/[ىةٱ]/g, (letter) => LETTERS[letter]);
 }
 
+// Return each token with the space that stands before it, if there is one.
+const spacedTokens = ({ tokens, unspaced }) => tokens.map((token, at) => (unspaced.includes(at) ? token : ` ${token}`));
+
 // A match starts where a word starts. Spaces may differ around punctuation, as in "AT & T". They may differ between
 // letters only if the match ends where a word ends, so that "theme" does not find "the men".
 function patternOf(wanted) {
@@ -28,7 +31,7 @@ function searching(query) {
   const wanted = plain(query).trim();
   if (!wanted) return { fits: () => true, tokens: () => [], isId: () => false };
   const inText = new RegExp(patternOf(wanted), "gu");
-  const plainText = (sentence) => (sentence.plain ??= plain(sentence.tokens.join(" ")));
+  const plainText = (sentence) => (sentence.plain ??= plain(spacedTokens(sentence).join("")));
 
   // A part of an id needs a digit, or the word "test" would find every one of test_1, test_2 and so on.
   const inId = new RegExp(patternOf(wanted) + WORD_END, "u");
@@ -39,10 +42,10 @@ function searching(query) {
 
   function tokens(sentence) {
     const matches = [...plainText(sentence).matchAll(inText)];
-    let end = -1;
-    return sentence.tokens.flatMap((token, at) => {
-      const start = end + 1;
-      end = start + plain(token).length;
+    let end = 0;
+    return spacedTokens(sentence).flatMap((token, at) => {
+      const start = end;
+      end += plain(token).length;
       return matches.some((match) => match.index < end && start < match.index + match[0].length) ? [at] : [];
     });
   }

@@ -18,7 +18,8 @@ function widthOf(text, font) {
   return ruler.measureText(text).width;
 }
 
-const numbersIn = (pieces) => pieces.flatMap(([start, end]) => Array.from({ length: end - start }, (_, n) => start + n));
+const numbersIn = (pieces) =>
+  pieces.flatMap(([start, end]) => Array.from({ length: end - start }, (_, n) => start + n));
 
 const extent = ({ pieces }) => numbersIn([[pieces[0][0], pieces.at(-1)[1]]]);
 
