@@ -1,4 +1,4 @@
-"""Where a pair's mentions stand in its sentence. docs/relations.md states the rule."""
+"""Where a pair's mentions stand in its sentence. docs/formats.md states the rule."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator

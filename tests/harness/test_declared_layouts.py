@@ -295,7 +295,7 @@ def test_the_manuals_python_file_reads_and_writes_a_layout_that_no_declaration_c
 
     file(
         "inline.py",
-        re.findall(r"```python\n(import re\n.*?)```", (root / "docs/layouts.md").read_text("utf-8"), re.S)[0],
+        re.findall(r"```python\n(import re\n.*?)```", (root / "docs/formats.md").read_text("utf-8"), re.S)[0],
     )
     file("harness.toml", 'layout = "inline.py"\n')
     Project().init(train=file("train.inline", inline("train")), test=file("test.inline", inline("test", False)))

@@ -171,7 +171,7 @@ def test_a_brat_folder(start, harness, file):
 )
 def test_the_real_files(start, harness, file, root, public, train, test, flags):
     """Each has one labelled file, so this learns the test text, and must say so. The members memorise its names."""
-    real, manual = public / "layouts/real", (root / "docs/own-system.md").read_text("utf-8")
+    real, manual = public / "layouts/real", (root / "docs/python.md").read_text("utf-8")
     file("names.py", re.findall(r"```python\n(.*?)```", manual, re.S)[-1])
     members = "[members.a]\nsystem = 'names:Gazetteer'\n[members.b]\nsystem = 'names:Gazetteer'\nleast = 2\n"
     project = start(f"--train {real / train} --test {real / test} {flags}", members)

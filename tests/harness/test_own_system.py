@@ -82,7 +82,7 @@ class Wrong(SigmoidHead):
 
 
 def test_the_manuals_system_with_no_head_is_a_member_like_any_other(week, harness, file, root):
-    [code] = re.findall(r"```python\n(.*?)```", (root / "docs/own-system.md").read_text("utf-8"), re.S)[-1:]
+    [code] = re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text("utf-8"), re.S)[-1:]
     file("names.py", code)
     members = "[members.crf]\n[members.sigmoid]\n[members.names]\nsystem = 'names:Gazetteer'\n"
     file("harness.toml", Path("harness.toml").read_text() + members)

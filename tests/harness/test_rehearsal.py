@@ -111,7 +111,7 @@ def test_a_scorer_with_another_metric_shows_both_figures(harness, file):
 
 
 def test_the_manuals_wrapper_serves_a_scorer_with_fixed_paths(harness, file, root):
-    file("wrapper.py", (root / "docs/rehearsal.md").read_text().split("```python\n")[1].split("```")[0])
+    file("wrapper.py", (root / "docs/formats.md").read_text().split("```python\n")[1].split("```")[0])
     fixed = SCORER.replace("sys.argv[1]", "'in/res/test.jsonl'").replace("sys.argv[2]", "'in/ref/test.jsonl'")
     file("score.py", fixed + "open('out/scores.txt', 'w').write(f'f1_score: {f1}')")
     assert "deliberate errors 57.14, as we do" in harness(WITH_SCORER.replace("evaluate.py", "wrapper.py")).stderr

@@ -280,7 +280,7 @@ def test_brat(file, given):
 
 
 def manuals_hook(root):
-    return re.search(r"```python\n(import csv\n.*?)```", (root / "docs/layouts.md").read_text("utf-8"), re.S)[1]
+    return re.search(r"```python\n(import csv\n.*?)```", (root / "docs/formats.md").read_text("utf-8"), re.S)[1]
 
 
 def test_given_pairs_with_the_manuals_hook(file, root):
