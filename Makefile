@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 GPU := $(shell nvidia-smi -L >/dev/null 2>&1 && echo yes)
 PINS := $(if $(GPU),,-c constraints.txt)
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/harness demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-docs
+	$(BIN)/python -m mkdocs build --strict
+
 $(VENV)/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
 ifdef GPU
@@ -31,4 +34,8 @@ endif
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --no-compile $(PINS) -e '.[dev,int8,lora,4bit,openai,sweep]'
+	touch $@
+
+$(VENV)/.installed-docs: $(VENV)/.installed
+	$(BIN)/pip install --no-compile $(PINS) -e '.[docs]'
 	touch $@
