@@ -13,6 +13,7 @@ extra_css: [reference/site.css]
 nav:
   - Overview: index.md
   - Tutorial: tutorial.md
+  - Concepts: concepts.md
   - Guides:
       - adaptner.md
       - new-task.md
@@ -21,14 +22,13 @@ nav:
       - paper.md
       - report.md
       - export.md
-  - Concepts: concepts.md
   - In detail:
       - formats.md
       - metric.md
       - models.md
       - merging.md
       - python.md
-      - extras.md
+      - Extras: extras.md
   - Reference:
       - reference/commands.md
       - reference/settings.md
@@ -62,6 +62,7 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             members_order: source
+            inherited_members: true
 
 markdown_extensions:
   - attr_list

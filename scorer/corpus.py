@@ -138,7 +138,7 @@ class Sentence(msgspec.Struct, frozen=True, gc=False, repr_omit_defaults=True):
         return self.spans + self.inner if nesting == "all" else self.spans
 
     def with_spans(self, spans: Iterable[Span], scores: Mapping[Span, float] | None = None) -> "Sentence":
-        """The same text with any set of spans, brought to the official view."""
+        """Return the same text with these spans and their probabilities. The spans may nest and cross."""
         ordered = sorted(set(spans), key=reading_order)
         if not any_overlap(ordered):
             return self.with_official(tuple(ordered), (), scores or NOTHING)

@@ -278,7 +278,7 @@ def pair_task_of(corpora: Sequence[Corpus], stated: Task | None = None) -> Task:
 
 
 def load_task(name: str | Path) -> Task | None:
-    """A built-in task or a task file; None for `auto`, whose types come from the data."""
+    """Return a built-in task or the task in a file. For "auto", whose types come from the data, return None."""
     if name == AUTO:
         return None
     if name in built_in_tasks():

@@ -80,7 +80,10 @@ def commands() -> Iterator[str]:
 
 
 def api(*names: str) -> Iterator[str]:
-    return (f"::: {name}\n" for name in names)
+    """Hand these objects to mkdocstrings. `Class:one,other` shows only those members, and `Class:` shows none."""
+    for name, is_limited, members in (name.partition(":") for name in names):
+        options = f"    options: {{members: [{members}]}}\n" if is_limited else ""
+        yield f"::: {name}\n{options}"
 
 
 def keys(name: str) -> Iterator[str]:
@@ -99,18 +102,22 @@ def settings() -> Iterator[str]:
             defaults[setting.name, text][system] = default_of(setting)
     groups = defaultdict(list)
     for (name, text), by_system in defaults.items():
-        [(usual, _)] = Counter(by_system.values()).most_common(1)
-        others = [f"{value} for `{system}`" for system, value in by_system.items() if value != usual]
-        groups[tuple(by_system)].append((name, "; ".join([usual, *others]), text))
-    for systems in sorted(groups, key=len, reverse=True):
+        usual, *others = (value for value, _ in Counter(by_system.values()).most_common())
+        exceptions = [f"{value} for {listed(one for one in by_system if by_system[one] == value)}" for value in others]
+        groups[tuple(by_system)].append((name, "; ".join([usual, *exceptions]), text))
+    for systems in groups:
         yield f"### {group_title(systems)}\n"
         yield from table("Setting", groups[systems])
 
 
 def group_title(systems: tuple[str, ...]) -> str:
     others = [system for system in registry.BUILT_IN if system not in systems]
-    title, names = ("Of all systems but", others) if len(others) < min(len(systems), 5) else ("Of", systems)
-    return f"{title} {', '.join(f'`{name}`' for name in names)}"
+    return f"For all systems but {listed(others)}" if len(others) < 5 else f"For {listed(systems)}"
+
+
+def listed(names: Iterable[object], conjunction: str = "and") -> str:
+    *first, last = (f"`{name}`" for name in names)
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
 
 
 def table(heading: str, rows: Iterable[tuple[str, str, str]]) -> Iterator[str]:
@@ -131,8 +138,10 @@ def meaning(struct: type, field: msgspec.structs.FieldInfo) -> str:
     for owner in (owner for owner in struct.__mro__ if field.name in vars(owner).get("__annotations__", ())):
         package, _, module = owner.__module__.partition(".")
         if docstring := source_of(package)[f"{module}.{owner.__qualname__}.{field.name}"].docstring:
-            values = ", ".join(f"`{value}`" for value in literals(field.type))
-            return " ".join(docstring.value.split()) + (f" Values: {values}." if values else "")
+            text, values = " ".join(docstring.value.split()), literals(field.type)
+            if any(f"`{value}`" not in text for value in values):
+                text += f" It may be {listed(values, 'or')}."
+            return text
     log.warning("%s.%s has no docstring under it.", struct.__qualname__, field.name)
     return ""
 
@@ -140,9 +149,8 @@ def meaning(struct: type, field: msgspec.structs.FieldInfo) -> str:
 def literals(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return (
-        [] if get_origin(annotation) is dict else [value for part in get_args(annotation) for value in literals(part)]
-    )
+    parts = () if get_origin(annotation) is dict else get_args(annotation)
+    return [value for part in parts for value in literals(part)]
 
 
 @cache

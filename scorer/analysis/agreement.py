@@ -91,7 +91,10 @@ def agree(
     nesting: Nesting | None = None,
     ignore_tokens: bool = False,
 ) -> Agreement:
-    """A token has a tag if it lies in an entity of that type. `tags` get a row even if unused."""
+    """Return the agreement of two annotations, by type over tokens and by exact spans.
+
+    A token has a tag if it lies in an entity of that type. The `tags` get a row even if neither annotation uses them.
+    """
     rules = Rules.of_exact_spans(as_task(task), nesting, ignore_tokens)
     # The first is vetted, since either annotator may use a label that the other never does.
     first, second = align(replace(first, vetted=True), second, ignore_tokens=ignore_tokens)

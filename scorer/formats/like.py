@@ -112,7 +112,7 @@ def write_like(
     ignore_tokens: bool = False,
     **reading: Any,
 ) -> int:
-    """Write a file like a file, or a folder like a folder, and return how many spans it could not hold."""
+    """Write a copy of the file or folder `like` with the predicted entities, and return how many found no place."""
     template = Template(like, as_task(task), **reading)
     files = template.filled(prediction, ignore_tokens)
     if template.is_folder:

@@ -77,13 +77,18 @@ def copy_of_demo(demo: Path, parent: Path) -> Path:
     return shutil.copytree(demo, parent / "demo")
 
 
-def follow(text: str, folder: Path, encoder: str | None = None) -> Iterator[tuple[Command, list[str]]]:
-    """Do all that a page says, and yield each command with what it printed. `encoder` replaces any MiniLM."""
+def follow(
+    text: str, folder: Path, encoder: str | None = None, names: dict[str, object] | None = None
+) -> Iterator[tuple[Command, list[str]]]:
+    """Do all that a page says, and yield each command with what it printed.
+
+    `encoder` replaces any MiniLM, and the page's Python code runs among `names`.
+    """
 
     def own(words: str) -> str:
         return ENCODER.sub(encoder, words) if encoder else words
 
-    names: dict[str, object] = {}
+    names = {} if names is None else names
     with chdir(folder):
         for block in BLOCK.finditer(text):
             verb, _, path = (block["directive"] or "").partition(" ")
