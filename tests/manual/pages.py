@@ -34,6 +34,7 @@ ENCODER = re.compile(r"(?:sentence-transformers/)?[\w-]*MiniLM[\w-]*")
 MASKS = {
     ENCODER.pattern: "ENCODER",
     r"\b(?=[a-f]*\d)[0-9a-f]{8,}\b|(?<=[-:])[a-f]{8}\b": "0",
+    r"\\textbf\{(.*?)\}": r"\1",
     r"\b(bf16|fp16|float32)\b": "PRECISION",
     r"[-+]?\d[\d.,]*(e-\d+)?": "0",
     r"-{2,}:?(?!\w)| \*$| \(best so far\)": "",
