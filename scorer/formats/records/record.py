@@ -94,7 +94,7 @@ class RecordFile(DeclaredFile):
         declared, entities, scheme = self.declared, self.declared.entities, self.scheme
         field = self.inference.field if self.opening else None
         if self.texts:
-            words = f"texts in {self.texts.path}"
+            words = f"texts taken from {self.texts.path}"
         else:
             fields = " and ".join(map(repr, declared.words))
             words = f"{'tokens' if declared.tokens else 'texts'} in the field {fields}"
