@@ -19,6 +19,8 @@ nav:
       - new-task.md
       - relations.md
       - higher-score.md
+      - other-corpora.md
+      - colleagues.md
       - paper.md
       - report.md
       - export.md

@@ -111,9 +111,8 @@ def texts_for(
     A file without ids has the documents of its split in order, and each of its `lines` must fit its document.
     """
     if not known:
-        message = "has labels but no texts. Use it beside its gold or a prediction with texts, or in the folder that"
-        message += " init made, where dev and test have them"
-        raise NoTexts(path, None, f"{message}. To init, give their folder as `texts=...`.")
+        message = "has labels but no texts. For init, name the folder of its texts as `texts=...`. Other commands take"
+        raise NoTexts(path, None, f"{message} them from the gold, from another prediction, or from dev or test.")
     fitting = _in_order(path, len(ids), known, lines) if None in ids else _with_all_ids(path, ids, known)
     fitting = [texts for texts in fitting if texts.is_split] or fitting
     distinct = [one for at, one in enumerate(fitting) if not any(map(one.is_copy_of, fitting[:at]))]
