@@ -1,5 +1,6 @@
 """The command line: results on stdout, notes on stderr; exit 1 for refused input and 2 for wrong usage."""
 
+import atexit
 import gc
 import io
 import logging
@@ -79,5 +80,5 @@ def main() -> None:
 for command in (command for commands in STAGES.values() for command in commands):
     main.add_command(command)
 
-# The modules live as long as the process. Searching them for cycles as Python exits would take a tenth of a `score`.
-gc.freeze()
+# Python would search all objects for cycles as it exits, which takes a tenth of a `score`, and a second with torch.
+atexit.register(gc.freeze)

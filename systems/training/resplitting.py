@@ -12,15 +12,16 @@ class Resplitter:
     def __init__(self, tokenizer: Any, share: float) -> None:
         self.tokenizer = tokenizer
         self.share = share
-        self.vocabulary: dict[str, int] = tokenizer.get_vocab()
         self.continuation: str = getattr(tokenizer.backend_tokenizer.model, "continuing_subword_prefix", None) or ""
         self.known_halves: dict[int, list[list[int]]] = {piece: [] for piece in tokenizer.all_special_ids}
 
     def __call__(self, rng: random.Random, word: list[int]) -> list[int]:
         pieces = []
         for piece in word:
-            halves = self.halves(piece) if rng.random() < self.share else None
-            pieces += rng.choice(halves) if halves else [piece]
+            if rng.random() < self.share and (halves := self.halves(piece)):
+                pieces += rng.choice(halves)
+            else:
+                pieces.append(piece)
         return pieces
 
     def halves(self, piece: int) -> list[list[int]]:
@@ -29,9 +30,6 @@ class Resplitter:
             text = self.tokenizer.convert_ids_to_tokens(piece)
             mark = next((mark for mark in (*SPACE_MARKS, self.continuation) if text.startswith(mark)), "")
             pairs = ((text[:at], self.continuation + text[at:]) for at in range(len(mark) + 1, len(text)))
-            self.known_halves[piece] = [
-                [self.vocabulary[half] for half in pair]
-                for pair in pairs
-                if all(half in self.vocabulary for half in pair)
-            ]
+            ids = (list(map(self.tokenizer.backend_tokenizer.token_to_id, pair)) for pair in pairs)
+            self.known_halves[piece] = [pair for pair in ids if None not in pair]
         return self.known_halves[piece]
