@@ -11,6 +11,7 @@ from statistics import mean
 from benchmarks.shell import DATA, MINILM, WOJOOD, enter, show
 from harness import Project
 from harness.project.files.config import heading_of
+from scorer import read, write
 
 NEWS = DATA / "arabic-shift/train-third.txt"
 MASKED = 'rename = { PER = "PERS" }\ndrop = ["LOC"]\n'
@@ -24,14 +25,15 @@ TREATMENTS = {
 SHOWN_TYPES = "PERS", "ORG", "GPE"
 
 
-def project_of(treatment: str, work: Path | None) -> Project:
+def project_of(treatment: str, work: Path | None, news_sentences: int) -> Project:
     project = enter(treatment, work, dev=WOJOOD / "val.txt", test=WOJOOD / "test.txt", encoder=MINILM)
     table = TREATMENTS[treatment]
-    train = [WOJOOD / "train.txt", NEWS] if table else [WOJOOD / "train.txt"]
+    write(read(NEWS)[:news_sentences], Path("news.txt"), "flat")
+    train = [WOJOOD / "train.txt", "news.txt"] if table else [WOJOOD / "train.txt"]
     with Path("harness.toml").open("a") as config:
         config.write(f"train = {json.dumps(list(map(str, train)))}\n")
         if table:
-            config.write(f"{heading_of(str(NEWS))}\n{table}")
+            config.write(f"{heading_of('news.txt')}\n{table}")
     return project
 
 
@@ -41,13 +43,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--system", default="crf")
     parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--news-sentences", type=int, default=667, help="the first so many, of 1,334")
     parser.add_argument("--precision", default="bf16")
     parser.add_argument("--work", type=Path)
     given = parser.parse_args()
     settings = {"epochs": given.epochs, "precision": given.precision}
     rows = []
     for treatment in [given.only] if given.only else TREATMENTS:
-        project = project_of(treatment, given.work)
+        project = project_of(treatment, given.work, given.news_sentences)
         runs = project.train(system=given.system, seeds=given.seeds, **settings)
         val = [100 * run.dev_f1 for run in runs]
         row = [treatment, ", ".join(f"{figure:.2f}" for figure in val), mean(val)]
