@@ -25,8 +25,10 @@ from systems.runtime.onednn import use_quickest_products
 # A branch that is less probable is not followed. Its labels share its probability equally.
 FOLLOWED = 0.01
 BATCH_TOKENS = 1024
+# Each branch reads again what its prompt has beyond the batch's shortest, so a batch's lengths must be close.
+BATCH_PADDING = 32
 # Each branch has a copy of its prompt's keys and values. Branches go through together up to this many tokens of those.
-CACHED_TOKENS = 4096
+CACHED_TOKENS = 2048
 # The layers of a cache that hold keys and values, or nothing. They are named, since not every release has them all.
 PLAIN_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
 # Prompts that begin with at least this many equal tokens have them read once.
@@ -91,7 +93,7 @@ class LanguageModel(nn.Module):
         shared = self._read_shared_prefix(prompts)
         found: list[dict[str, float]] = [{} for _ in prompts]
         sizes = [len(prompt) - _length_of(shared) for prompt in prompts]
-        for batch in padded_batches(sizes, BATCH_TOKENS, BATCH_TOKENS // 8):
+        for batch in padded_batches(sizes, BATCH_TOKENS, BATCH_PADDING):
             for at, probabilities in zip(batch, self._follow([prompts[at] for at in batch], tree, shared), strict=True):
                 found[at] = probabilities
         if not all(probability >= 0 for of_prompt in found for probability in of_prompt.values()):  # false for NaN
@@ -112,6 +114,7 @@ class LanguageModel(nn.Module):
             cache.crop(shortest - longest)  # without padding, it needs no mask or positions, which families differ in
         at_once = max(len(prompts), (BATCH_TOKENS if cache is None else CACHED_TOKENS) // longest)
         while waiting:
+            waiting.sort(key=lambda branch: len(prompts[branch.prompt]) + len(branch.fork))
             branches, waiting = waiting[:at_once], waiting[at_once:]
             waiting += self._take_forks(branches, prompts, tree, _rows_of(cache, [b.prompt for b in branches]), found)
         return found
