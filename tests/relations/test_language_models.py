@@ -73,6 +73,7 @@ def test_label_probabilities_are_those_of_decoding_held_to_the_labels(models, tm
 def test_a_prompt_is_read_once_however_many_branches_are_followed(models, monkeypatch, opening, cached_tokens):
     monkeypatch.setattr(causal, "FOLLOWED", 0)
     monkeypatch.setattr(causal, "BATCH_TOKENS", 50)
+    monkeypatch.setattr(causal, "BATCH_PADDING", 3)  # so a branch reads again only the three tokens after a sentence
     monkeypatch.setattr(causal, "CACHED_TOKENS", cached_tokens)
     model, tree, read = causal.LanguageModel(str(models / "llama"), "float32"), LabelTree(PATHS), Counter()
     # The token that a sentence repeats is in no other sentence and in no label.
