@@ -137,3 +137,27 @@ def test_a_released_folders_folds_sweep_and_export_go_on(released, harness, file
     assert exported == [sentence.spans for sentence in read(released.predict("flat", no_knn=True, output="a.txt"))]
     file("tiny/model.safetensors", Path("tiny/model.safetensors").read_bytes()[:-1] + b"\1")
     assert "the encoder tiny has changed" in harness(line, 1).stderr
+
+
+@pytest.fixture
+def second_format(file, root):
+    """A working folder of format version 2. tests/data/README.md says what it holds."""
+    return Project(shutil.copytree(root / "tests/data/working-folder-3", ".", dirs_exist_ok=True))
+
+
+def test_a_folder_of_the_second_format_is_current_and_run_changes_no_byte_of_it(second_format, harness):
+    status, before = second_format.status(), contents()
+    assert {row.state for row in status.runs + status.predictions + status.merges + status.zips} == {"current"}
+    assert (len(status.runs), len(status.merges), len(status.zips)) == (2, 2, 3)
+    assert [line.split()[2] for line in harness("run").stdout.splitlines() if line.startswith("$ ")] == ["validate"]
+    assert contents() == before
+    harness("ensemble crf sigmoid ana/test.jsonl --merge submissions/team.toml -o again.txt")
+    assert Path("again.txt").read_bytes() == before[Path("submissions/team.txt")]
+
+
+@pytest.mark.parametrize(("name", "upload"), [("ensemble", "*_run-*.zip"), ("either", "*_either.zip")])
+def test_a_stored_ensemble_gives_its_uploads_answers_and_is_exported_again(second_format, name, upload):
+    [upload] = Path("submissions").glob(upload)
+    wanted = [sentence.spans for sentence in read(upload)]
+    assert [sentence.spans for sentence in systems.load(f"exports/{name}").predict(read("test"))] == wanted
+    assert any(wanted) and second_format.export(name) == Path("exports", name).absolute()
