@@ -82,4 +82,5 @@ if __name__ == "__main__":
     except SystemExit as stop:
         if stop.code:
             raise
+    settle()
     record.write_text(json.dumps(seconds))

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cache, lru_cache
 from hashlib import blake2b, sha256
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import msgspec
@@ -133,7 +133,7 @@ def has_runs(keys: Iterable[str]) -> bool:
 
 def mostly_among(keys: Set[str], others: Set[str]) -> bool:
     """Whether most sentences of one text are in another, given only their hashes."""
-    sentences = _sentence_keys(keys)
+    sentences = set(_sentence_keys(keys))
     return 2 * len(sentences & others) > len(sentences)
 
 
@@ -161,7 +161,9 @@ def shared(keys: Set[str], corpus: Iterable[Sentence]) -> SharedText:
         return sum(sizes[name] for name in found.intersection(part)) / max(sum(sizes[name] for name in part), 1)
 
     in_a_row = max((len(list(row)) for inside, row in groupby(sizes, found.__contains__) if inside), default=0)
-    most = 2 * len(found) > len(_sentence_keys(keys)) or any(share(domain) > 0.5 for domain in domains.values())
+    twice_found = 2 * len(found)  # the other text's sentences need to be counted only this far
+    most = len(list(islice(_sentence_keys(keys), twice_found))) < twice_found
+    most = most or any(share(domain) > 0.5 for domain in domains.values())
     many = in_a_row >= MANY_SENTENCES or (len(found) >= MANY_SENTENCES and share(sizes) >= MANY_WORDS)
     return SharedText(len(found), most or many)
 
@@ -204,8 +206,8 @@ def _word() -> re.Pattern[str]:
     return re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 
 
-def _sentence_keys(keys: Set[str]) -> set[str]:
-    return {key for key in keys if not key.startswith((WORDS_MARK, RUN_MARK))}
+def _sentence_keys(keys: Set[str]) -> Iterator[str]:
+    return (key for key in keys if not key.startswith((WORDS_MARK, RUN_MARK)))
 
 
 def _normalised(text: str) -> str:
