@@ -2,7 +2,7 @@
 
 from harness.tables.render import Cell, Table
 from scorer.analysis.errors import ErrorAnalysis
-from scorer.analysis.mistakes import BOTH, MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE
+from scorer.analysis.mistakes import BOTH, MISSED, SPURIOUS, WRONG_BOUNDARY, WRONG_TYPE, class_name
 from scorer.analysis.relation_errors import MISSED_ENTITY, SPURIOUS_ENTITY, WRONG_DIRECTION, WRONG_LABEL
 
 MEANINGS = {
@@ -16,10 +16,6 @@ MEANINGS = {
     MISSED_ENTITY: "A gold relation with a mention that was not predicted.",
     SPURIOUS_ENTITY: "A predicted relation with a mention that is not in the gold.",
 }
-
-
-def class_name(kind: str) -> str:
-    return "wrong type and boundary" if kind == BOTH else kind.replace("_", " ")
 
 
 def explained_classes(analysis: ErrorAnalysis) -> Table:

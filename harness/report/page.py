@@ -7,12 +7,13 @@ from typing import Any
 import jinja2
 
 from harness.report import charts
-from harness.report.classes import MEANINGS, class_name, explained_classes
+from harness.report.classes import MEANINGS, explained_classes
 from harness.report.sentences import browsable_pairs, browsable_sentences, labels_of
 from harness.tables.render import Table
 from harness.tables.results import leaderboard_tables
 from scorer import Corpus, Score, Task, align
 from scorer.analysis.errors import ErrorAnalysis, analyse_errors
+from scorer.analysis.mistakes import class_name
 from scorer.analysis.significance import RESAMPLES, SEED, Leaderboard, compare
 from scorer.corpus import Nesting
 from scorer.metric.definition import View

@@ -11,6 +11,7 @@ from harness.tables.status import status_tables
 from scorer import Counts, Score
 from scorer.analysis.agreement import Agreement
 from scorer.analysis.errors import NOTHING, ErrorAnalysis
+from scorer.analysis.mistakes import class_name
 
 if TYPE_CHECKING:
     from harness.project.verbs.tune import TunedMerge
@@ -103,7 +104,7 @@ def error_tables(analysis: ErrorAnalysis) -> list[Table]:
 
 def class_table(analysis: ErrorAnalysis) -> Table:
     classes = {**analysis.classes, "total": analysis.overall}
-    rows: list[list[Cell]] = [[name.replace("_", " "), counts.fp, counts.fn] for name, counts in classes.items()]
+    rows: list[list[Cell]] = [[class_name(name), counts.fp, counts.fn] for name, counts in classes.items()]
     return Table("Error classes", ["Class", "FP", "FN"], rows)
 
 
@@ -111,7 +112,7 @@ def _error_tables(analysis: ErrorAnalysis, placing_title: str) -> list[Table]:
     frequent: list[list[Cell]] = [
         [
             error.count,
-            error.kind.replace("_", " "),
+            class_name(error.kind),
             f"{error.path}:{error.line}",
             *(text or "" for text in (error.gold_type, error.predicted_type, error.gold_text, error.predicted_text)),
         ]
@@ -119,9 +120,7 @@ def _error_tables(analysis: ErrorAnalysis, placing_title: str) -> list[Table]:
     ]
     tables = [
         class_table(analysis),
-        Table(
-            "Wojood-Fine classes", ["Class", "FN"], [[k.replace("_", " "), n] for k, n in analysis.fine_classes.items()]
-        ),
+        Table("Wojood-Fine classes", ["Class", "FN"], [[class_name(k), n] for k, n in analysis.fine_classes.items()]),
         confusion_table(analysis),
         _breakdown("Inner against outer entities", "Position", analysis.by_nesting),
         _breakdown("By span length", "Tokens", analysis.by_length),

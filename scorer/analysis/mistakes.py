@@ -16,6 +16,11 @@ CLASSES = WRONG_TYPE, WRONG_BOUNDARY, BOTH, MISSED, SPURIOUS = (
 FINE_CLASSES = "wrong_tag", "no_prediction", "missing_subtype", "missing_parent", "ordinal_cardinal", "other"
 
 
+def class_name(kind: str) -> str:
+    """Return a class of errors as a table shows it. JSON has the key itself."""
+    return "wrong type and boundary" if kind == BOTH else kind.replace("_", " ")
+
+
 class Mistake(NamedTuple):
     """A false negative (`gold`), a false positive (`predicted`), or one of each that overlap."""
 
