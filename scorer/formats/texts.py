@@ -12,6 +12,8 @@ from scorer.formats.order import remedy_for_order
 from scorer.formats.sources import Source, sources
 from scorer.problem import Problem, quoted
 
+TOTALS = "If this last row holds totals or a note, delete it."
+
 
 class NoTexts(Problem):
     """A file has no texts of its own, and the known ones do not settle which it belongs to."""
@@ -104,16 +106,26 @@ def texts_for(
     ids: Sequence[str | None],
     known: Sequence[Texts],
     samples: Callable[[Texts], list[Sample]],
-    lines: Sequence[Line] = (),
+    lines: Sequence[Line],
+    id_lines: Sequence[int],
+    last_row: int | None,
 ) -> Texts:
     """Return the texts that the whole file belongs to. Splits can share ids, so one id decides nothing.
 
     A file without ids has the documents of its split in order, and each of its `lines` must fit its document.
+    `id_lines` has the line on which each id first stands, and `last_row` is a table's last line.
     """
     if not known:
-        message = "has labels but no texts. For init, name the folder of its texts as `texts=...`. Other commands take"
-        raise NoTexts(path, None, f"{message} them from the gold, from another prediction, or from dev or test.")
-    fitting = _in_order(path, len(ids), known, lines) if None in ids else _with_all_ids(path, ids, known)
+        raise NoTexts(
+            path,
+            None,
+            'has labels but no texts. Name the folder of its texts with texts = "FOLDER" in harness.toml, or for init '
+            "as `texts=...`. A prediction can also take them from the gold, another prediction, dev or test.",
+        )
+    if None in ids:
+        fitting = _in_order(path, len(ids), known, lines)
+    else:
+        fitting = _with_all_ids(path, ids, known, id_lines, last_row)
     fitting = [texts for texts in fitting if texts.is_split] or fitting
     distinct = [one for at, one in enumerate(fitting) if not any(map(one.is_copy_of, fitting[:at]))]
     if len(distinct) > 1:
@@ -157,13 +169,17 @@ def _misfit(path: str, count: int, texts: Texts, lines: Sequence[Line]) -> NoTex
     return None
 
 
-def _with_all_ids(path: str, ids: Sequence[str | None], known: Sequence[Texts]) -> list[Texts]:
+def _with_all_ids(
+    path: str, ids: Sequence[str | None], known: Sequence[Texts], id_lines: Sequence[int], last_row: int | None
+) -> list[Texts]:
     fitting = [texts for texts in known if all(map(texts.has, ids))]
     if not fitting:
         nearest = max(known, key=lambda texts: sum(map(texts.has, ids)))
-        stranger = next(name for name in ids if not nearest.has(name))
+        stranger, line = next((name, line) for name, line in zip(ids, id_lines, strict=True) if not nearest.has(name))
+        message = f"names the document {quoted(str(stranger))}, which {nearest.path} does not have"
+        if line == last_row and len(ids) > 1:
+            raise NoTexts(path, line, f"{message}. {TOTALS} Otherwise, correct the id.")
         others = dict.fromkeys(texts.path for texts in known if texts.path != nearest.path)
         also = f", and its ids are not all in {' or '.join(others)} either" if others else ""
-        message = f"names the document {quoted(str(stranger))}, which {nearest.path} does not have{also}."
-        raise NoTexts(path, None, f"{message} Use the ids of one split.")
+        raise NoTexts(path, line, f"{message}{also}. Use the ids of one split.")
     return fitting

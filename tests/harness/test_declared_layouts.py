@@ -143,7 +143,7 @@ def test_a_table_of_offsets_beside_a_folder_of_texts(file, name, with_dev):
         for at, text, _ in documents(split):
             file(f"{folder}/{first + at}.txt", text.encode())
     file("blind/background.txt", "Nothing is marked in this one.")
-    with pytest.raises(Problem, match="give their folder as `texts"):
+    with pytest.raises(Problem, match="or for init as `texts"):
         Project().init(train=f"train-{name}", test="blind")
     Project().init(train=f"train-{name}", dev=f"dev-{name}" if with_dev else None, test="blind", texts="texts")
     assert packed_again(f"test-{name}") == rows("test", name)

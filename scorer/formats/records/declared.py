@@ -30,7 +30,7 @@ from scorer.formats.records.other_labels import label_fields
 from scorer.formats.records.presets import is_named, known
 from scorer.formats.records.relation_entries import RelationEntry, listed_relations, relation_entries_of
 from scorer.formats.sources import Source
-from scorer.formats.texts import Line, Texts, texts_for
+from scorer.formats.texts import TOTALS, Line, Texts, texts_for
 from scorer.problem import Problem
 from scorer.relation import UNLABELLED
 
@@ -244,22 +244,30 @@ class DeclaredFile(File):
         for line, record in self.records():
             name = id_of(record, declared) or (get(record, declared.texts[0]) if declared.texts else None)
             if name is None:
-                raise Problem(self.source.name, line, "this row does not name its document. Give it the id.")
+                remedy = (
+                    f"{TOTALS} Otherwise, give it the id." if rows and line == self._last_row() else "Give it the id."
+                )
+                raise Problem(self.source.name, line, f"this row does not name its document. {remedy}")
             rows.setdefault(str(name), []).append((line, record))
         yield from (Item(own[0][0], own[0][0], own[0][1], own) for own in rows.values())
+
+    def _last_row(self) -> int | None:
+        """Return the line of a table's last row, which is where a spreadsheet has its totals."""
+        return max((line for line, _ in self.records()), default=None) if self.declared.by_rows else None
 
     @cached_property
     def texts(self) -> Texts | None:
         """Where the words are, if the file lacks them."""
         if self.declared.words:
             return None
-        ids = [id_of(item.record, self.declared) for item in self.items()]
+        named = [(id_of(item.record, self.declared), item.line) for item in self.items()]
+        ids, id_lines = [name for name, _ in named], [line for _, line in named]
         is_checked = None in ids and self.has_entities and not self.options.given_entities
         lines = [self._line(item) for item in self.items()] if is_checked else []
         known_texts = self.options.known_texts
         if self.source.domain and None in ids:
             known_texts = [texts.of_domain(self.source.domain) for texts in known_texts]
-        return texts_for(self.source.name, ids, known_texts, self.samples, lines)
+        return texts_for(self.source.name, ids, known_texts, self.samples, lines, id_lines, self._last_row())
 
     def _line(self, item: Item) -> Line:
         with self.at(item.line):

@@ -52,6 +52,8 @@ def table_of_records(opening: Sequence[str], suffix: str, options: Options) -> D
         if width < 2 or len(body) < 0.8 * len(filled):
             continue
         header = body.pop(0) if _is_header(body[0]) else []
+        if len(body) > 2 and sum(map(bool, body[-1])) < min(sum(map(bool, row)) for row in body[:-1]):
+            body.pop()  # it may hold totals, which say nothing about the kind of file
         columns = [[row[at] for row in body if row[at]] for at in range(width)]
         is_declared = any(header and set(header) == {*each.fields, *each.row_fields} for each in options.declarations)
         if not is_declared and _has_a_word_in_each_row(header, columns):

@@ -128,6 +128,8 @@ class RecordFile(DeclaredFile):
         notes = [*([] if is_own else [words, labels]), *self._left_out]
         if self.passed_over and not self.texts:
             notes.append(f"records that are empty, rejected or not annotated are left out: {len(self.passed_over)}")
+        if self._without_rows:
+            notes.append(self._without_rows)
         if self.options.task and self.options.task.relations and self.options.shows_pairs:
             self._require_readable_relations()
         if self.flawed:
@@ -145,6 +147,17 @@ class RecordFile(DeclaredFile):
             passed_over=dict(self.passed_over),
             own_entities=self.lists_entities,
         )
+
+    @cached_property
+    def _without_rows(self) -> str:
+        """A note on the documents that only the table of entities has. They may never have been annotated."""
+        if not self.declared.by_rows or not self.entity_table:
+            return ""
+        listed = set(self.entity_table.order)
+        lacking = listed - {id_of(item.record, self.declared) for item in self.items()}
+        if not lacking:
+            return ""
+        return f"documents that have no row, and so count as having no relations: {len(lacking):,} of {len(listed):,}"
 
     def _require_readable_relations(self) -> None:
         """Where the task asks for relations, those that are not understood must not be read as none."""

@@ -64,7 +64,8 @@ def _only_words(survey: Survey, entities: Entities) -> Declaration:
         return replace(survey.base, tokens=tokens[0])
     if not prose and entities.field and (has_an_id or entities.field == VALUE):
         return survey.base
-    raise ValueError(f"this has no list of tokens and no text. Write it like {SHAPE}, or give `token_column=...`.")
+    remedy = "Give the task that declares its layout as `task=...`, or name its field as `token_column=...`"
+    raise ValueError(f"this has no list of tokens and no text. {remedy}, or write it like {SHAPE}.")
 
 
 def _fitting_words(survey: Survey, entities: Entities, likely: Sequence[Declaration]) -> Declaration:
