@@ -65,7 +65,7 @@ def changes(stored: Step, fresh: Step) -> list[Change]:
     if stored.verb != fresh.verb:
         return [Change(f"it was made by {stored.verb}")]
     found = [
-        Change(f"{name} was {stored.settings[name]} and is now {value}", setting=name)
+        Change(setting_change(name, stored.settings[name], value), setting=name)
         for name, value in fresh.settings.items()
         if stored.settings.get(name, value) != value
     ]
@@ -74,10 +74,19 @@ def changes(stored: Step, fresh: Step) -> list[Change]:
     return found
 
 
+def setting_change(name: str, then: object, now: object) -> str:
+    then, now = ("not set" if value is None else value for value in (then, now))
+    return f"{name} was {then} and is now {now}"
+
+
 def _input_changes(role: str, stored: list[Input], fresh: list[Input]) -> Iterator[Change]:
     if len(stored) != len(fresh):
-        then, now = (", ".join(given.path for given in side) or "none" for side in (stored, fresh))
-        yield Change(f"the {role} was {then} and is now {now}", input=stored[0] if stored else None)
+        then, now = (", ".join(given.path for given in side) for side in (stored, fresh))
+        if then and now:
+            why = f"the {role} was {then} and is now {now}"
+        else:
+            why = f"the {role} {now} is new" if now else f"the {role} {then} is no longer used"
+        yield Change(why, input=stored[0] if stored else None)
         return
     for earlier, later in zip(stored, fresh, strict=True):
         if _is_same(earlier, later):

@@ -71,7 +71,7 @@ def test_self_training_learns_the_predicted_text_and_is_recorded(project, harnes
     harness("predict new.txt --run crf")
     assert json.loads(harness("score crf.new new.txt --format json").stdout)["overall"]["f1"] == 1
     assert (
-        "the self-training data was submissions/theirs.txt and is now none"
+        "the self-training data submissions/theirs.txt is no longer used"
         in harness("train --system crf --no-dev --reuse", 1).stderr
     )
     assert "no sentence with confident" in harness("train --system crf --self-train blind", 1).stderr

@@ -12,6 +12,7 @@ from scorer import Problem
 from scorer.formats.toml import load_toml, validated
 from scorer.merge.any_merge import AnyMember, AnyMerge, merge_class
 from scorer.merge.tuned import Merge
+from systems.runs.step import setting_change
 
 log = logging.getLogger(__name__)
 # The word that tells a colleague's two files apart, as in ana_dev and ana_test.
@@ -75,9 +76,7 @@ def in_merge_order(merge: AnyMerge, path: str, given: Sequence[Prediction]) -> l
 def _differences(member: AnyMember, prediction: Prediction) -> list[str]:
     """Return the differences between the two recipes, as far as both are known."""
     then, now = member.recipe, prediction.model.recipe if prediction.model else {}
-    return [
-        f"{name} was {then[name]} and is now {now[name]}" for name in then if now.get(name, then[name]) != then[name]
-    ]
+    return [setting_change(name, then[name], now[name]) for name in then if now.get(name, then[name]) != then[name]]
 
 
 def _name(prediction: Prediction) -> str:
