@@ -15,12 +15,26 @@ from harness.project.files.workspace import SUBMISSIONS, Workspace
 from harness.project.lineage.inputs import sha256
 from harness.project.lineage.migration.notes import migrated_upload_record
 from harness.project.lineage.notes import write_json
+from scorer import Task
 from scorer.formats.atomic import whole_file
 from scorer.formats.sources import CLUTTER
 from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
 RECORD = ".record.json"
+RULES = (
+    "form",
+    "file_name",
+    "file_marker",
+    "per_domain",
+    "zip",
+    "levels",
+    "scheme",
+    "spelling",
+    "inner_first",
+    "keep_fields",
+    "last_label_only",
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Upload(msgspec.Struct):
 
 
 class UploadRecord(msgspec.Struct, kw_only=True):
-    """`file` is the first of `files`. The last four fields are the step that packed the upload."""
+    """`file` is the first of `files`. The last five fields are the step that packed the upload."""
 
     team: str
     task: str
@@ -59,10 +73,30 @@ class UploadRecord(msgspec.Struct, kw_only=True):
     arguments: dict[str, Any]
     test: Input
     prediction: Input
+    rules: dict[str, Any] = {}
 
     @property
     def step(self) -> Step:
-        return Step(self.verb, self.arguments, inputs=[self.prediction, self.test])
+        return Step(self.verb, self.arguments, self.rules, [self.prediction, self.test])
+
+
+def upload_rules(task: Task | None) -> dict[str, Any]:
+    """Return the keys of the task file that decide an upload's names and layout, with their values as JSON has them."""
+    if not task:
+        return {}
+    rules = {key: getattr(task, key) for key in RULES} | dict(_keys("layouts.upload", task.upload))
+    if task.form == "columns":
+        rules["the order of the columns"] = " ".join(task.labels)
+    return msgspec.json.decode(msgspec.json.encode(rules), type=dict[str, Any])
+
+
+def _keys(name: str, value: object) -> Iterator[tuple[str, object]]:
+    if not isinstance(value, msgspec.Struct):
+        yield name, value
+        return
+    yield name, "set"
+    for key, inner in msgspec.structs.asdict(value).items():
+        yield from _keys(f"{name}.{key}", inner)
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from harness.project.files.uploads import RECORD, UploadRecord, fingerprint_of, packed_in
+from harness.project.files.uploads import RECORD, UploadRecord, fingerprint_of, packed_in, upload_rules
 from harness.project.files.workspace import RUNS, SUBMISSIONS, Workspace
 from harness.project.lineage import leaks
 from harness.project.lineage.command_lines import command_line
 from harness.project.lineage.inputs import PREDICTION, RUN, behind, manifest_of
 from harness.project.lineage.migration.runs import request_of
 from harness.project.lineage.notes import describe, noted_files
-from harness.project.lineage.staleness import staleness
+from harness.project.lineage.staleness import refresh_command, staleness
 from harness.project.training.run_changes import run_changes
 from harness.tables.status import FileRow, RunRow, Status
 from scorer import Problem
@@ -24,7 +25,7 @@ from systems.heads.settings import HeadSettings
 from systems.runs import fitting
 from systems.runs.manifest import Manifest
 from systems.runs.run import Run
-from systems.runs.step import Input
+from systems.runs.step import Input, changes
 from systems.settings import as_stored
 
 CURRENT, STALE, UNFINISHED, DAMAGED = "current", "stale", "unfinished", "damaged"
@@ -141,10 +142,21 @@ def _zip_row(space: Workspace, path: Path, record: UploadRecord) -> FileRow:
     if fingerprint_of(path) != record.zip.sha256:
         return FileRow(name, EDITED)
     step = replace(record.step, arguments=record.arguments | {"output": name, "force": True})
-    row = _file_row(space, Input(PREDICTION, name, step=step))
+    upload = Input(PREDICTION, name, step=step)
+    row = _file_row(space, upload)
+    if row.state != STALE and (why := _changed_rules(space, record)):
+        row = FileRow(name, STALE, why, refresh_command(upload))
     row.made_of = [record.prediction.path]
     if row.state == STALE and record.verb == "run":
         row.refresh = command_line("run", **record.arguments)
     if record.used_test_labels:
         row.why = "; ".join(filter(None, [row.why, "made with the test set's labels"]))
     return row
+
+
+def _changed_rules(space: Workspace, record: UploadRecord) -> str:
+    """Return how the task's rules for an upload differ from those by which this one was packed."""
+    with suppress(Problem):
+        rules = upload_rules(Workspace(space.folder).reading_as(record.arguments).task)
+        return "; ".join(change.why for change in changes(record.step, replace(record.step, settings=rules)))
+    return ""

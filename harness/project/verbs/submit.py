@@ -12,7 +12,7 @@ import msgspec
 from harness.project.files import predictions
 from harness.project.files.outputs import protect
 from harness.project.files.predictions import Prediction
-from harness.project.files.uploads import Package, Packed, Upload, UploadRecord
+from harness.project.files.uploads import Package, Packed, Upload, UploadRecord, upload_rules
 from harness.project.files.workspace import SUBMISSIONS, Workspace, required
 from harness.project.lineage import leaks
 from harness.project.lineage.inputs import text_input
@@ -123,6 +123,7 @@ def package(space: Workspace, prediction: Prediction, against: str, team: str, c
         test=text_input(space, against),
         entities_by_domain={"all": made.relations} if is_given else made.entities,
         prediction=prediction.record,
+        rules=upload_rules(space.task),
     )
     _state_exposures(record, [exposure.against(test) for exposure in exposures])
     counted: str = "relations" if is_given else test.kind
