@@ -93,3 +93,17 @@ def test_a_file_for_dev_is_not_scored_as_one_for_test(harness, file):
     file("p.jsonl", '[{"start": 0, "end": 3, "text": "Ana", "label": "PER"}]\n')
     harness("score p.jsonl dev")
     assert "p.jsonl:1: fits dev.txt, and not test.txt" in harness("score p.jsonl", code=1).output
+
+
+def test_the_commands_that_refresh_an_ensemble_tune_again_after_a_new_renaming(team, harness, file):
+    harness("tune a.dev ana/gliner_dev.jsonl")
+    harness("ensemble ana/gliner_test.jsonl a --merge merge.toml")
+    file(
+        "harness.toml",
+        Path("harness.toml").read_text().replace('drop = ["misc"]', "").replace(" }", ', misc = "LOC" }'),
+    )
+    [commands] = {row.refresh for row in team.status().predictions if row.state == "stale"}
+    for command in commands.split(" && "):
+        harness(command.removeprefix("harness "))
+    assert "stale" not in harness("status").output
+    harness("submit ensemble")

@@ -18,6 +18,7 @@ from harness.project.lineage.inputs import (
     GIVEN,
     GOLD,
     GOLD_RELATIONS,
+    MERGE_FILE,
     PREDICTION,
     RELEASED_MODEL,
     RUN,
@@ -111,7 +112,12 @@ def _renaming_changes(home: Workspace, step: Step) -> Iterator[Stale]:
     then = {name: words for name, words in step.settings.items() if name.startswith(inputs.RENAMING)}
     now = inputs.renamings(Workspace(home.folder).reading_as(step.arguments), step.inputs_as(PREDICTION))
     before, after = (Step(step.verb, settings=dict.fromkeys(then | now, NO_RENAMING) | each) for each in (then, now))
-    yield from (Stale(change.why, []) for change in changes(before, after))
+    for change in changes(before, after):
+        # A merge refuses members that are renamed otherwise than those on which it was tuned.
+        merges = [describe(home.path(merge.path), merge.path) for merge in step.inputs_as(MERGE_FILE)]
+        outdated = [merge for merge in merges if merge.step and any(_renaming_changes(home, merge.step))]
+        stale = filter(None, (staleness(home, merge) for merge in outdated))
+        yield Stale(change.why, [command for each in stale for command in each.commands])
 
 
 def _as_it_is_now(space: Workspace, home: Workspace | None, step: Step, given: Input) -> Input:
