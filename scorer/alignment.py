@@ -259,7 +259,7 @@ def _paired(corpus: Corpus, originals: list[Document], reference: Corpus) -> lis
     for document, original in zip(documents, originals, strict=False):
         if document.text != original.text:
             ours, theirs = document.sentences[0], original.sentences[0]
-            message = f"this text differs from that at {theirs.place()}. Give both the same."
+            message = f"this text differs from that at {theirs.place()}. Is one of the files for another split?"
             raise Problem(ours.path, ours.line(), message)
     message = f"has {len(documents):,} documents, but {reference.path} has {len(originals):,}. Give both the same."
     raise Problem(corpus.path, None, message)

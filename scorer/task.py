@@ -227,15 +227,15 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             message = f"is a file of {sentence.kind}, but {whose} is for {self.kind}. Give a file of those."
             raise Problem(sentence.path, None, message)
 
-    def require_types(self, corpus: Corpus) -> Corpus:
-        """Refuse a corpus at its first entity or relation whose label is not the task's."""
+    def require_types(self, corpus: Corpus, advice: str = "") -> Corpus:
+        """Refuse a corpus at its first entity or relation whose label is not the task's. `advice` ends the message."""
         known = set(self.labels)
         for sentence in corpus:
             self.require_kind(sentence, f"the task {self.name}")
             for label, head, _, _ in sentence.relations if self.relations else ():
                 if label and label not in self.relations:
                     message = f"{label} is not a relation of the task {self.name}. {choices(label, self.relations)}"
-                    raise Problem(sentence.path, sentence.line(head.start), message)
+                    raise Problem(sentence.path, sentence.line(head.start), f"{message} {advice}".strip())
             for kind in sentence.types:
                 if kind not in known:
                     message = (
@@ -243,7 +243,7 @@ class Task(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                         "For another tag set, give `task='auto'` or a task file."
                     )
                     start = next((span.start for span in sentence.view("all") if span.type == kind), 0)
-                    raise Problem(sentence.path, sentence.line(start), message)
+                    raise Problem(sentence.path, sentence.line(start), f"{message} {advice}".strip())
         return corpus
 
 

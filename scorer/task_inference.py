@@ -58,6 +58,7 @@ COMMENTS = {
 ALWAYS_WRITTEN = "name", "types", "nesting", "form"
 RELATIONS_FORM = "A task of relations: each line of the upload is an id, a tab and a label."
 HINT = 'If the organisers ask for it: file_name = "predictions.txt", per_domain = true, zip = false.'
+METRIC_HINT = 'The score is micro-F1. For another metric, end this file with [metric] and keys like average = "macro".'
 
 
 def infer_task(labelled: Sequence[Corpus], test: Corpus | None = None, name: str = "task") -> Task:
@@ -177,6 +178,8 @@ def task_toml(task: Task) -> str:
         document[key] = item
     if not task.file_name and not task.per_domain and task.zip:
         document.add(tomlkit.comment(HINT))
+    if task.metric == usual.metric:
+        document.add(tomlkit.comment(METRIC_HINT))
     for key, table in tables.items():
         _comment(document, COMMENTS.get(key, ""))
         document[key] = table

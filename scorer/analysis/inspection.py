@@ -196,8 +196,8 @@ def _inconsistencies(sentences: Sequence[Sentence]) -> list[Inconsistency]:
     def count(sentence: Sentence, start: int, end: int, label: str) -> None:
         labelling = found[sentence.tokens[start:end]].setdefault(label, Labelling(label))
         labelling.count += 1
-        if len(labelling.places) < PLACES_SHOWN:
-            labelling.places.append(sentence.place(start))
+        if len(labelling.places) < PLACES_SHOWN and (place := sentence.place(start)) not in labelling.places:
+            labelling.places.append(place)
 
     for sentence in filter(lambda sentence: any(sentence.tokens), sentences):
         types = defaultdict(list)

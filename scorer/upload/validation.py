@@ -1,5 +1,6 @@
 """The submission rules."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -66,7 +67,8 @@ def check_content(corpus: Corpus, task: Task | None, test: Corpus | None) -> Ver
     """The rules that do not depend on how the file is written."""
     given = corpus
     if task:
-        task.require_types(corpus)
+        heading = f"[files.{json.dumps(corpus.path, ensure_ascii=False)}]"
+        task.require_types(corpus, f"To pack another tool's file, write `rename` under {heading} in harness.toml.")
     if test:
         require_domains(test, task)
         corpus, asked = align(corpus, test)

@@ -25,6 +25,7 @@ from systems.runs.step import Input, Step
 
 log = logging.getLogger(__name__)
 LIKE = "test"  # the form of a test file that is filled in
+OTHER_LAYOUTS = (".tsv", ".csv", ".json", ".parquet", ".ann", ".conll")
 ELSEWHERE = "Rename or delete it, or choose another `output=...`."
 
 
@@ -98,6 +99,9 @@ class Output:
             writer = Writer(stream, layout, task)
             for sentence in sentences:
                 writer.add(sentence)
+        if layout.form == "jsonl" and not step.arguments.get("to") and Path(self.name).suffix.lower() in OTHER_LAYOUTS:
+            message = "%s holds the harness's own JSON Lines, despite its ending, so do not upload it."
+            log.warning(f"{message} `submit` and `convert` with `like=...` write the organisers' layout.", self.name)
         return self._written(layout.form, writer.dropped, writer.dropped_relations)
 
     def fill(

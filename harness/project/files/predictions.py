@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from harness.project.files.workspace import ANSWER_SUFFIXES, SUBMISSIONS, Workspace
 from harness.project.lineage.inputs import RUN, behind, manifest_of, relates_entities, text_fingerprint, texts_behind
 from harness.project.lineage.models import Model, model_of
-from harness.project.lineage.notes import describe, may_have_note
+from harness.project.lineage.notes import describe, may_have_note, noted_files
 from scorer import Corpus, Problem, Sentence
 from scorer.alignment import align, brought_to
 from scorer.corpus import documents_of
@@ -166,13 +166,26 @@ def find(space: Workspace, name: str, *, scores: bool = False, as_written: bool 
     answers, scored = [Prediction(space, path) for path in paths], Prediction(space, f"{stem}.jsonl")
     if not space.path(scored.path).is_file():
         if not answers and not space.path(name).exists():
-            raise Problem(name, None, f"is not a file, and neither is {stem}.txt. Check the name, or predict it first.")
+            return _with_any_ending(space, name, stem)
         return answers[0] if answers else Prediction(space, name)
     if not answers:
         return scored
     answer = next((one for one in answers if _are_twins(one, scored)), answers[0])
     prefers_scores = scores or not (as_written or answer.path.endswith(".txt"))
     return _only_one(name, answer, scored) or (scored if prefers_scores else answer)
+
+
+def _with_any_ending(space: Workspace, name: str, stem: str) -> Prediction:
+    """Return the one prediction that the harness wrote under this name, with an ending that the user chose."""
+    place = space.path(stem)
+    endings = sorted(file.suffix for file in noted_files(place.parent) if file.stem == place.name)
+    paths = [stem + ending for ending in endings if ending != ".toml"]
+    if len(paths) > 1:
+        raise Problem(name, None, f"could mean {' or '.join(paths)}. Name the file.")
+    if not paths:
+        message = f"is not a file, and neither is {stem}.txt or {stem}.jsonl. Check the name, or predict it first."
+        raise Problem(name, None, message)
+    return Prediction(space, paths[0])
 
 
 def as_made(space: Workspace, names: Sequence[str]) -> Workspace:
