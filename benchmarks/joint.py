@@ -21,6 +21,13 @@ SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
 # bf16 is twice as quick on a CPU that has it, and float32 is used on one that has not.
 TRAINING = {"precision": "bf16", "reuse": True}
+SCIERC_MEMBERS = """
+precision = "bf16"
+[members]
+hybrid = { system = "hybrid", epochs = 5 }
+hybrid-2 = { system = "hybrid", epochs = 5, seed_offset = 1 }
+packed = { system = "packed", epochs = 3 }
+"""
 SEEDS = (1, 2, 3)
 # With BERT, `marker` takes minutes for the whole test set, so only this many documents are timed.
 TIMED_DOCUMENTS = 15
@@ -36,15 +43,13 @@ def begun(name: str, work: Path | None, data: Path, test: str, encoder: str) -> 
 
 def scierc(work: Path | None) -> None:
     project = begun("scierc", work, SCIERC, "test.json", UNCASED)
-    project.train("hybrid", epochs=5, **TRAINING)
-    project.train("packed", epochs=3, **TRAINING)
-    rows = []
-    for part, source, gold in (("dev", "dev", "dev.json"), ("test", None, "gold.json")):
-        entities = project.predict("hybrid", source, output=f"submissions/entities.{part}.jsonl", precision="bf16")
-        both = project.predict("packed", entities.path, output=f"submissions/both.{part}.jsonl", precision="bf16")
-        found = project.score(both.path, SCIERC / gold)
-        rows.append([part, *(100 * counts.f1 for counts in (found.overall, found.relations, found.strict_relations))])
-    show(["SciERC, end to end", "Entities", "Relations", "Strict relations"], rows)
+    with Path("harness.toml").open("a") as config:
+        config.write(SCIERC_MEMBERS)
+    outcome = project.run()
+    found = project.score(outcome.path, SCIERC / "gold.json")
+    figures = [100 * counts.f1 for counts in (found.overall, found.relations, found.strict_relations)]
+    print(*outcome.members, outcome.tuning, sep="\n")
+    show(["SciERC, end to end", "Entities", "Relations", "Strict relations"], [["test", *figures]])
 
 
 def crossre(work: Path | None) -> None:
