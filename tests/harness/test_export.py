@@ -63,10 +63,8 @@ def test_a_run_is_an_encoder_but_does_not_pass_for_a_tagger(week):
         week.predict(model="runs/crf", output="x.txt")
 
 
-def test_an_export_replaces_nothing_but_an_unchanged_export(week, harness, file):
+def test_an_export_replaces_nothing(week, harness):
     harness("export crf")
-    assert "Replaced the earlier export" in harness("export crf").stderr
-    file("exports/crf/README.md", "licence: mit\n" + Path("exports/crf/README.md").read_text("utf-8"))
     assert "exists already" in harness("export crf", 1).output
     assert "would change the input" in harness("export crf -o runs/crf/hub", 1).output
 

@@ -151,7 +151,8 @@ def test_every_form_of_upload_is_answered_by_a_vote_and_by_a_merge(team, rules):
     methods = [{"weights": [0.3, 0.2, 0.1], "min_votes": 0.2}, {"merge": "merge.toml"}]
     for method in methods:
         project.ensemble("c", "a", "b", **method)
-        upload, loaded = project.submit("ensemble", force=True).path, systems.load(project.export("ensemble"), GAMBLER)
+        upload = project.submit("ensemble", force=True).path
+        loaded = systems.load(project.export("ensemble", output=f"by-{min(method)}"), GAMBLER)
         wanted, ours = scorer.align(scorer.read(upload), scorer.Corpus(loaded.tag(scorer.read("test.txt"))))
         assert answers(ours) == answers(wanted) and wanted.types
 
@@ -255,6 +256,7 @@ def test_given_pairs(file, root):
     averaged = [f"submissions/{name}.jsonl" for name in "abcd"]
     for names, method in (("abcd", {}), ("abcd", {"min_votes": 2}), (averaged, {}), ("abcd", {"merge": "merge.toml"})):
         project.ensemble(*names, **method)
+        shutil.rmtree("exports", ignore_errors=True)
         exported = project.export("ensemble", system=GAMBLER)
         loaded = assert_answers_as(exported, project.submit("ensemble", force=True).path, "test.jsonl")
         asked = [pair_of("Ada rules Oslo", "Ada", "Oslo"), pair_of("Bo saw Rome", "Bo", "Rome")]
@@ -354,33 +356,30 @@ def test_predict_takes_the_folder_and_its_prediction_has_a_lineage(exported, har
     assert "takes no options for the model" in harness(f"{line} --precision int8", 2).stderr
     assert "is an exported ensemble" in harness(f"export {exported}", 1).stderr
     harness("ensemble a b")
+    shutil.rmtree(exported)
     harness("export ensemble")
     assert f"Refresh it with: harness predict --run {exported}" in harness("submit again.txt --force", 1).stderr
 
 
-def test_only_an_unchanged_export_is_replaced(exported, file):
-    project = Project()
+def test_an_export_outlives_the_runs_that_it_was_made_from(exported):
+    project, members = Project(), (exported / "checksums.json").read_text()
+    project.train(GAMBLER, name="a", seed=5, force=True)
+    project.predict("a", system=GAMBLER)
     project.ensemble("a", "b")
-    assert sorted(path.name for path in (project.export("ensemble") / "members").iterdir()) == ["a", "b"]
-    assert [path.name for path in Path("exports").iterdir()] == ["ensemble"]
-    for name in ("README.md", "LICENSE", "members/a/notes.txt"):
-        copy = Path(shutil.copytree(exported, Path(name).stem), name)
-        copy.write_text(text := "licence: mit\n" + (copy.read_text() if copy.exists() else ""))
-        with pytest.raises(Problem, match="exists already, and would be lost"):
-            project.export("ensemble", output=Path(name).stem)
-        assert copy.read_text() == text
+    with pytest.raises(Problem, match="exists already, and would be lost"):
+        project.export("ensemble")
+    assert (exported / "checksums.json").read_text() == members
     for output in ("runs/b", "runs/c", "submissions", "."):
         with pytest.raises(Problem, match=r"would change the input|exists already"):
             project.export("ensemble", output=output)
 
 
-def test_a_stop_leaves_the_earlier_export_or_the_new_one(exported, stopped_at):
-    for at in count(8):  # the earlier renames are of files within the new folder
-        stopped = stopped_at(at, lambda: Project().export("ensemble"))
-        assert systems.load(exported, GAMBLER).tag("Oslo") and len(list(Path("exports").iterdir())) == 1
-        if not stopped:
-            break
-    assert at >= 10
+def test_a_stop_leaves_a_whole_export_or_none(ran, stopped_at):
+    at = 6  # the earlier renames are of files within the new folder
+    while stopped_at(at, lambda: ran.export("ensemble")):
+        assert not list(Path().glob("exports/*")) + list(Path().glob(".ensemble*"))
+        at += 1
+    assert at > 6 and systems.load("exports/ensemble", GAMBLER).tag("Oslo")
 
 
 def test_every_file_but_the_card_is_covered_by_a_checksum(exported):
