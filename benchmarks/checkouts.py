@@ -39,9 +39,10 @@ def measured(checkout: Path, name: str, command: list[Any]) -> dict[str, Any]:
     return json.loads(record.read_text())
 
 
-def opening(source: Path, size: int, name: str) -> str:
-    """Write the first lines of a file of pairs under this name."""
-    Path(name).write_text("".join(source.read_text("utf-8").splitlines(keepends=True)[:size]), "utf-8")
+def opening(source: Path, size: int | None, name: str, **changes: str) -> str:
+    """Write the first pairs of a file under this name, with these fields changed."""
+    pairs = [json.loads(line) | changes for line in source.read_text("utf-8").splitlines()[:size]]
+    Path(name).write_text("".join(json.dumps(pair) + "\n" for pair in pairs))
     return name
 
 
@@ -67,7 +68,8 @@ def lora(checkouts: list[Path], pairs: int | None) -> None:
     opening(SEMEVAL / "train.jsonl", LORA_TRAINING_PAIRS, "train.jsonl")
     settings = [f"--set={setting}" for setting in ("precision=float32", "learning_rate=1e-3", "batch_size=4")]
     measured(checkouts[0], "train", [*HARNESS, "train", "--system=lora", "--epochs=1", "--no-dev", *settings])
-    test = opening(SEMEVAL / "test.jsonl", pairs, f"test-{pairs}.jsonl") if pairs else SEMEVAL / "test.jsonl"
+    # The test set goes without its labels, since it has one that so few training pairs lack.
+    test = opening(SEMEVAL / "test.jsonl", pairs, f"test-{pairs or 'all'}.jsonl", relation="")
     rows, first = [], None
     for checkout in checkouts:
         name = f"{code_fingerprint(checkout)}-{pairs or 'all'}"
