@@ -1,6 +1,6 @@
 """What a news corpus with three flat types adds to the Wojood sample, under each treatment.
 
-Finished runs are kept, so it can be stopped. With `--only`, it trains one treatment and leaves the test set alone.
+Finished runs are kept, so it can be stopped. `--val-only` leaves the test set alone while a choice is still open.
 """
 
 import argparse
@@ -39,7 +39,8 @@ def project_of(treatment: str, work: Path | None, news_sentences: int) -> Projec
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=TREATMENTS)
+    parser.add_argument("--only", nargs="+", choices=TREATMENTS, default=list(TREATMENTS))
+    parser.add_argument("--val-only", action="store_true")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--system", default="crf")
     parser.add_argument("--epochs", type=int, default=4)
@@ -49,12 +50,12 @@ def main() -> None:
     given = parser.parse_args()
     settings = {"epochs": given.epochs, "precision": given.precision}
     rows = []
-    for treatment in [given.only] if given.only else TREATMENTS:
+    for treatment in given.only:
         project = project_of(treatment, given.work, given.news_sentences)
         runs = project.train(system=given.system, seeds=given.seeds, **settings)
         val = [100 * run.dev_f1 for run in runs]
         row = [treatment, ", ".join(f"{figure:.2f}" for figure in val), mean(val)]
-        if not given.only:
+        if not given.val_only:
             scores = []
             for run in runs:
                 project.predict(run.folder.name)
