@@ -107,3 +107,14 @@ def test_the_commands_that_refresh_an_ensemble_tune_again_after_a_new_renaming(t
         harness(command.removeprefix("harness "))
     assert "stale" not in harness("status").output
     harness("submit ensemble")
+
+
+def test_tune_names_a_member_that_is_better_than_the_merge(harness, file):
+    """The members agree on News, so a merge that is fitted there cannot tell whom to trust on Web."""
+    rows = {"gold": ("B-PER", "B-LOC"), "ana": ("B-PER", "B-LOC"), "bo": ("B-PER", "O"), "cy": ("B-PER", "O")}
+    for name, tags in rows.items():
+        for domain, tag in zip(("News", "Web"), tags, strict=True):
+            file(f"{name}/{domain}.txt", "".join(f"{domain}{at} {tag}\nis O\n\n" for at in range(20)))
+    file("bo/Web.txt", Path("bo/Web.txt").read_text().replace("is O", "is B-LOC"))
+    file("cy/Web.txt", Path("bo/Web.txt").read_text())
+    assert "ana alone scores 100.00, which is above" in harness("tune ana bo cy --gold gold -o merge.toml").stderr

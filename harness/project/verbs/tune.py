@@ -19,13 +19,14 @@ from harness.project.lineage import leaks
 from harness.project.lineage.inputs import PREDICTION, gold_input, has_relation_run, held_out_files, renamings
 from harness.project.lineage.migration.runs import note_earlier_merge
 from scorer import Corpus, Counts, Problem, align
+from scorer.corpus import KindName
 from scorer.fingerprint import DataFile
 from scorer.formats.writer import Writer
 from scorer.merge import any_merge
 from scorer.merge.any_merge import AnyMember
 from scorer.merge.vote import vote
 from scorer.metric.rules import description_of
-from scorer.metric.scoring import evaluate
+from scorer.metric.scoring import Score, evaluate
 from systems.runs.manifest import SeenText
 from systems.runs.step import Step
 from systems.runs.training_step import METRIC
@@ -103,10 +104,13 @@ def tune(
     of_relations = any(has_relation_run(member.step) for member in members)
     result = any_merge.tune(corpora, truth, space.task, ignore_tokens=ignore_tokens, by_relation_runs=of_relations)
     known = {member.path: corpus for member, corpus in zip(members, corpora.values(), strict=True)}
-    plain = align(_own_vote(space, names, known, truth, ignore_tokens), truth, ignore_tokens=ignore_tokens)
-    voted = evaluate(
-        plain[0], plain[1], space.task, of="relations" if result.score.metric.counts_relations else "entities"
-    )
+
+    def scored(prediction: Corpus) -> Score:
+        answers, aligned_gold = align(prediction, truth, ignore_tokens=ignore_tokens)
+        counted: KindName = "relations" if result.score.metric.counts_relations else "entities"
+        return evaluate(answers, aligned_gold, space.task, of=counted)
+
+    voted = scored(_own_vote(space, names, known, truth, ignore_tokens))
     tuned_on = exposure.text.data
     merge = replace(result.merge, members=list(map(_known, result.merge.members, members)), tuned_on=tuned_on)
     outcome = {
@@ -124,6 +128,11 @@ def tune(
     tuned = TunedMerge.of(target.path, step)
     message = "Wrote %s. The estimated gain of this merge over %s is %+.2f %s."
     log.info(message, output, tuned.baseline, 100 * tuned.gain, tuned.metric)
+    if len(corpora) > 1:
+        best, name = max((scored(corpus).value, name) for name, corpus in corpora.items())
+        if best > tuned.merged_score:
+            message = "%s alone scores %.2f, which is above the merge's %.2f."
+            log.info(message, name, 100 * best, 100 * tuned.merged_score)
     return tuned
 
 
