@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shlex
@@ -20,7 +21,17 @@ os.environ["ACCELERATE_USE_CPU"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
+# As on the command line. With torch loaded, each full search for cycles takes a good part of a second.
+gc.set_threshold(1_000_000)
+
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """No test cuts the power, and the tests write many thousands of small files."""
+    with patch("os.fsync", lambda descriptor: None):
+        yield
 
 
 @pytest.fixture(scope="session")

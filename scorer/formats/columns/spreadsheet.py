@@ -39,7 +39,7 @@ def dialect_of(source: Source, options: Options, opening: Sequence[str]) -> Dial
     named = options.named
     wanted = {name.casefold() for name in (named.token, *named.tags) if isinstance(name, str)}
     for number, line in enumerate(opening[:HEADER_LINES], 1):
-        for delimiter in ",;\t|":
+        for delimiter in filter(line.__contains__, ",;\t|"):
             names = tuple(name.strip(' \t"') for name in line.split(delimiter)) if len(line) < 10_000 else ()
             has_sentences = _find(names, SENTENCE_NAMES) is not None
             has_tokens = any(TOKEN_NAME.fullmatch(name) or name.casefold() in wanted for name in names)
