@@ -160,4 +160,5 @@ def test_a_stored_ensemble_gives_its_uploads_answers_and_is_exported_again(secon
     [upload] = Path("submissions").glob(upload)
     wanted = [sentence.spans for sentence in read(upload)]
     assert [sentence.spans for sentence in systems.load(f"exports/{name}").predict(read("test"))] == wanted
-    assert any(wanted) and second_format.export(name) == Path("exports", name).absolute()
+    again = systems.load(second_format.export(name, output="again"))
+    assert any(wanted) and [sentence.spans for sentence in again.predict(read("test"))] == wanted
