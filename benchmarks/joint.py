@@ -12,7 +12,6 @@ import scorer
 import systems
 from benchmarks.shell import DATA, enter, show
 from harness import Project
-from scorer.relations.candidates import Candidates
 from systems.encoding.precision import set_precision
 from systems.runs.model import Model
 
@@ -29,8 +28,6 @@ hybrid-2 = { system = "hybrid", epochs = 5, seed_offset = 1 }
 packed = { system = "packed", epochs = 3 }
 """
 SEEDS = (1, 2, 3)
-# With BERT, `marker` takes minutes for the whole test set, so only this many documents are timed.
-TIMED_DOCUMENTS = 15
 
 
 def begun(name: str, work: Path | None, data: Path, test: str, encoder: str) -> Project:
@@ -84,20 +81,7 @@ def speed(work: Path | None) -> None:
     show(["MiniLM, gold entities", "Dev F1", "CPU seconds on test", "Test F1"], rows)
 
 
-def base_speed(work: Path | None) -> None:
-    """Time does not depend on what a model has learnt, so each is trained for a moment, on one document."""
-    project = begun("scierc-base", work, SCIERC, "test.json", UNCASED)
-    train, gold = scorer.read(SCIERC / "train.json"), scorer.read(SCIERC / "gold.json")
-    scorer.write(train.with_documents(train.documents()[:1]), "one.jsonl", "jsonl")
-    rows = []
-    for system in ("packed", "marker"):
-        model = systems.load(project.train(system, train="one.jsonl", no_dev=True, epochs=1, **TRAINING).folder)
-        model.candidates = Candidates.chosen_from(train.documents(), model.candidates.task)
-        rows.append([system, timed(model, gold.with_documents(gold.documents()[:TIMED_DOCUMENTS]))[0]])
-    show([f"BERT, {TIMED_DOCUMENTS} documents", "CPU seconds"], rows)
-
-
-PARTS = {part.__name__: part for part in (scierc, crossre, speed, base_speed)}
+PARTS = {part.__name__: part for part in (scierc, crossre, speed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

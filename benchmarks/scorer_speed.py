@@ -106,6 +106,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--slow-rounds", type=int, default=1, help="of seqeval and of ten million tokens")
     parser.add_argument("--quick", action="store_true", help="leave out seqeval's report and ten million tokens")
+    parser.add_argument("--release", type=lambda path: Path(path).resolve(), help="a checkout to compare with")
     arguments = parser.parse_args()
     if arguments.quick:
         del COPIES["10m"]
@@ -128,10 +129,15 @@ def main() -> None:
         },
     }
     commands = {name: command for name, command in commands.items() if name not in left_out}
+    compared = ("score", *LAYOUTS, "vote", "score, small") if arguments.release else ()
+    commands |= {f"release {name}": ["env", f"PYTHONPATH={arguments.release}", *commands[name]] for name in compared}
+    # Each command runs right beside the release's.
+    commands = dict(sorted(commands.items(), key=lambda item: item[0].removeprefix("release ")))
     runs: dict[str, list[Cost]] = {name: [] for name in commands}
     for turn in range(arguments.rounds):
         for name, command in commands.items():
             if turn < arguments.slow_rounds or name not in (*BASELINES, "score, 10m"):
+                Path("vote.txt").unlink(missing_ok=True)  # one checkout would not replace the other's output
                 runs[name].append(cost(command))
     ours = json.loads(runs["score"][0].output)["overall"]["f1"]
     if not all(math.isclose(ours, float(runs[name][0].output)) for name in BASELINES if name in runs):
@@ -141,6 +147,7 @@ def main() -> None:
     show(["Command", "Seconds", "Peak MB"], [[name, seconds[name], round(memory[name])] for name in commands])
     pairs = [(name, "score") for name in (*BASELINES, "score, 10m", "vote", *LAYOUTS) if name in runs]
     pairs += [("score, small", "import pandas"), ("--help", "import pandas")]
+    pairs += [(name, f"release {name}") for name in compared]
     show(
         ["Ratio", "Time", "Memory"], [[f"{a} / {b}", seconds[a] / seconds[b], memory[a] / memory[b]] for a, b in pairs]
     )
