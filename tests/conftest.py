@@ -12,6 +12,7 @@ from unittest.mock import patch
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from harness import Project
 
@@ -20,6 +21,8 @@ os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 os.environ["ACCELERATE_USE_CPU"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+# Hypothesis would also draw the constants of whichever modules a worker has loaded, and so other examples in each run.
+providers._get_local_constants = providers.Constants
 
 # As on the command line. With torch loaded, each full search for cycles takes a good part of a second.
 gc.set_threshold(1_000_000)

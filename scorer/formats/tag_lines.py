@@ -1,5 +1,6 @@
 """A sentence of tags on each line, with no words, as transformers' example scripts write a prediction."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,14 +16,16 @@ from scorer.problem import Problem
 
 # In a file with a row of tags for each token, at least this share of the rows have the same number of cells.
 REGULAR_SHARE = 0.9
+# Other white space, such as a no-break space, can be a token.
+CELL = re.compile(r"[^ \t]+")
 
 
 def are_tag_lines(opening: Sequence[str], options: Options) -> bool:
     """Tell such lines from rows of tags, one for each token, which are equally wide or else have `O` only alone."""
-    first = next((line for line in opening if line.strip()), "")
-    if not all(_is_tag(cell, options) for cell in first.split()):
+    first = next(filter(None, map(CELL.findall, opening)), [])
+    if not all(_is_tag(cell, options) for cell in first):
         return False
-    rows = [line.split() for line in opening]
+    rows = list(map(CELL.findall, opening))
     filled = [row for row in rows if row]
     cells = [cell for row in filled for cell in row]
     if not any(len(row) > 1 and "O" in [bio.named(cell, options.names) for cell in row] for row in filled):

@@ -83,3 +83,7 @@ def test_what_a_killed_writer_left_is_cleared_and_a_living_ones_file_is_not(file
         stream.write(b"whole")
     assert (left.exists(), mine.exists(), elsewhere.exists()) == (False, True, True)
     assert Path("living").read_text() == "whole"
+
+
+def test_a_token_of_white_space_does_not_make_its_row_a_sentence_of_tags(file):
+    assert read(file("one.txt", "\xa0 O O O\n"))[0].tokens == ("\xa0",)
