@@ -257,7 +257,12 @@ def _trials(samples: Sequence[Sample], usual: Counting, fixed: Iterable[str] = (
     choices = {key: values for key, values in _open_choices(samples).items() if key not in fixed}
     countings = [usual._replace(**dict(zip(choices, values, strict=True))) for values in product(*choices.values())]
     countings.sort(key=lambda counting: sum(ours != theirs for ours, theirs in zip(counting, usual, strict=True)))
-    return sorted((_trial(samples, counting) for counting in dict.fromkeys([usual, *countings])), key=lambda t: t.total)
+    trials = [_trial(samples, usual)]
+    # UTF-8 is then the only rival. It cannot beat a faultless reading, and is slow to try on each file of a folder.
+    if not trials[0].total and choices == {"units": ("code points", "utf-8")}:
+        return trials
+    trials += [_trial(samples, counting) for counting in countings if counting != usual]
+    return sorted(trials, key=lambda trial: trial.total)
 
 
 def least_faults(samples: Sequence[Sample]) -> float:

@@ -40,6 +40,7 @@ class Piece(NamedTuple):
 
 class JsonFile(RecordFile):
     family = "json"
+    places: list[tuple[int, int, str | None]] | None = None
 
     def __init__(self, source: Source, options: Options, start: str) -> None:
         self.source, self.options, self.is_one_record = source, options, False
@@ -91,29 +92,33 @@ class JsonFile(RecordFile):
             yield from self._members(self.source.text(self.options.encoding))
 
     def _members(self, text: str) -> Iterator[Piece]:
-        """Yield the pieces of an array or an object. The library finds the records, and a search finds their place."""
-        done, line, scanner, search_from = 0, 1, json.JSONDecoder(), 0
-        places: list[tuple[int, int, str | None]] = []
-        if self.container.container == "json object":
-            self._decoded(OBJECT, text, 1)
-            places = [(start, end, key) for key, start, end in _members_of(text, scanner)]
-        else:
-            array = text
-            if self.container.under:
-                search_from, end = next(m[1:] for m in _members_of(text, scanner) if m[0] == self.container.under)
-                array = text[search_from:end]
-            search_from = text.index("[", search_from) + 1
-            for raw in self._decoded(ARRAY, array, 1):
-                record = bytes(raw).decode()
-                start = text.index(record, search_from)
-                search_from = start + len(record)
-                places.append((start, search_from, None))
-        for start, end, key in places:
+        """Yield the pieces of an array or an object. Working out a layout takes several passes over them."""
+        if self.places is None:
+            self.places = list(self._places(text))
+        done, line = 0, 1
+        for start, end, key in self.places:
             yield Piece(line, text[done:start])
             line += text.count("\n", done, start)
             yield Piece(line, text[start:end], True, key)
             done, line = end, line + text.count("\n", start, end)
         yield Piece(line, text[done:])
+
+    def _places(self, text: str) -> Iterator[tuple[int, int, str | None]]:
+        """Yield each record's start, end and key. The library finds the records, and a search finds their place."""
+        scanner, array, search_from = json.JSONDecoder(), text, 0
+        if self.container.container == "json object":
+            self._decoded(OBJECT, text, 1)
+            yield from ((start, end, key) for key, start, end in _members_of(text, scanner))
+            return
+        if self.container.under:
+            search_from, end = next(m[1:] for m in _members_of(text, scanner) if m[0] == self.container.under)
+            array = text[search_from:end]
+        search_from = text.index("[", search_from) + 1
+        for raw in self._decoded(ARRAY, array, 1):
+            record = bytes(raw).decode()
+            start = text.index(record, search_from)
+            search_from = start + len(record)
+            yield start, search_from, None
 
     def _decoded(self, decoder: msgspec.json.Decoder[Any], text: str, line: int) -> Any:
         try:
